@@ -1,0 +1,7 @@
+"""Time-stamped feature streams from recordings of people talking, and fusion models trained on them."""
+
+from underspeech.errors import UserError
+from underspeech.store.reader import Stream, open_stream
+from underspeech.store.rows import Rows
+
+__all__ = ["Rows", "Stream", "UserError", "open_stream"]

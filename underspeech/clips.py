@@ -1,0 +1,39 @@
+"""The clip table: what every dataset layout produces, and all that later stages know of a dataset."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Task = Literal["regression", "sentiment", "traits", "classification"]
+SPLITS = ("train", "valid", "test")
+
+
+@dataclass(slots=True)
+class Clip:
+    id: str
+    media: str | None = None  # path of the recording
+    text: str | None = None  # None: not given, so it is transcribed. "": nothing is said
+    start: float | None = None  # seconds into the recording
+    end: float | None = None
+    crop: list[float] | None = None  # left, top, right, bottom, as shares of the upright picture
+    audio: str | None = None  # a separate sound file that holds just this clip
+    timings: list[tuple[str, float, float]] | None = None  # given (word, start, end), seconds from the clip's start
+    split: str | None = None
+    speaker: str | None = None
+    source: str | None = None  # the longer recording that the clip was cut from
+    labels: dict[str, float | str] = field(default_factory=dict)  # empty for an unlabelled clip
+    groups: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Dataset:
+    clips: list[Clip]
+    task: Task | None = None
+    targets: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    max_seconds: float | None = None  # training reads only this much of each clip
+    notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
+
+    @property
+    def labelled(self) -> list[Clip]:
+        """Sorted, so that the order of a table's rows changes no result."""
+        return sorted((clip for clip in self.clips if clip.labels and clip.split), key=lambda clip: clip.id)

@@ -1,0 +1,186 @@
+"""The configuration: the bundled defaults, with the working folder's `config.yaml` merged over them.
+
+Entries under `datasets`, `streams` and `models` are checked by the layout, extractor or recipe they name.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+
+from underspeech.errors import UserError, suggest
+from underspeech.paths import BUNDLE
+from underspeech.settings import OneOrMore, PathText, Settings, check_name, merge, validate
+from underspeech.text_files import read_text
+
+POOLED = ".words"  # ends the name of a stream pooled to one row a word
+
+Entries = dict[str, dict[str, Any]]
+
+# The key that says what an entry is. An entry that changes it starts afresh, without the default's settings.
+_KINDS = {"datasets": "layout", "streams": "extractor", "models": "architecture"}
+
+
+class Experiment(Settings):
+    datasets: OneOrMore[str]
+    models: OneOrMore[str]
+    sets: OneOrMore[str]
+
+
+class Failures(Settings):
+    share: float = Field(ge=0, le=1)
+    count: NonNegativeInt
+
+
+class Limits(Settings):
+    clip_minutes: PositiveFloat
+    megapixels: PositiveFloat
+    transcript_characters: PositiveInt
+    table_megabytes: PositiveFloat
+    silent_seconds: PositiveFloat
+
+
+class Jobs(Settings):
+    batch_minutes: PositiveFloat
+    save_seconds: float = Field(ge=0)
+    train_threads: PositiveInt
+
+
+class Runtime(Settings):
+    """The settings that every job needs, whatever it works on."""
+
+    precision: Literal["fast", "exact"]
+    device: Literal["auto", "cpu", "cuda", "mps"]
+    ffmpeg: PathText | None
+    weights: PathText
+    revisions: dict[str, str]
+    failures: Failures
+    limits: Limits
+    jobs: Jobs
+
+    @property
+    def weights_folder(self) -> Path:
+        return Path(os.environ.get("UNDERSPEECH_WEIGHTS") or self.weights).expanduser()
+
+
+class Config(Runtime):
+    datasets: Entries
+    extractors: Entries
+    streams: Entries
+    sets: dict[str, OneOrMore[str]]
+    recipe: dict[str, Any]
+    architectures: Entries
+    models: Entries
+    train: dict[str, Any]
+    experiments: OneOrMore[Experiment]
+
+    @property
+    def runtime(self) -> Runtime:
+        return Runtime(**{name: getattr(self, name) for name in Runtime.model_fields})
+
+    def streams_of(self, name: str) -> list[str]:
+        """The streams of a SET, in an order that does not depend on how it was written."""
+        streams = {stream for part in name.split("+") for stream in self.sets.get(part, [part])}
+        for stream in streams:
+            if stream.removesuffix(POOLED) not in self.streams:
+                raise UserError(f"Unknown set or stream '{stream}'. {suggest(stream, [*self.sets, *self.streams])}")
+        return sorted(streams)
+
+    def for_dataset(self, entry: Mapping[str, Any], dataset: str | None, where: str) -> dict[str, Any]:
+        """An entry with its `datasets: {NAME: {...}}` exceptions applied."""
+        exceptions = entry.get("datasets") or {}
+        if not isinstance(exceptions, dict) or not all(isinstance(value, dict) for value in exceptions.values()):
+            raise UserError(f"config.yaml: `{where}.datasets` must look like {{DATASET: {{setting: value}}}}.")
+        for name in exceptions.keys() - self.datasets.keys():
+            raise UserError(f"config.yaml: unknown dataset `{where}.datasets.{name}`. {suggest(name, self.datasets)}")
+        general = {key: value for key, value in entry.items() if key != "datasets"}
+        return merge(general, exceptions.get(dataset, {}))
+
+
+def load_config(overrides: Mapping[str, Any] | None = None, local: Path | None = Path("config.yaml")) -> Config:
+    """`overrides` come last; Snakemake's `--config` and `--configfile` arrive through them."""
+    defaults = BUNDLE / "config.yaml"
+    values = read_yaml(defaults)
+    if local and local.exists():
+        if not local.samefile(defaults):
+            values = _overlay(values, read_yaml(local))
+    elif local:
+        _refuse_misnamed(local)
+    config = validate(Config, _overlay(values, overrides or {}), "")
+    for section in (*_KINDS, "sets"):
+        for name in getattr(config, section):
+            check_name(section, name)
+    for name, streams in config.sets.items():
+        if name in config.streams or not streams:
+            fault = "has the name of a stream. Rename it" if streams else "is empty. List its streams"
+            raise UserError(f"config.yaml: the set '{name}' {fault}.")
+        config.streams_of(name)
+    return config
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _KeysAsText
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        values = reader.load(text)
+    except YAMLError as error:
+        raise UserError(_describe_yaml_error(path, text, error)) from None
+    if not isinstance(values, dict | None):
+        raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
+    return values or {}
+
+
+class _KeysAsText(SafeConstructor):
+    """Keeps names such as `007` or `2024-01-01` as they were typed."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value != "<<":
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    # A section whose lines are all commented out reads as null, and changes nothing.
+    changes = {
+        key: value for key, value in changes.items() if value is not None or not isinstance(base.get(key), dict | list)
+    }
+    merged = merge(base, changes)
+    if "experiments" in changes:
+        merged["experiments"] = changes["experiments"]
+    for section, kind in _KINDS.items():
+        entries = changes.get(section)
+        for name, entry in entries.items() if isinstance(entries, Mapping) else ():
+            before = base[section].get(name) if isinstance(base[section], Mapping) else None
+            if isinstance(entry, Mapping) and before and entry.get(kind, before.get(kind)) != before.get(kind):
+                merged[section][name] = entry
+    return merged
+
+
+def _refuse_misnamed(local: Path) -> None:
+    for name in ("config.yml", "config.yaml.txt", "Config.yaml"):
+        if local.with_name(name).exists():
+            raise UserError(f"{name} would be ignored: only {local.name} is read. Rename it.")
+
+
+def _describe_yaml_error(path: Path, text: str, error: YAMLError) -> str:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    if mark is None:
+        return f"{path} is not valid YAML: {problem}."
+    line = [*text.splitlines(), ""][min(mark.line, len(text.splitlines()))]
+    if isinstance(error, DuplicateKeyError):
+        problem, remedy = problem.split(" with value")[0], "Join the two entries into one."
+    elif "\t" in line:
+        remedy = "Indent with spaces, not tabs."
+    elif re.search(r'"[^"]*\\', line):
+        remedy = "Write the path with / or put it in single quotes."
+    else:
+        remedy = "Check the indentation, the brackets and the space after each colon."
+    return f"{path}, line {mark.line + 1}: {problem}. {remedy}"

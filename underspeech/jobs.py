@@ -1,0 +1,72 @@
+"""What every Snakemake job does around its work: keep a log, and put failures in plain words."""
+
+import errno
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from underspeech.errors import UserError
+from underspeech.hashes import digest_text
+from underspeech.paths import ERRORS
+from underspeech.progress import also_tell, tell
+
+
+def run_job(log: Path, work: Callable[[], None]) -> NoReturn:
+    """Send all output to `log`, native libraries' included. Progress and errors reach the terminal too."""
+    also_tell(os.fdopen(os.dup(2), "w"))
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    work_and_leave(log, work)
+
+
+def work_and_leave(log: Path, work: Callable[[], None]) -> NoReturn:
+    note = ERRORS / digest_text(str(log))
+    try:
+        work()
+        note.unlink(missing_ok=True)
+    except KeyboardInterrupt:
+        leave(130)
+    except Exception as error:
+        message = f"Error: {explain(error)}"
+        with suppress(OSError):  # the disk may be what failed
+            if not isinstance(error, UserError):
+                message += f" The details are in {log}."
+                traceback.print_exc()
+            ERRORS.mkdir(parents=True, exist_ok=True)
+            note.write_text(message, encoding="utf-8")
+        tell(message)
+        leave(1)
+    leave(0)
+
+
+def leave(status: int) -> NoReturn:
+    """Exit now: unloading torch takes a second, and reader threads need not be waited for."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Make room and run the same command again; finished work is kept."
+    if isinstance(error, MemoryError) or "out of memory" in str(error) or "allocate memory" in str(error):
+        return "Out of memory. Run fewer jobs at once or lower `batch_size`; finished work is kept."
+    return f"{type(error).__name__}: {error}."
+
+
+def take_errors() -> list[str]:
+    """The messages that failed jobs have left, on this machine or on a cluster node."""
+    messages = set()
+    for note in ERRORS.glob("*"):
+        messages.add(note.read_text(encoding="utf-8"))
+        note.unlink()
+    return sorted(messages)
