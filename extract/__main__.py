@@ -1,0 +1,11 @@
+"""The jobs that the workflow's rules run: `python -m extract batch|index PLAN LOG`."""
+
+import sys
+from pathlib import Path
+
+from extract.indexing import index_stream
+from extract.supervisor import supervise
+from underspeech.jobs import run_job
+
+job, plan, log = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+run_job(log, lambda: supervise(plan, log) if job == "batch" else index_stream(plan))

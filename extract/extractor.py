@@ -1,0 +1,101 @@
+"""What an extractor is. Its file must import quickly: heavy libraries are imported inside `load`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from extract.source import Source
+from underspeech.clips import Clip, Dataset
+from underspeech.config import Runtime
+from underspeech.hashes import FileHashes
+from underspeech.settings import Settings
+from underspeech.store.rows import Rows
+from underspeech.weights import Weights, require
+
+Modality = Literal["text", "audio", "video"]
+Input = Literal["audio", "video", "text", "timings"]
+
+
+class StreamSettings(Settings):
+    modality: Modality | None = None  # overrides the extractor's
+
+
+class Extractor:
+    Settings: ClassVar[type[StreamSettings]] = StreamSettings
+
+    version = 1  # raise it whenever the values change; that makes stored rows stale
+    modality: Modality | None = None
+    reads: tuple[Input, ...] = ()  # the parts of a clip that the rows depend on
+    packages: tuple[str, ...] = ()  # their versions go into the recipe
+    licence = ""
+    neural = False  # computes in torch: may use a GPU, and `precision` applies
+    embeds = False  # the rows are embeddings, which float16 holds well enough
+    group_size = 1  # how many clips `extract_group` is given at once
+    locations: tuple[str, ...] = ()  # settings that say where something is, and change no value
+    optional_upstream: tuple[str, ...] = ()  # roles that the stream can do without
+
+    # For sizing batches and asking the scheduler.
+    cost = 0.05  # CPU seconds for a second of the clip
+    load_seconds = 1.0
+    memory_mb = 1000
+
+    columns: list[str]  # set by `load` or, at the latest, by the first `extract`
+
+    def __init__(self, settings: Any, runtime: Runtime) -> None:
+        self.settings = settings
+        self.runtime = runtime
+        self.modality = settings.modality or self.modality
+        self.made_with: dict[str, str] = {}  # found out while loading, for the recipe
+        self.columns = list(getattr(self, "columns", []))
+
+    def adapt_to(self, name: str, dataset: Dataset) -> None:
+        """Runs while planning. It may replace `settings` with what they come to for this dataset."""
+
+    def weights(self) -> Sequence[Weights]:
+        return ()
+
+    def upstream(self) -> dict[str, str]:
+        """Streams whose rows `extract` reads, by the role under which `Source.rows` hands them over."""
+        return {}
+
+    def files(self, clip: Clip) -> list[str]:
+        """Files besides the recording whose content the clip's rows depend on."""
+        return []
+
+    def identity(self, hashes: FileHashes) -> dict[str, str]:
+        """Whatever else besides the settings decides the values: the weights, or a program."""
+        return {weights.name: weights.identity(self.runtime, hashes) for weights in self.weights()}
+
+    def prepare(self) -> None:
+        """Runs once before any job, with the weights fetched. Raises UserError if something else is missing."""
+
+    def load(self) -> None:
+        """Runs once in each job."""
+
+    def extract(self, source: Source) -> Rows:
+        """Raises NothingThere or ClipFailed for a clip that has no rows."""
+        raise NotImplementedError
+
+    def extract_group(self, sources: Sequence[Source]) -> Iterator[Rows | Exception]:
+        """One result for each source, in order. Override it where clips are cheaper together."""
+        for source in sources:
+            try:
+                yield self.extract(source)
+            except Exception as error:
+                yield error
+
+    def path_of(self, weights: Weights) -> Path:
+        return require(weights, self.runtime)
+
+    def compact(self, data: np.ndarray) -> np.ndarray:
+        """`data` in the type it is stored in: float16 for embeddings under `precision: fast`, where they fit."""
+        halve = self.embeds and self.runtime.precision == "fast"
+        if halve and (data.dtype == np.float16 or np.abs(data).max(initial=0) < np.finfo(np.float16).max):
+            return data.astype(np.float16, copy=False)
+        return data.astype(np.float32, copy=False)
+
+
+def numbered_columns(width: int) -> list[str]:
+    return [f"dim{place}" for place in range(width)]

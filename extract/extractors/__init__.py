@@ -1,0 +1,34 @@
+"""The built-in extractors, and how a stream's entry in the configuration becomes one."""
+
+from typing import Any
+
+from extract.extractor import Extractor
+from underspeech.config import Config, Runtime
+from underspeech.errors import UserError, look_up
+from underspeech.plugins import find
+from underspeech.settings import merge, validate
+
+EXTRACTORS = {
+    "egemaps": "extract.extractors.egemaps:EGeMAPS",
+    "speech": "extract.extractors.speech:SpeechEncoder",
+    "blendshapes": "extract.extractors.blendshapes:Blendshapes",
+    "face": "extract.extractors.face:FaceTrack",
+    "frames": "extract.extractors.frames:FrameEncoder",
+    "text": "extract.extractors.text:TextEncoder",
+}
+
+
+def stream_entry(config: Config, stream: str, dataset: str | None) -> dict[str, Any]:
+    """A stream's settings for a dataset, with its extractor's defaults filled in."""
+    entry = config.for_dataset(look_up("stream", stream, config.streams), dataset, f"streams.{stream}")
+    if not isinstance(entry.get("extractor"), str):
+        raise UserError(f"config.yaml: `streams.{stream}` names no `extractor`. Known: {', '.join(EXTRACTORS)}.")
+    return merge(config.extractors.get(entry["extractor"], {}), entry)
+
+
+def build_extractor(entry: dict[str, Any], runtime: Runtime, stream: str) -> Extractor:
+    kind = find("extractor", entry["extractor"], EXTRACTORS)
+    if not (isinstance(kind, type) and issubclass(kind, Extractor)):
+        raise UserError(f"config.yaml: {entry['extractor']} must be a subclass of extract.Extractor.")
+    values = {key: value for key, value in entry.items() if key != "extractor"}
+    return kind(validate(kind.Settings, values, f"streams.{stream}"), runtime)

@@ -1,0 +1,65 @@
+"""The speaker's face box in every frame, which all streams that need a crop share."""
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from extract.extractor import Extractor, StreamSettings
+from extract.faces.landmarker import BUNDLE, check_mediapipe, find_faces
+from extract.faces.tracks import Face, follow_speaker
+from extract.faults import NothingThere
+from extract.source import Source
+from underspeech.store.rows import Rows
+from underspeech.weights import WeightFile
+
+_BRIDGED_SECONDS = 0.2
+
+
+class SpeakerFinder(Extractor):
+    """The part that the `face` and `blendshapes` extractors share."""
+
+    class Settings(StreamSettings):
+        fps: float = Field(gt=0, le=240)
+        max_side: PositiveInt
+        max_faces: PositiveInt
+
+    settings: Settings
+    modality = "video"
+    reads = ("video",)
+    packages = ("mediapipe",)
+    licence = "Apache-2.0"
+    cost = 0.35
+    memory_mb = 600
+
+    def weights(self) -> list[WeightFile]:
+        return [BUNDLE]
+
+    def prepare(self) -> None:
+        check_mediapipe()
+
+    def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, int]]:
+        """The speaker's face in each frame, and the notes for the audit."""
+        settings = self.settings
+        frames = source.recording.frames(settings.fps, settings.max_side)
+        faces = find_faces(frames, settings.fps, self.path_of(BUNDLE), settings.max_faces)
+        speaker, crowd = follow_speaker(faces, settings.fps)
+        if not crowd:
+            raise NothingThere("no face")
+        return speaker, {"faces": crowd}
+
+
+class FaceTrack(SpeakerFinder):
+    columns = ["left", "top", "right", "bottom"]  # shares of the picture's width and height
+
+    def extract(self, source: Source) -> Rows:
+        speaker, notes = self.find_speaker(source)
+        seen = np.flatnonzero([face is not None for face in speaker])
+        boxes = np.stack([face.box for face in speaker if face is not None])
+        frames = np.arange(len(speaker))
+        data = np.stack([np.interp(frames, seen, side) for side in boxes.T], axis=1)
+        # A frame is valid if it was seen, or lies in a short gap between two that were.
+        after = np.searchsorted(seen, frames).clip(max=len(seen) - 1)
+        gap = seen[after] - seen[(after - 1).clip(min=0)] - 1
+        bridged = (seen[0] < frames) & (frames < seen[-1]) & (gap <= _BRIDGED_SECONDS * self.settings.fps)
+        rows = Rows.at_rate(data, self.settings.fps, valid=np.isin(frames, seen) | bridged)
+        rows.notes = notes
+        return rows

@@ -1,0 +1,52 @@
+"""A layer of any Hub speech encoder: wav2vec 2.0, HuBERT, WavLM or Whisper's encoder."""
+
+import numpy as np
+
+from extract.extractor import numbered_columns
+from extract.extractors.hub import HubExtractor, HubSettings, Layers
+from extract.faults import NothingThere
+from extract.source import Source
+from extract.windows import encode_in_windows
+from underspeech.store.rows import Rows
+
+WHOLE_SECONDS = 30
+MARGIN_SECONDS = 2
+_SHORTEST_SECONDS = 0.025  # the field of one row
+_HOP = 320  # samples a row, for encoders that do not state theirs
+
+
+class SpeechEncoder(HubExtractor):
+    class Settings(HubSettings):
+        layer: Layers
+
+    settings: Settings
+    modality = "audio"
+    reads = ("audio",)
+    embeds = True
+    cost = 0.15
+
+    def load(self) -> None:
+        from extract.networks import Frozen, LayerReader, load_pretrained, load_processor
+
+        name = self.settings.model
+        self._prepare = load_processor(self.folder, name, "AutoFeatureExtractor")
+        network = load_pretrained(self.folder, name)
+        network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self._input = network.main_input_name
+        self._rate = self._prepare.sampling_rate
+        self._hop = getattr(network.config, "inputs_to_logits_ratio", _HOP)
+        self._read = LayerReader(network, self.settings.layer, name)
+        self._run = Frozen(network, self.runtime)
+        self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
+
+    def extract(self, source: Source) -> Rows:
+        window, margin = (seconds * self._rate // self._hop * self._hop for seconds in (WHOLE_SECONDS, MARGIN_SECONDS))
+        data = encode_in_windows(source.recording.audio(self._rate), self._encode, self._hop, window, margin)
+        return Rows.at_rate(data, self._rate / self._hop)
+
+    def _encode(self, samples: np.ndarray) -> np.ndarray:
+        if len(samples) < _SHORTEST_SECONDS * self._rate:
+            raise NothingThere("under 25 ms of sound")
+        inputs = self._prepare(samples, sampling_rate=self._rate, return_tensors="np")[self._input]
+        rows = self._run(self._read, **{self._input: inputs})[0]
+        return self.compact(rows[: -(-len(samples) // self._hop)])  # Whisper pads every input to 30 s

@@ -1,0 +1,1 @@
+"""Finding faces, following the speaker, and cutting out crops."""

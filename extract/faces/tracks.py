@@ -1,0 +1,74 @@
+"""Linking faces from frame to frame, and choosing the speaker."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_LEAST_OVERLAP = 0.2  # intersection over union at which a box continues a track
+_SAME_FACE = 0.5  # two boxes of one frame that overlap this much are one face, found twice
+_GLIMPSE_SECONDS = 0.2  # a face seen for less than this is not counted as another person
+
+
+@dataclass(slots=True)
+class Face:
+    box: np.ndarray  # left, top, right, bottom, as shares of the picture
+    mouth: float  # the gap between the lips, in face heights
+    values: np.ndarray
+
+
+Track = dict[int, Face]  # by frame, in order
+
+
+def follow_speaker(faces: list[list[Face]], fps: float) -> tuple[list[Face | None], int]:
+    """The speaker's face in each frame, and the most people in view at once.
+
+    The track whose mouth moves most is the speaker. So is any other that is never in view beside it,
+    as after a cut; someone who was in view beside it is not, even while the speaker's face is lost.
+    """
+    glimpse = _GLIMPSE_SECONDS * fps
+    tracks = sorted(_link(faces), key=lambda track: -_mouth_movement(track, fps))
+    speaker: Track = {}
+    in_view = np.zeros(len(faces), int)
+    for track in tracks:
+        if len(track.keys() & speaker.keys()) <= min(glimpse, len(track) / 2):
+            speaker = track | speaker
+        if len(track) > glimpse:
+            in_view[list(track)] += 1
+    return [speaker.get(frame) for frame in range(len(faces))], max(int(in_view.max(initial=0)), bool(speaker))
+
+
+def _link(faces: list[list[Face]]) -> list[Track]:
+    tracks: list[Track] = []
+    latest = np.zeros((0, 4), np.float32)  # each track's last box
+    last_seen: list[int] = []
+    for frame, found in enumerate(faces):
+        taken: list[int] = []
+        overlaps = [_overlap(face.box, latest) for face in found]
+        for place in sorted(range(len(found)), key=lambda place: -overlaps[place].max(initial=0)):
+            face, overlap = found[place], overlaps[place]
+            if taken and _overlap(face.box, latest[taken]).max() > _SAME_FACE:
+                continue
+            free = [track for track in np.flatnonzero(overlap >= _LEAST_OVERLAP).tolist() if track not in taken]
+            if free:
+                track = max(free, key=lambda track: (last_seen[track], overlap[track]))
+            else:
+                track = len(tracks)
+                tracks.append({})
+                last_seen.append(frame)
+                latest = np.vstack([latest, face.box])
+            tracks[track][frame], latest[track], last_seen[track] = face, face.box, frame
+            taken.append(track)
+    return tracks
+
+
+def _overlap(box: np.ndarray, others: np.ndarray) -> np.ndarray:
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(min=0).prod(1)
+    union = (box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared
+    return shared / np.maximum(union, 1e-9)
+
+
+def _mouth_movement(track: Track, fps: float) -> float:
+    """Summed squared change over a tenth of a second: syllables count, and the landmarks' jitter hardly does."""
+    mouth = np.array([face.mouth for face in track.values()])
+    step = max(1, round(fps / 10))
+    return float(np.square(mouth[step:] - mouth[:-step]).sum())

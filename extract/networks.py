@@ -1,0 +1,115 @@
+"""Running a frozen torch network: loading it, choosing its precision, and stopping at the layer that is read."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from underspeech.config import Runtime
+from underspeech.devices import claim_device, half_type, set_precision
+from underspeech.errors import UserError, some
+
+LEAST_COSINE = 0.999  # what `precision: fast` promises of a clip's rows
+_TRIAL_COSINE = 0.9995  # asked of the clips on trial, so that the others have room
+_TRIALS = 3
+
+
+class Frozen:
+    """A network on its device.
+
+    Under `precision: fast`, on hardware with bfloat16, the first calls of a job run in both precisions.
+    bfloat16 is kept only if it agrees: it suits some layers of a model and spoils others.
+    """
+
+    def __init__(self, network: nn.Module, runtime: Runtime, may_halve: bool = True) -> None:
+        self.device = claim_device(runtime.device)
+        set_precision(runtime.precision, self.device)
+        self._network = network.to(self.device).eval().requires_grad_(False)
+        self._half = half_type(self.device) if runtime.precision == "fast" and may_halve else None
+        self._trials = _TRIALS
+
+    def __call__(self, forward: Callable[..., torch.Tensor], **inputs: Any) -> np.ndarray:
+        """`forward(network, **inputs)` as float32, with its last axis the features."""
+        inputs = {name: torch.as_tensor(value).to(self.device) for name, value in inputs.items()}
+        with torch.inference_mode():
+            if self._half is None:
+                return forward(self._network, **inputs).cpu().numpy()
+            with torch.autocast(self.device.type, self._half):
+                rows = forward(self._network, **inputs).float()
+            if self._trials:
+                self._trials -= 1
+                exact = forward(self._network, **inputs)
+                if not torch.cosine_similarity(rows, exact, dim=-1).mean() >= _TRIAL_COSINE:
+                    self._half, rows = None, exact
+            return rows.cpu().numpy()
+
+
+def load_pretrained(folder: Path, name: str, auto_class: str = "AutoModel") -> Any:
+    """Refuses a checkpoint that would leave part of the network random."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        network, report = getattr(transformers, auto_class).from_pretrained(
+            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    except (ValueError, OSError) as error:
+        raise UserError(f"{name} does not load as a transformers model: {str(error).splitlines()[0]}") from error
+    unused = ("pooler", "masked_spec_embed")
+    if missing := [key for key in report["missing_keys"] if not any(part in key for part in unused)]:
+        raise UserError(f"{name} lacks the weights {some(sorted(missing), 3)}. Choose a model made for this stream.")
+    return network
+
+
+def load_processor(folder: Path, name: str, auto_class: str, **options: Any) -> Any:
+    import transformers
+
+    try:
+        return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False, **options)
+    except (ValueError, OSError, TypeError) as error:
+        raise UserError(
+            f"{name} has no files for transformers' {auto_class}. Choose a model made for this stream."
+        ) from error
+
+
+class _Reached(Exception):
+    pass
+
+
+class LayerReader:
+    """transformers' `hidden_states[layer]`, side by side for several layers, without running the layers above."""
+
+    def __init__(self, network: Any, layers: Sequence[int | str], name: str) -> None:
+        depth = network.config.num_hidden_layers
+        named = {"last": depth, "middle": depth // 2}
+        self._layers = [named[layer] if isinstance(layer, str) else layer for layer in layers]
+        if max(self._layers) > depth:
+            raise UserError(f"{name} has {depth} layers, so `layer` cannot be {max(self._layers)}. Lower it.")
+        self._depth = depth
+        self._seen: dict[int, torch.Tensor] = {}
+        stacks = [part for part in network.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
+        self._stack = max(stacks, key=lambda stack: sum(map(torch.numel, stack.parameters())), default=None)
+        for layer in set(self._layers) - {depth} if self._stack else ():
+            self._stack[layer].register_forward_pre_hook(self._hook(layer), with_kwargs=True)
+
+    def __call__(self, network: Any, **inputs: torch.Tensor) -> torch.Tensor:
+        if self._stack is None:  # the layers share one module, as ALBERT's do
+            states = network(**inputs, output_hidden_states=True).hidden_states
+            return torch.cat([states[layer] for layer in self._layers], dim=-1)
+        try:
+            self._seen[self._depth] = network(**inputs).last_hidden_state
+        except _Reached:
+            pass
+        return torch.cat([self._seen[layer] for layer in self._layers], dim=-1)
+
+    def _hook(self, layer: int) -> Callable[..., None]:
+        def keep_input(_: nn.Module, arguments: tuple, named: dict) -> None:
+            self._seen[layer] = arguments[0] if arguments else named["hidden_states"]
+            if layer == max(self._layers):
+                raise _Reached
+
+        return keep_input

@@ -1,0 +1,90 @@
+"""Running an outside program under a time limit."""
+
+import os
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from extract.faults import ClipFailed
+from underspeech.errors import UserError
+
+_KEPT_BYTES = 2**16  # of each end of what a program says
+
+
+class Program:
+    """A process whose output is read from a pipe. It is killed when it gives none for `patience` seconds."""
+
+    def __init__(self, command: Sequence[str], patience: float, environment: dict[str, str] | None = None) -> None:
+        self._name = os.path.basename(command[0])  # noqa: PTH119
+        self._patience = patience
+        self._said = tempfile.TemporaryFile()  # noqa: SIM115  (closed by __exit__)
+        try:
+            self._process = subprocess.Popen(
+                command, 0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=self._said, env=environment
+            )
+        except (FileNotFoundError, PermissionError) as error:
+            self._said.close()
+            raise UserError(f"{command[0]} cannot be run: {error.strerror}. Correct its path in config.yaml.") from None
+        assert self._process.stdout
+        self._pipe = self._process.stdout
+        self._poll = select.poll()
+        self._poll.register(self._pipe, select.POLLIN)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process.poll() is None:
+            self._pipe.close()
+            self._process.terminate()  # a container's client passes this on; it cannot pass on a kill
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(2)
+            self._process.kill()
+        self._process.wait()
+        self._pipe.close()
+        self._said.close()
+
+    def read(self, size: int) -> bytearray:
+        """Fewer bytes only at the end of the output."""
+        content = bytearray(size)
+        filled = 0
+        with memoryview(content) as view:
+            while filled < size:
+                if not self._poll.poll(self._patience * 1000):
+                    raise self._timed_out()
+                if not (count := os.readv(self._pipe.fileno(), [view[filled:]])):
+                    break
+                filled += count
+        del content[filled:]
+        return content
+
+    def finish(self) -> tuple[int, str]:
+        """Wait for the end. Returns the exit status, and what the program said on either channel."""
+        output = bytearray()
+        while more := self.read(_KEPT_BYTES):
+            output = (output + more)[-_KEPT_BYTES:]
+        try:
+            status = self._process.wait(self._patience)
+        except subprocess.TimeoutExpired:
+            raise self._timed_out() from None
+        size = self._said.seek(0, os.SEEK_END)
+        self._said.seek(0)
+        output += self._said.read(_KEPT_BYTES)
+        self._said.seek(max(_KEPT_BYTES, size - _KEPT_BYTES))
+        said = (output + self._said.read()).decode(errors="replace")
+        if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT) or "received signal" in said[-200:]:
+            raise OSError(f"{self._name} was stopped from outside, perhaps for lack of memory")
+        for fault in ("No space left on device", "Cannot allocate memory", "Resource temporarily unavailable"):
+            if status and fault in said:
+                raise OSError(f"{self._name}: {fault}")
+        return status, said
+
+    def _timed_out(self) -> ClipFailed:
+        return ClipFailed(
+            f"{self._name} timed out after {self._patience:g} s; raise `limits.silent_seconds` if the disk is slow",
+            retry=True,
+        )

@@ -1,0 +1,45 @@
+"""A clip as an extractor meets it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from extract.faults import ClipFailed, NothingThere
+from extract.media import Recording
+from underspeech.clips import Clip
+from underspeech.config import Runtime
+from underspeech.store.reader import Stream
+from underspeech.store.rows import Rows
+
+TRANSCRIPT = "transcript"  # the stream that supplies the text where a table has none
+
+
+class Source:
+    def __init__(self, clip: Clip, runtime: Runtime, upstream: Mapping[str, Stream]) -> None:
+        self.clip = clip
+        self.upstream = upstream
+        self.recording = Recording(clip, runtime)
+
+    @cached_property
+    def text(self) -> str:
+        """Never empty: a clip without words raises NothingThere."""
+        text = self.clip.text
+        if text is None:
+            text = " ".join(self.rows(TRANSCRIPT).words or [])
+        if not text:
+            raise NothingThere("no words")
+        return text
+
+    def rows(self, role: str) -> Rows:
+        """An upstream stream's rows. If it has none, this clip has none either, for the same reason."""
+        outcome = self.upstream[role].outcome(self.clip.id)
+        if outcome.state == "failed":
+            raise ClipFailed(outcome.reason, outcome.retry)
+        if outcome.rows is None:
+            raise NothingThere(outcome.reason)
+        return outcome.rows
+
+    def rows_if_any(self, role: str) -> Rows | None:
+        try:
+            return self.rows(role) if role in self.upstream else None
+        except NothingThere:
+            return None
