@@ -1,0 +1,1 @@
+"""The training stage: feature streams and labels in, scored models out."""

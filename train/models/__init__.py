@@ -1,0 +1,15 @@
+"""The architectures, by name. Each is a module built as `Class(streams, outputs, **settings)`.
+
+`streams` is a list of `blocks.StreamShape`. The module is called with one `blocks.Steps` for each,
+and returns (batch, outputs).
+"""
+
+ARCHITECTURES = {
+    "linmult": "train.models.mult:LinMulT",
+}
+
+# These need no torch.
+BASELINES = {
+    "mean": "train.baselines:Constant",
+    "linear": "train.baselines:Linear",
+}

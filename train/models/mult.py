@@ -1,0 +1,62 @@
+"""MulT (Tsai et al. 2019), and Lin-MulT (Fodor et al. 2022), which changes nothing but its attention."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from train.models.attention import linear_attention, softmax_attention
+from train.models.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
+
+_LEAST_SELF_LAYERS = 3
+
+
+class MulT(nn.Module):
+    """A branch for each target stream: it attends to every other stream, and then to itself."""
+
+    attend = staticmethod(softmax_attention)
+
+    def __init__(
+        self,
+        streams: Sequence[StreamShape],
+        outputs: int,
+        *,
+        width: int,
+        heads: int,
+        layers: int,
+        dropout: float,
+        readout: str,
+        branches: Sequence[str] | None,
+    ) -> None:
+        super().__init__()
+        width = fit_to_heads(width, heads)
+        others = len(streams) - 1
+        branch_width = width * max(others, 1)
+        self.readout = readout
+        self.targets = choose(streams, branches, "branches")
+        self.project = Projections(streams, width, dropout)
+        self.cross = nn.ModuleList(
+            nn.ModuleList(Stack(width, heads, layers, dropout, self.attend) for _ in range(others))
+            for _ in self.targets
+        )
+        self.within = nn.ModuleList(
+            Stack(branch_width, heads, max(layers, _LEAST_SELF_LAYERS), dropout, self.attend) for _ in self.targets
+        )
+        self.head = residual_head(branch_width * len(self.targets), outputs, dropout)
+
+    def forward(self, streams: Sequence[Steps]) -> Tensor:
+        streams = self.project(streams)
+        summaries = []
+        for place, cross, within in zip(self.targets, self.cross, self.within, strict=True):
+            target, sources = streams[place], [*streams[:place], *streams[place + 1 :]]
+            if sources:
+                informed = [
+                    stack(target, source).values for stack, source in zip(cross.children(), sources, strict=True)
+                ]
+                target = Steps(torch.cat(informed, -1), target.mask)  # (batch, steps, others x width)
+            summaries.append(read_out(within(target), self.readout))
+        return self.head(torch.cat(summaries, -1))
+
+
+class LinMulT(MulT):
+    attend = staticmethod(linear_attention)
