@@ -1,0 +1,3 @@
+from underspeech.cli.main import main
+
+main()

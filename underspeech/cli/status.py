@@ -1,0 +1,61 @@
+"""`underspeech status`: what a run would find, without running anything."""
+
+import json
+from collections import defaultdict
+
+from rich.console import Console
+from rich.table import Table
+
+from extract.plan import StreamPlan
+from underspeech.cli.project import Project
+from underspeech.config import POOLED, load_config
+from underspeech.errors import some
+from underspeech.paths import FEATURES
+
+_REASONS_SHOWN = 10  # for each stream, unless streams were named
+
+
+def streams_in_use(project: Project, dataset: str) -> list[str]:
+    """Those that have a store, and those that `experiments` asks for."""
+    config = project.config
+    stored = {store.stem for store in (FEATURES / dataset).glob("*.zarr")}
+    wanted = {
+        stream
+        for experiment in config.experiments
+        if dataset in experiment.datasets
+        for name in experiment.sets
+        for stream in config.streams_of(name)
+    }
+    return sorted({stream for stream in stored if stream.removesuffix(POOLED) in config.streams} | wanted)
+
+
+def show_status(dataset: str, named: list[str], as_json: bool) -> None:
+    project = Project(load_config())
+    clips = project.dataset(dataset).dataset.clips
+    streams = [stream for name in named for stream in project.config.streams_of(name)]
+    streams = streams or streams_in_use(project, dataset) or project.config.streams_of("lite")
+    plans = [project.stream(dataset, stream) for stream in dict.fromkeys(streams)]
+    if as_json:
+        print(json.dumps({plan.name: plan.counts() for plan in plans}))
+        return
+    table = Table("stream", title=f"{dataset}: {len(clips)} clips", title_justify="left", box=None)
+    for state in plans[0].counts():
+        table.add_column(state, justify="right")
+    for plan in plans:
+        table.add_row(plan.name, *map(str, plan.counts().values()))
+    Console().print(table)
+    for plan in plans:
+        lines = _reasons(plan)
+        shown = len(lines) if named else _REASONS_SHOWN
+        print(*lines[:shown], sep="\n", end="\n" if lines else "")
+        if len(lines) > shown:
+            print(f"{plan.name}: `underspeech status {dataset} {plan.name}` lists {len(lines) - shown} more")
+
+
+def _reasons(plan: StreamPlan) -> list[str]:
+    clips = defaultdict(list)
+    for clip, (state, reason) in plan.states.items():
+        if state != "fresh":
+            clips[state, reason].append(clip)
+    ordered = sorted(clips.items(), key=lambda item: (item[0][0] != "failed", -len(item[1])))
+    return [f"{plan.name}: {len(ids)} {state} ({some(ids)}): {reason}" for (state, reason), ids in ordered]
