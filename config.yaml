@@ -8,6 +8,11 @@ experiments:
 
 datasets:
   demo: {layout: demo, task: sentiment, targets: [sentiment], groups: [voice]}
+  # The benchmarks as downloaded (docs/benchmarks.md).
+  fi: {layout: fi, path: data/fi}
+  mosi: {layout: mosi, path: data/mosi}
+  mosei: {layout: mosei, path: data/mosei}
+  iemocap: {layout: iemocap, path: data/iemocap}
   # Your own recordings (docs/recordings.md):
   # mine: {layout: table, path: data/mine/clips.csv, task: regression, targets: [warmth], groups: [sex]}
 
@@ -16,23 +21,76 @@ datasets:
 streams:
   egemaps: {extractor: egemaps}
   wav2vec2: {extractor: speech, model: facebook/wav2vec2-base-960h, layer: 5}
+  wav2vec: {extractor: wav2vec}
+  openface: {extractor: openface}
+  pyfeat: {extractor: pyfeat}
   blendshapes: {extractor: blendshapes}
+  fabnet: {extractor: fabnet}
   frames: {extractor: frames, model: facebook/dinov2-small}
   face: {extractor: face}  # the speaker's box, for the streams that crop
   bert: {extractor: text, model: google-bert/bert-base-uncased}
   roberta: {extractor: text, model: FacebookAI/roberta-large}
+  roberta15-18: {extractor: text, model: FacebookAI/roberta-large, layer: [15, 18]}
   roberta15: {extractor: text, model: FacebookAI/roberta-large, layer: 15}
+  glove: {extractor: glove}
+  words: {extractor: words, model: facebook/wav2vec2-base-960h}
+  transcript: {extractor: whisper, model: openai/whisper-small}  # used where a table has no text column
+  # The features inside a dataset of `layout: pickle`. Other imports are in docs/import-export.md.
+  pickle-text: {extractor: pickle, field: text}
+  pickle-audio: {extractor: pickle, field: audio}
+  pickle-vision: {extractor: pickle, field: vision}
 
 sets:
+  oob: [egemaps, openface, bert]
+  wfr: [wav2vec, fabnet, roberta]
+  oowfr: [egemaps, openface, wav2vec, fabnet, roberta]
+  gco: [glove, egemaps, openface]
   lite: [egemaps, blendshapes, bert]
   strong: [egemaps, wav2vec2, blendshapes, roberta15]
+  pickle: [pickle-text, pickle-audio, pickle-vision]
   demo: [egemaps, wav2vec2, frames, bert]
 
 # A model is an architecture with changes to its recipe; it also takes `datasets: {NAME: {...}}`.
 models:
   mean: {architecture: mean}  # the training mean, or the commonest class
   linear: {architecture: linear}  # ridge or logistic regression on each stream's mean and deviation
+  pool: {architecture: pool}
   linmult: {architecture: linmult}
+  mult: {architecture: mult}
+  sseft: {architecture: sseft}
+  late: {architecture: late}
+  roundrobin: {architecture: roundrobin}
+  hybrid: {architecture: hybrid}
+  # The papers' other experiments.
+  linmult-tw: {architecture: linmult, per_target: true}
+  linmult-text: {architecture: linmult, branches: [text]}
+  linmult-audio: {architecture: linmult, branches: [audio]}
+  linmult-video: {architecture: linmult, branches: [video]}
+  mult-text: {architecture: mult, branches: [text]}
+  mult-audio: {architecture: mult, branches: [audio]}
+  mult-video: {architecture: mult, branches: [video]}
+  mult-aligned: &mult-aligned  # MulT as Tsai et al. 2019 published it, which Sourav and Ouyang rerun
+    architecture: mult
+    aligned: true
+    max_words: 50
+    width: 30
+    heads: 5
+    dropout: 0.1
+    batch_size: 24
+    learning_rate: 0.001
+    patience: 20
+    loss: l1
+  mult-aligned-small: {<<: *mult-aligned, train_clips: 1284}  # as many training clips as MOSI has
+  late-small: {architecture: late, train_clips: 1284}
+  roundrobin-small: {architecture: roundrobin, train_clips: 1284}
+  hybrid-small: {architecture: hybrid, train_clips: 1284}
+  roundrobin-reversed: {architecture: roundrobin, reverse: true}
+  hybrid-early-ta: {architecture: hybrid, early: [text, audio]}
+  hybrid-early-tv: {architecture: hybrid, early: [text, video]}
+  hybrid-early-va: {architecture: hybrid, early: [video, audio]}
+  hybrid-late-ta: {architecture: hybrid, late: [text, audio]}
+  hybrid-late-tv: {architecture: hybrid, late: [text, video]}
+  hybrid-late-va: {architecture: hybrid, late: [video, audio]}
 
 # Overrides every model's recipe, for example {epochs: 3, seeds: [0, 1]}.
 train: {}
@@ -60,6 +118,18 @@ jobs:
   train_threads: 2
 
 # ---------------------------------------------------------------------------------------------------------------------
+# What each layout does unless a dataset says otherwise. Any dataset also takes `max_seconds` and `timings`.
+layouts:
+  table:
+    split_seed: 0  # for a table without a split column
+  fi: {max_seconds: 15}  # training reads this much of each clip, as Fodor et al. 2022 do
+  mosi: {max_seconds: 10}
+  mosei: {max_seconds: 10}
+  iemocap:
+    excited: drop  # or `happy`, for the merged protocol
+    valid_session: 2
+    test_session: 1
+
 # What each extractor does unless a stream says otherwise (docs/streams.md).
 extractors:
   egemaps:
@@ -77,6 +147,43 @@ extractors:
     fps: 2
     track: null  # `face` encodes the speaker's face in place of the whole picture
     margin: 0.25  # around the face on each side, as a share of its size
+  fabnet:
+    fps: 30
+    track: face
+    margin: 0.25
+  pyfeat:
+    fps: 30
+    max_side: 640
+    track: face  # picks the speaker where several faces are in view; null leaves that to the tool
+  openface:
+    fps: 30
+    max_side: 1280
+    track: face
+    engine: auto  # local, apptainer or docker; auto takes the first of these that is there
+    program: null  # FeatureExtraction's path, on this machine or inside `image`; null looks on the PATH
+    image: null  # a .sif file or docker://NAME; null is the one in envs/openface.yaml
+    tracker: auto  # ceclm or clnf; auto is ceclm unless a local build lacks its files
+    static: false  # true: do not subtract each clip's median face
+    min_confidence: 0.75
+    gaze: false
+    pose: false
+    landmarks: false
+  glove:
+    file: glove.840B.300d  # as .zip or .txt; any other name must be in the weights folder
+  whisper:
+    language: en  # null detects it for each half minute
+  pickle:
+    path: null  # null is the dataset's own
+    rate: null  # rows a second, if you know it; rows without times cannot be cut by seconds or pooled to words
+  npy:
+    rate: null
+  openface-csv:
+    min_confidence: 0.75
+    gaze: false
+    pose: false
+    landmarks: false
+  table:
+    columns: null  # null takes all but the clip table's own: id, split, targets, groups and so on
 
 # The commit at which each Hub model is read. A stream's own `revision` overrides it.
 revisions:
@@ -123,7 +230,7 @@ recipe:
 
 # Each architecture's own settings, and its paper's recipe.
 architectures:
-  linmult:  # Fodor et al. 2022
+  linmult: &fodor  # Fodor et al. 2022
     width: 32
     heads: 8
     layers: 5
@@ -132,3 +239,58 @@ architectures:
     branches: null  # the streams or modalities that get a branch; null for all
     learning_rate: 0.002
     loss: bell
+  mult: *fodor
+  sseft:  # Siriwardhana et al. 2020, with the rate and schedule of Fodor et al. 2022
+    heads: 4
+    layers: 2
+    fusion_layers: 2
+    inner_width: 1024
+    dropout: 0.1
+    attention_dropout: 0.1
+    max_rows: {text: 512, audio: 935, video: 300}
+    standardise: measured
+    epochs: 32
+    batch_size: 8
+    learning_rate: 0.0003
+    betas: [0.9, 0.98]
+    epsilon: 1.0e-6
+    weight_decay: 0.1
+    clip_norm: null
+    schedule: linear
+    warmup: 0.06
+    datasets:
+      fi: {max_rows: {audio: 1500, video: 450}}
+  late:  # Sourav and Ouyang 2021
+    <<: &sourav
+      aligned: true
+      max_words: 50
+      width: 40
+      heads: 5
+      layers: 8
+      dropout: 0.15
+      epochs: 30
+      batch_size: 32
+      learning_rate: 0.001  # the paper gives 0.01 and 0.02; see docs/models.md
+      datasets:
+        mosi: {epochs: 100, batch_size: 128}
+        mosei: {epochs: 40, batch_size: 40}
+    readout: mean
+  roundrobin:
+    <<: *sourav
+    readout: mean
+    reverse: false
+  hybrid:
+    <<: *sourav
+    early: null  # the streams or modalities in each half; null for all
+    late: null
+  pool:  # our own; its settings were chosen on validation data (docs/results.md)
+    width: 128
+    heads: 4
+    dropout: 0.2
+    input_dropout: 0.2
+    epochs: 20
+    batch_size: 32
+    learning_rate: 0.001
+    weight_decay: 0.01
+    schedule: constant
+    average: 0.99

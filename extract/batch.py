@@ -12,7 +12,7 @@ import numpy as np
 from extract.extractor import Extractor, numbered_columns
 from extract.extractors import build_extractor
 from extract.faults import ClipFailed, NothingThere, is_machine_fault
-from extract.keys import recipe_of, weight_hashes
+from extract.keys import recipe_of, unpinned_hashes, weight_hashes
 from extract.source import Source
 from underspeech.clips import Clip
 from underspeech.config import Runtime
@@ -63,7 +63,7 @@ class Batch:
                 begin(range(0))
                 for item, outcome in zip(items, outcomes, strict=True):
                     self._keep(item, outcome)
-                    progress.advance()
+                progress.advance(len(group))
                 overdue = time.monotonic() - self._saved_at >= self._runtime.jobs.save_seconds
                 if overdue or self._unsaved_bytes >= _SEGMENT_BYTES or group[0] in crashed:
                     self._save()
@@ -75,6 +75,7 @@ class Batch:
         if recipe_of(self._plan["entry"]["extractor"], extractor, weight_hashes()) != self._plan["recipe"]:
             raise UserError(f"{self._label}: its code, weights or program changed since this run began. Run it again.")
         extractor.load()
+        extractor.made_with |= unpinned_hashes(extractor)
         return extractor
 
     def _keep(self, item: dict[str, Any], outcome: Outcome) -> None:

@@ -50,8 +50,13 @@ class Extractor:
         self.made_with: dict[str, str] = {}  # found out while loading, for the recipe
         self.columns = list(getattr(self, "columns", []))
 
-    def adapt_to(self, name: str, dataset: Dataset) -> None:
+    def adapt_to(self, dataset: Dataset) -> None:
         """Runs while planning. It may replace `settings` with what they come to for this dataset."""
+
+    @property
+    def origin(self) -> str | None:
+        """Where imported rows came from."""
+        return None
 
     def weights(self) -> Sequence[Weights]:
         return ()
@@ -68,8 +73,11 @@ class Extractor:
         """Whatever else besides the settings decides the values: the weights, or a program."""
         return {weights.name: weights.identity(self.runtime, hashes) for weights in self.weights()}
 
+    def check(self) -> None:
+        """Runs before any job and any download. Raises UserError if a package or a program is missing."""
+
     def prepare(self) -> None:
-        """Runs once before any job, with the weights fetched. Raises UserError if something else is missing."""
+        """Runs once before any job, with the weights fetched."""
 
     def load(self) -> None:
         """Runs once in each job."""

@@ -1,5 +1,6 @@
 """The local job that ends a stream's work: write the index, and stop the run if too many clips failed."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,8 +26,10 @@ def index_stream(plan: Path) -> None:
     for folder in catalogue.damaged:
         remove_segment(folder)
     check_failures(dataset, stream, summary["failed"], len(wanted["keys"]), Failures(**wanted["failures"]))
-    counts = ", ".join(f"{count} {state}" for state, count in summary["clips"].items() if count)
-    tell(f"{dataset}/{stream}: {counts}{_list(summary['failed'])}")
+    counts = ", ".join(f"{count} {state}" for state, count in summary["clips"].items() if count and state != "empty")
+    for reason, count in Counter(summary["empty"].values()).most_common(_SHOWN):
+        counts += f", {count} empty ({reason})"
+    tell(f"{dataset}/{stream}: {counts.removeprefix(', ')}{_list(summary['failed'])}")
     write_json(summary_of(dataset, stream), {"dataset": dataset, "stream": stream, **summary}, indent=1)
 
 

@@ -11,6 +11,7 @@ from underspeech.clips import Clip
 from underspeech.hashes import FileHashes, digest, digest_text
 from underspeech.paths import STATE
 from underspeech.plugins import code_digest, is_plugin
+from underspeech.weights import WeightFile
 
 Unread = dict[str, dict[str, Any]]  # id: index entry, for clips known to have no rows without opening anything
 
@@ -30,6 +31,12 @@ def recipe_of(name: str, extractor: Extractor, hashes: FileHashes) -> dict[str, 
         "weights": extractor.identity(hashes),
         **({"precision": extractor.runtime.precision} if extractor.neural else {}),
     }
+
+
+def unpinned_hashes(extractor: Extractor) -> dict[str, str]:
+    """The hashes of downloads for which none was known beforehand, so that the recipe records what was used."""
+    files = [weights for weights in extractor.weights() if isinstance(weights, WeightFile) and not weights.sha256]
+    return {file.name: f"sha256:{weight_hashes().of(extractor.path_of(file))}" for file in files}
 
 
 def files_read(clip: Clip, extractor: Extractor) -> list[str]:
@@ -71,7 +78,9 @@ class KeyMaker:
             facts = _Facts([key if used else "" for key, used in zip(keys.by_id.values(), needed, strict=True)])
             if role not in extractor.optional_upstream:
                 used = {clip.id for clip, used in zip(self._clips, needed, strict=True) if used}
-                facts.unread = {clip: entry for clip, entry in keys.unread.items() if clip in used}
+                facts.unread = {
+                    clip: entry for clip, entry in keys.unread.items() if clip in used and entry["state"] == "failed"
+                }
             inputs.append(facts)
         if not inputs:
             inputs.append(_Facts([clip.id for clip in self._clips]))
@@ -115,7 +124,7 @@ class KeyMaker:
             if None in contents:
                 facts.unread[clip.id] = _missing(own[contents.index(None)])
             # One file may hold many clips, so which clip it is matters too.
-            facts.texts.append(f"{contents} {clip.id} {clip.start} {clip.end}")
+            facts.texts.append(f"{contents} {clip.id} {clip.source} {clip.span_in_source}")
         return facts
 
 

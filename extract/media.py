@@ -1,7 +1,9 @@
 """Decoding on one clock: upright, square pixels, a constant frame rate, and the same zero for sound and picture."""
 
+import math
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import ffmpeg
@@ -14,6 +16,7 @@ from underspeech.clips import Clip
 from underspeech.config import Runtime
 
 _BLOCK_SECONDS = 10
+_LOSSLESS_SECONDS = 120
 _SLACK_SECONDS = 0.2  # tracks of a whole file differ in length by about this much
 _CUT_SHORT = re.compile(r"partial file|ended prematurely|growing file|\[flac @.*\[error\]|Packet mismatch")
 
@@ -38,18 +41,11 @@ class Recording:
                 samples += len(block) // 4
                 track.check_progress(samples / rate)
                 yield np.nan_to_num(np.frombuffer(block, "<f4", len(block) // 4), copy=False, posinf=1, neginf=-1)
-            track.check_end(program, samples / rate)
+            track.check_end(*program.finish(), samples / rate)
 
     def frames(self, fps: float, max_side: int | None = None) -> Iterator[np.ndarray]:
         """RGB pictures, (height, width, 3) uint8; picture i stands for the time from i / fps."""
-        clip = self._clip
-        track = _Track(self, clip.media, clip.start, clip.end)
-        picture = track.select("video").filter("fps", fps, start_time=0, eof_action="pass")
-        if clip.crop:
-            left, top, right, bottom = clip.crop
-            picture = picture.filter("crop", f"iw*{right - left}", f"ih*{bottom - top}", f"iw*{left}", f"ih*{top}")
-        shrink = f"min(1,{max_side}/max(iw*sar,ih))" if max_side else "1"
-        picture = picture.filter("scale", f"max(1,round(iw*sar*{shrink}))", f"max(1,round(ih*{shrink}))", flags="area")
+        track, picture = self._picture(fps, max_side)
         count = 0
         with track.decode(
             picture, format="image2pipe", vcodec="ppm", pix_fmt="rgb24", fps_mode="passthrough"
@@ -63,7 +59,41 @@ class Recording:
                 count += 1
                 track.check_progress((count - 1) / fps)
                 yield np.frombuffer(content, np.uint8, size).reshape(height, width, 3)
-            track.check_end(program, count / fps, 1 / fps)
+            track.check_end(*program.finish(), count / fps, 1 / fps)
+
+    def copy_video(self, path: Path, fps: float, max_side: int) -> int:
+        """The same pictures as a plain video file, for a program that reads only files. Returns their number.
+
+        OpenFace's values move with the slightest loss, so there is none unless the file would run to gigabytes.
+        """
+        track, picture = self._picture(fps, max_side)
+        even = picture.filter("pad", "ceil(iw/2)*2", "ceil(ih/2)*2")
+        quality = {"qp": 0} if (track.expected_seconds or 0) <= _LOSSLESS_SECONDS else {"crf": 12}
+        coding = {
+            "vcodec": "libx264",
+            "preset": "ultrafast",
+            "pix_fmt": "yuv420p",
+            "fps_mode": "passthrough",
+            **quality,
+        }
+        most = math.ceil(self._runtime.limits.clip_minutes * 60 * fps) + 2
+        with track.decode(even, address(str(path)), progress="pipe:", vframes=most, **coding) as program:
+            status, said = program.finish()
+        count = int([0, *re.findall(r"^frame=(\d+)$", said, re.MULTILINE)][-1])
+        track.check_progress((count - 1) / fps)
+        track.check_end(status, said, count / fps, 1 / fps)
+        return count
+
+    def _picture(self, fps: float, max_side: int | None) -> tuple["_Track", Any]:
+        clip = self._clip
+        track = _Track(self, clip.media, clip.start, clip.end)
+        picture = track.select("video").filter("fps", fps, start_time=0, eof_action="pass")
+        if clip.crop:
+            left, top, right, bottom = clip.crop
+            picture = picture.filter("crop", f"iw*{right - left}", f"ih*{bottom - top}", f"iw*{left}", f"ih*{top}")
+        shrink = f"min(1,{max_side}/max(iw*sar,ih))" if max_side else "1"
+        sides = (f"max(1,round({side}*{shrink}))" for side in ("iw*sar", "ih"))
+        return track, picture.filter("scale", *sides, flags="area").filter("setsar", 1)
 
 
 class _Track:
@@ -85,7 +115,7 @@ class _Track:
         self._input = ffmpeg.input(address(path), threads=1, **SAFE_INPUT, **seek)
 
     @property
-    def _expected_seconds(self) -> float | None:
+    def expected_seconds(self) -> float | None:
         ends = [end for end in (self._end, self._contents.seconds) if end is not None]
         return min(ends) - self._start if ends else None
 
@@ -102,7 +132,7 @@ class _Track:
             )
         if contents.seconds is not None and self._start >= contents.seconds > 0:
             raise NothingThere(f"the clip starts at {self._start:g} s, past the end of its file")
-        self.check_progress(self._expected_seconds or 0)
+        self.check_progress(self.expected_seconds or 0)
         track = self._input[str(number)]
         trim, shift = ("atrim", "asetpts") if kind == "audio" else ("trim", "setpts")
         if self._start and self._unindexed:
@@ -111,8 +141,8 @@ class _Track:
             track = track.filter(trim, end=f"{self._end - self._start:.6f}")
         return track
 
-    def decode(self, filtered: Any, **options: Any) -> Program:
-        outputs = [filtered.output("pipe:", threads=1, **options)]
+    def decode(self, filtered: Any, target: str = "pipe:", **options: Any) -> Program:
+        outputs = [filtered.output(target, threads=1, **options)]
         if self._unindexed:
             numbers = (self._contents.audio_track, self._contents.video_track)
             tracks = [self._input[str(number)] for number in numbers if number is not None]
@@ -130,10 +160,9 @@ class _Track:
                 retry=True,
             )
 
-    def check_end(self, program: Program, seconds: float, step: float = 0.0) -> None:
+    def check_end(self, status: int, said: str, seconds: float, step: float = 0.0) -> None:
         """`seconds` were decoded, in steps of `step`."""
-        status, said = program.finish()
-        expected = self._expected_seconds
+        expected = self.expected_seconds
         # A short result alone proves nothing: with an edit list, what plays is less than what is declared.
         if _CUT_SHORT.search(said) and expected and seconds - step < expected - _SLACK_SECONDS:
             raise ClipFailed(f"{self._path} is cut short: {seconds:.1f} of {expected:.1f} s decode. Copy it again")

@@ -9,7 +9,7 @@ from typing import Any
 
 from extract.extractors import build_extractor, stream_entry
 from extract.keys import KeyMaker, files_read, recipe_of, weight_hashes
-from extract.source import TRANSCRIPT
+from extract.source import TRANSCRIPT, WORDS
 from underspeech.clips import Clip, Dataset
 from underspeech.config import POOLED, Config
 from underspeech.errors import UserError
@@ -50,7 +50,8 @@ class DatasetPlan:
         if not stream.endswith(POOLED):
             return stream_entry(self.config, stream, self.name)
         plain = self.stream(stream.removesuffix(POOLED))
-        return {"extractor": "pooled", "stream": plain.name, "modality": plain.extractor.modality}
+        kind = {"modality": plain.extractor.modality, "embeds": plain.extractor.embeds}
+        return {"extractor": "pooled", "stream": plain.name, "words": WORDS, **kind}
 
 
 class StreamPlan:
@@ -59,7 +60,7 @@ class StreamPlan:
         self.store = store_of(owner.name, name)
         self.entry = owner.entry(name)
         self.extractor = build_extractor(self.entry, owner.config.runtime, name)
-        self.extractor.adapt_to(owner.name, owner.dataset)
+        self.extractor.adapt_to(owner.dataset)
         roles = self.extractor.upstream()
         if "text" in self.extractor.reads and owner.key_maker.lacks_text:
             roles[TRANSCRIPT] = TRANSCRIPT
@@ -80,11 +81,12 @@ class StreamPlan:
     def described(self) -> dict[str, Any]:
         """The recipe as users read it. What it adds changes no value, so keys leave it out."""
         upstream = {role: plan.described for role, plan in self.upstream.items()}
-        extras = {
+        extras: dict[str, Any] = {
             "modality": self.extractor.modality,
             "embeds": self.extractor.embeds,
             "licence": self.extractor.licence,
         }
+        extras |= {"origin": self.extractor.origin} if self.extractor.origin else {}
         return {**self.recipe, **extras, **({"upstream": upstream} if upstream else {})}
 
     @cached_property

@@ -27,10 +27,9 @@ def check_inputs(plan: StreamPlan) -> None:
 def make_ready(extractors: Iterable[tuple[str, Extractor]], config: Config) -> None:
     """Reports everything that is missing at once. `extractors` pairs each with its stream's name."""
     faults: dict[str, list[str]] = {}
-    decodes = False
     for stream, extractor in extractors:
-        decodes |= bool({"audio", "video"} & set(extractor.reads))
         try:
+            extractor.check()
             for weights in extractor.weights():
                 fetch(weights, extractor.runtime)
             extractor.prepare()
@@ -39,7 +38,7 @@ def make_ready(extractors: Iterable[tuple[str, Extractor]], config: Config) -> N
     if faults:
         lines = [f"\n  {', '.join(sorted(set(streams)))}: {fault}" for fault, streams in faults.items()]
         raise UserError(f"No job was started, because something is missing.{''.join(lines)}{_others(config, faults)}")
-    if decodes and config.ffmpeg:
+    if config.ffmpeg:
         with Program([ffmpeg_binary(config), "-version"], config.limits.silent_seconds) as program:
             program.finish()
 

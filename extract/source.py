@@ -9,8 +9,10 @@ from underspeech.clips import Clip
 from underspeech.config import Runtime
 from underspeech.store.reader import Stream
 from underspeech.store.rows import Rows
+from underspeech.words import split_words
 
 TRANSCRIPT = "transcript"  # the stream that supplies the text where a table has none
+WORDS = "words"  # the stream whose times word-pooling follows
 
 
 class Source:
@@ -28,6 +30,12 @@ class Source:
         if not text:
             raise NothingThere("no words")
         return text
+
+    @cached_property
+    def words(self) -> list[str]:
+        if words := split_words(self.text):
+            return words
+        raise NothingThere("no words")
 
     def rows(self, role: str) -> Rows:
         """An upstream stream's rows. If it has none, this clip has none either, for the same reason."""

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from train.recipe import Reading
 from underspeech.config import POOLED
+from underspeech.errors import UserError
 from underspeech.store.reader import Stream
 from underspeech.store.rows import Rows
 
@@ -34,7 +35,14 @@ class Inputs:
         return replace(self, withheld=stream)
 
     def read(self, clip: str) -> list[Input]:
-        return [self._read(name, clip) for name in self.streams]
+        inputs = [self._read(name, clip) for name in self.streams]
+        if self.reading.aligned and len({len(rows.data) for rows in inputs} - {0}) > 1:
+            counts = ", ".join(f"{name} has {len(rows.data)}" for name, rows in zip(self.streams, inputs, strict=True))
+            raise UserError(
+                f"The streams of clip '{clip}' do not share their words: {counts}. "
+                "Features that were imported aligned go only with others from the same file."
+            )
+        return inputs
 
     def stored_rows(self, clip: str) -> int:
         """Orders clips by length without reading them."""

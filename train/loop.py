@@ -76,7 +76,7 @@ class Trainer:
             batches = by_length(lengths, training.batch_size, random)
             for passes in load_batches(problem.inputs, problem.train.ids, batches, self._device):
                 total += self.step(passes)
-                progress.advance(f" at most (epoch {epoch})")
+                progress.advance(remark=f" at most (epoch {epoch})")
             row = {"epoch": epoch, "learning_rate": self._optimiser.param_groups[0]["lr"]}
             row |= {"train_loss": total.item() / len(lengths), **self._validate(label, epoch)}
             history.curve.append(row | {"seconds": time.monotonic() - started})

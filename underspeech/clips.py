@@ -20,8 +20,13 @@ class Clip:
     split: str | None = None
     speaker: str | None = None
     source: str | None = None  # the longer recording that the clip was cut from
+    source_span: tuple[float, float] | None = None  # where it lies there, if `media` is already cut
     labels: dict[str, float | str] = field(default_factory=dict)  # empty for an unlabelled clip
     groups: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def span_in_source(self) -> tuple[float | None, float | None]:
+        return (self.source_span[0], self.source_span[1]) if self.source_span else (self.start, self.end)
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Dataset:
     task: Task | None = None
     targets: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
+    path: str = ""  # what it was read from
     max_seconds: float | None = None  # training reads only this much of each clip
     notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
 

@@ -70,6 +70,7 @@ class Runtime(Settings):
 
 class Config(Runtime):
     datasets: Entries
+    layouts: Entries
     extractors: Entries
     streams: Entries
     sets: dict[str, OneOrMore[str]]

@@ -29,8 +29,8 @@ class Progress:
         if announce:
             tell(f"{label}: {total} {unit}")
 
-    def advance(self, remark: str = "") -> None:
-        self._done += 1
+    def advance(self, count: int = 1, remark: str = "") -> None:
+        self._done += count
         now = time.monotonic()
         if now - self._told >= _INTERVAL and self._done < self._total:
             self._told = now

@@ -86,8 +86,13 @@ class Table:
                 )
 
 
-def read_table(path: Path, one_of: Collection[str], most_megabytes: float) -> Table:
-    """The header is the first row that names a column in `one_of`; titles above it are passed over."""
+def read_table(
+    path: Path, one_of: Collection[str], most_megabytes: float, default_header: list[str] | None = None
+) -> Table:
+    """The header is the first row that names a column in `one_of`; titles above it are passed over.
+
+    `default_header` is for a published file that has none, with semicolons or commas between its cells.
+    """
     if not path.is_file():
         raise UserError(f"The table {path} does not exist (looked from {Path.cwd()}). Correct `path` in config.yaml.")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
@@ -99,6 +104,9 @@ def read_table(path: Path, one_of: Collection[str], most_megabytes: float) -> Ta
     else:
         text = read_text(path)
         found = _find_header(((mark, _records(path, text, mark)) for mark in _DELIMITERS), one_of)
+        if not found and default_header:
+            mark = ";" if ";" in text else ","
+            found = mark, default_header, _records(path, text, mark)
     if not found:
         names = " or ".join(f"'{name}'" for name in one_of)
         raise UserError(f"{path} has no header row with a column {names}. Add one, or rename the column.")

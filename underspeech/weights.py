@@ -69,7 +69,9 @@ class WeightFile:
 
         pooch.get_logger().setLevel("WARNING")
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
-        return Path(pooch.retrieve(self.url, self.sha256, self.name, self._cached.parent, downloader=downloader))
+        return Path(
+            pooch.retrieve(self.url, self.sha256, self._cached.name, self._cached.parent, downloader=downloader)
+        )
 
     def by_hand(self, runtime: Runtime) -> str:
         return f"Get it from {self.url} and save it as {runtime.weights_folder / self.name}."

@@ -15,6 +15,19 @@ EXTRACTORS = {
     "face": "extract.extractors.face:FaceTrack",
     "frames": "extract.extractors.frames:FrameEncoder",
     "text": "extract.extractors.text:TextEncoder",
+    "wav2vec": "extract.extractors.wav2vec:Wav2Vec",
+    "fabnet": "extract.extractors.fabnet:FAbNet",
+    "openface": "extract.extractors.openface:OpenFace",
+    "pyfeat": "extract.extractors.pyfeat:PyFeat",
+    "glove": "extract.extractors.glove:GloVe",
+    "words": "extract.extractors.words:Words",
+    "whisper": "extract.extractors.whisper:Whisper",
+    "pooled": "extract.extractors.pooled:Pooled",
+    "csd": "extract.importers.csd:CsdImport",
+    "pickle": "extract.importers.pickles:PickleImport",
+    "openface-csv": "extract.importers.folders:OpenFaceImport",
+    "npy": "extract.importers.folders:NpyImport",
+    "table": "extract.importers.table:TableImport",
 }
 
 

@@ -33,7 +33,7 @@ class SpeakerFinder(Extractor):
     def weights(self) -> list[WeightFile]:
         return [BUNDLE]
 
-    def prepare(self) -> None:
+    def check(self) -> None:
         check_mediapipe()
 
     def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, int]]:

@@ -32,11 +32,12 @@ class FrameEncoder(HubExtractor):
         return {"track": self.settings.track} if self.settings.track else {}
 
     def load(self) -> None:
-        from extract.networks import Frozen, load_pretrained, load_processor
+        from extract.networks.frozen import Frozen
+        from extract.networks.pretrained import load_pretrained, load_processor
 
         self._prepare = load_processor(self.folder, self.settings.model, "AutoImageProcessor")
         network = load_pretrained(self.folder, self.settings.model)
-        self._run = Frozen(getattr(network, "vision_model", network), self.runtime)
+        self._run = Frozen(getattr(network, "vision_model", network), self.runtime, _mean_over_places)
 
     def extract(self, source: Source) -> Rows:
         settings = self.settings
@@ -50,7 +51,7 @@ class FrameEncoder(HubExtractor):
 
     def _encode(self, pictures: list[np.ndarray]) -> np.ndarray:
         inputs = self._prepare(pictures, input_data_format="channels_last", return_tensors="np")
-        return self.compact(self._run(_mean_over_places, pixel_values=inputs["pixel_values"]))
+        return self.compact(self._run(pixel_values=inputs["pixel_values"]))
 
 
 def _mean_over_places(network: Any, pixel_values: Any) -> Any:

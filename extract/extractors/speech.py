@@ -26,7 +26,8 @@ class SpeechEncoder(HubExtractor):
     cost = 0.15
 
     def load(self) -> None:
-        from extract.networks import Frozen, LayerReader, load_pretrained, load_processor
+        from extract.networks.frozen import Frozen
+        from extract.networks.pretrained import LayerReader, load_pretrained, load_processor
 
         name = self.settings.model
         self._prepare = load_processor(self.folder, name, "AutoFeatureExtractor")
@@ -35,8 +36,7 @@ class SpeechEncoder(HubExtractor):
         self._input = network.main_input_name
         self._rate = self._prepare.sampling_rate
         self._hop = getattr(network.config, "inputs_to_logits_ratio", _HOP)
-        self._read = LayerReader(network, self.settings.layer, name)
-        self._run = Frozen(network, self.runtime)
+        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name))
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
 
     def extract(self, source: Source) -> Rows:
@@ -48,5 +48,5 @@ class SpeechEncoder(HubExtractor):
         if len(samples) < _SHORTEST_SECONDS * self._rate:
             raise NothingThere("under 25 ms of sound")
         inputs = self._prepare(samples, sampling_rate=self._rate, return_tensors="np")[self._input]
-        rows = self._run(self._read, **{self._input: inputs})[0]
+        rows = self._run(**{self._input: inputs})[0]
         return self.compact(rows[: -(-len(samples) // self._hop)])  # Whisper pads every input to 30 s

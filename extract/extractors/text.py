@@ -11,7 +11,7 @@ from extract.extractor import numbered_columns
 from extract.extractors.hub import HubExtractor, HubSettings, Layers
 from extract.source import Source
 from underspeech.store.rows import Rows
-from underspeech.words import word_spans
+from underspeech.words import without_shouting, word_spans
 
 _LONGEST = 512  # tokens in one window, whatever more the model would take
 _BATCH_TOKENS = {"cpu": 1024, "gpu": 16384}
@@ -35,7 +35,8 @@ class TextEncoder(HubExtractor):
     cost = 0.02
 
     def load(self) -> None:
-        from extract.networks import Frozen, LayerReader, load_pretrained, load_processor
+        from extract.networks.frozen import Frozen
+        from extract.networks.pretrained import LayerReader, load_pretrained, load_processor
 
         name = self.settings.model
         self._tokenizer = load_processor(self.folder, name, "AutoTokenizer", split_special_tokens=True)
@@ -43,8 +44,7 @@ class TextEncoder(HubExtractor):
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         positions = getattr(network.config, "max_position_embeddings", _LONGEST)
         self._longest = min(self._tokenizer.model_max_length, positions, _LONGEST)
-        self._read = LayerReader(network, self.settings.layer, name)
-        self._run = Frozen(network, self.runtime)
+        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name))
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
         self.group_size = 1 if self.runtime.precision == "exact" else 256
 
@@ -65,8 +65,7 @@ class TextEncoder(HubExtractor):
 
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
-        # A cased encoder reads capitals as rare pieces, which costs 0.1 MAE on MOSI.
-        text = text.lower() if text.isupper() else text
+        text = without_shouting(text)
         encoded = self._tokenizer(text, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
         spans = word_spans(text)
         starts = [start for start, _ in spans]
@@ -79,7 +78,7 @@ class TextEncoder(HubExtractor):
 
     def _encode(self, windows: list[_Window]) -> None:
         """Neighbours in length share a batch, so that little of it is padding."""
-        budget = _BATCH_TOKENS["cpu" if self._run.device.type == "cpu" else "gpu"]
+        budget = _BATCH_TOKENS[self._run.hardware]
         waiting = sorted(windows, key=lambda window: -len(window.tokens))
         while waiting:
             length = len(waiting[0].tokens)
@@ -90,7 +89,7 @@ class TextEncoder(HubExtractor):
             for place, window in enumerate(batch):
                 tokens[place, : len(window.tokens)] = window.tokens
                 mask[place, : len(window.tokens)] = 1
-            for window, rows in zip(batch, self._run(self._read, input_ids=tokens, attention_mask=mask), strict=True):
+            for window, rows in zip(batch, self._run(input_ids=tokens, attention_mask=mask), strict=True):
                 window.rows = rows[window.kept]
 
 

@@ -10,10 +10,11 @@ from extract.windows import in_groups
 from underspeech.store.rows import Rows
 
 _MAX_SIDE = 1920
+_SPEAKER_SIDE, _SPEAKER_MARGIN = 384, 0.4  # the whole head, and little of a neighbour
 
 
 def box_at(track: Rows, seconds: float) -> np.ndarray | None:
-    row = int(np.searchsorted(track.time[:, 0], seconds, side="right").clip(1)) - 1
+    row = min(int(seconds / track.time[0, 1]), len(track) - 1)  # the track's rows are evenly spaced from 0
     return track.data[row] if track.valid[row] else None
 
 
@@ -37,6 +38,27 @@ def face_crops(source: Source, fps: float, side: int, margin: float) -> Iterator
     for place, frame in enumerate(source.recording.frames(fps, _MAX_SIDE)):
         box = box_at(track, (place + 0.5) / fps)
         yield None if box is None else cut_square(frame, box, side, margin)
+
+
+def speaker_crops(source: Source, track: Rows | None, fps: float) -> Iterator[np.ndarray] | None:
+    """For a tool that finds the face itself: frames that show only the speaker, and are black without them.
+
+    None unless several faces are in view; the tool then gets the whole picture.
+    """
+    if track is None or track.notes["faces"] < 2:
+        return None
+    black = np.zeros((_SPEAKER_SIDE, _SPEAKER_SIDE, 3), np.uint8)
+    return (black if crop is None else crop for crop in face_crops(source, fps, _SPEAKER_SIDE, _SPEAKER_MARGIN))
+
+
+def keep_to_track(rows: Rows, track: Rows | None) -> Rows:
+    """Masks the rows in which the track has no face: OpenFace can report success on a blank wall."""
+    if track is not None:
+        rows.valid &= [box_at(track, middle) is not None for middle in rows.time.mean(axis=1)]
+        rows.notes |= track.notes
+    if not rows.valid.any():
+        raise NothingThere("no face")
+    return rows
 
 
 def encode_pictures(

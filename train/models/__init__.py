@@ -6,6 +6,12 @@ and returns (batch, outputs).
 
 ARCHITECTURES = {
     "linmult": "train.models.mult:LinMulT",
+    "mult": "train.models.mult:MulT",
+    "sseft": "train.models.sseft:SSEFT",
+    "late": "train.models.lightweight:LateFusion",
+    "roundrobin": "train.models.lightweight:RoundRobin",
+    "hybrid": "train.models.lightweight:HybridFusion",
+    "pool": "train.models.pool:Pool",
 }
 
 # These need no torch.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-Attend = Callable[[Tensor, Tensor, Tensor, Tensor, int], Tensor]
+Attend = Callable[..., Tensor]
 
 _EPSILON = 1e-6
 

@@ -79,8 +79,9 @@ class Attention(nn.Module):
         self.query, self.output = xavier_linear(width, width), xavier_linear(width, width)
         self.key, self.value = (xavier_linear(source_width or width, width) for _ in range(2))
 
-    def forward(self, target: Tensor, source: Tensor, mask: Tensor) -> Tensor:
-        return self.output(self.attend(self.query(target), self.key(source), self.value(source), mask, self.heads))
+    def forward(self, target: Tensor, source: Tensor, mask: Tensor, **options: float) -> Tensor:
+        mixed = self.attend(self.query(target), self.key(source), self.value(source), mask, self.heads, **options)
+        return self.output(mixed)
 
 
 class Layer(nn.Module):

@@ -45,6 +45,14 @@ def status(
     show_status(dataset, streams or [], as_json)
 
 
+@app.command()
+def weights(sets: Annotated[list[str], typer.Argument(help="Sets or streams.", show_default=False)]) -> None:
+    """Fetch every weight file and image that these sets need, for nodes with no network."""
+    from underspeech.cli.weights import fetch_for
+
+    fetch_for(sets)
+
+
 def main() -> None:
     try:
         run() if sys.argv[1:2] == ["run"] else app()

@@ -6,7 +6,7 @@ from train.models import ARCHITECTURES, BASELINES
 from train.plan import ResultPlan, StreamState
 from train.recipe import Recipe, recipe_for
 from underspeech.config import Config
-from underspeech.datasets import layout_of
+from underspeech.datasets import LAYOUTS, layout_of
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import is_plugin
 from underspeech.progress import tell
@@ -61,7 +61,11 @@ class Project:
 
 def check_entries(config: Config) -> None:
     """Checks every entry, used by this run or not, so that a misspelt key never passes in silence."""
-    for section, known in (("extractors", EXTRACTORS), ("architectures", {**ARCHITECTURES, **BASELINES})):
+    for section, known in (
+        ("layouts", LAYOUTS),
+        ("extractors", EXTRACTORS),
+        ("architectures", {**ARCHITECTURES, **BASELINES}),
+    ):
         for name in getattr(config, section):
             if name not in known and not is_plugin(name):
                 raise UserError(f"config.yaml: unknown key `{section}.{name}`. {suggest(name, known)}")

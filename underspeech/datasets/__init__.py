@@ -4,15 +4,20 @@ from underspeech.config import Config
 from underspeech.datasets.layout import Layout
 from underspeech.errors import look_up
 from underspeech.plugins import find
-from underspeech.settings import validate
+from underspeech.settings import merge, validate
 
 LAYOUTS = {
     "table": "underspeech.datasets.table:TableLayout",
     "demo": "underspeech.datasets.table:DemoLayout",
+    "fi": "underspeech.datasets.fi:FirstImpressions",
+    "mosi": "underspeech.datasets.cmu:Mosi",
+    "mosei": "underspeech.datasets.cmu:Mosei",
+    "iemocap": "underspeech.datasets.iemocap:Iemocap",
+    "pickle": "underspeech.datasets.pickled:PickleLayout",
 }
 
 
 def layout_of(config: Config, dataset: str) -> Layout:
     entry = dict(look_up("dataset", dataset, config.datasets))
-    kind = find("layout", str(entry.pop("layout", "table")), LAYOUTS)
-    return validate(kind, entry, f"datasets.{dataset}")
+    name = str(entry.pop("layout", "table"))
+    return validate(find("layout", name, LAYOUTS), merge(config.layouts.get(name, {}), entry), f"datasets.{dataset}")

@@ -1,17 +1,21 @@
 """What a dataset layout is: its settings, and one method that returns the clips."""
 
+import unicodedata
 from pathlib import Path
 
 from pydantic import PositiveFloat
 
-from underspeech.clips import Dataset
+from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
+from underspeech.datasets.timings import add_timings
+from underspeech.errors import UserError, some
 from underspeech.settings import PathText, Settings
 
 
 class Layout(Settings):
     path: PathText
     max_seconds: PositiveFloat | None = None
+    timings: PathText | None = None  # a table of words, or a folder of TextGrids
 
     @property
     def location(self) -> Path:
@@ -21,6 +25,32 @@ class Layout(Settings):
         raise NotImplementedError
 
     def load(self, limits: Limits) -> Dataset:
+        """The clips, after the checks and mending that every layout shares."""
         dataset = self.read(limits)
-        dataset.max_seconds = self.max_seconds
+        dataset.path, dataset.max_seconds = self.path, self.max_seconds
+        if not dataset.clips:
+            raise UserError(f"No clip was found in {self.path}. Check `path` and `layout` in config.yaml.")
+        if self.timings:
+            add_timings(dataset, Path(self.timings).expanduser(), limits)
+        ids, early = set(), []
+        for clip in dataset.clips:
+            if clip.id in ids:
+                raise UserError(f"{self.path} holds the clip '{clip.id}' twice. Remove the second copy.")
+            ids.add(clip.id)
+            if clip.text:
+                _refuse_long_text(clip, limits.transcript_characters)
+                clip.text = " ".join(unicodedata.normalize("NFC", clip.text).split())
+            if clip.start is not None and clip.start < 0:
+                clip.start = 0.0
+                early.append(f"'{clip.id}'")
+        if early:
+            dataset.notes.append(f"a negative start is read as 0: {some(early)}")
         return dataset
+
+
+def _refuse_long_text(clip: Clip, most: int) -> None:
+    if len(clip.text or "") > most:
+        raise UserError(
+            f"The text of clip '{clip.id}' has {len(clip.text or ''):,} characters. "
+            f"Cut the clip up, or raise `limits.transcript_characters` ({most:,})."
+        )

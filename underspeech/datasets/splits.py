@@ -32,8 +32,8 @@ def assign_splits(clips: list[Clip], seed: int) -> None:
     uses = Counter(clip.media for clip in clips)
     for clip in clips:
         unit = clip.id
-        if clip.speaker:
-            unit = clip.speaker
+        if known := clip.speaker or clip.source:
+            unit = known
         elif clip.media and (uses[clip.media] > 1 or clip.start is not None or clip.end is not None):
             unit = PurePath(clip.media).name
         draw = int(digest_text(f"{seed} {unit}")[:12], 16) / 16**12

@@ -11,7 +11,7 @@ from underspeech.clips import SPLITS, Clip, Dataset, Task
 from underspeech.config import Limits
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import assign_splits, read_splits
-from underspeech.errors import UserError, some
+from underspeech.errors import some
 from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
 from underspeech.tables import Table, read_table
@@ -30,7 +30,7 @@ class TableLayout(Layout):
     task: Task | None = None
     targets: OneOrMore[str] = []
     groups: OneOrMore[str] = []
-    split_seed: int = 0
+    split_seed: int
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
@@ -43,7 +43,6 @@ class TableLayout(Layout):
     def read(self, limits: Limits) -> Dataset:
         table = read_table(self.location, ("media", "text"), limits.table_megabytes)
         dataset = Dataset(_identify(table), self.task, self.targets, self.groups)
-        _read_content(table, dataset, limits)
         self._read_labels(table, dataset)
         for name in self.groups:
             for clip, cell in zip(dataset.clips, table.texts(name), strict=True):
@@ -81,6 +80,9 @@ class TableLayout(Layout):
         if "speaker" in table:
             for clip, speaker in zip(clips, table.texts("speaker"), strict=True):
                 clip.speaker = speaker or None
+        if "source" in table:
+            for clip, source in zip(clips, table.texts("source"), strict=True):
+                clip.source = source or None
         if "split" not in table:
             self._draw_sides(dataset)
             return
@@ -105,6 +107,7 @@ class DemoLayout(TableLayout):
     """The synthetic clips that come with the package."""
 
     path: PathText = str(BUNDLE / "demo" / "clips.csv")
+    split_seed: int = 0  # unused: its table gives the splits
 
 
 def _identify(table: Table) -> list[Clip]:
@@ -136,26 +139,6 @@ def _identify(table: Table) -> list[Clip]:
         located = os.path.join(folder, os.path.expanduser(path)) if path else None  # noqa: PTH111, PTH118  (speed)
         clips[name] = Clip(name, located, text, start, end)
     return list(clips.values())
-
-
-def _read_content(table: Table, dataset: Dataset, limits: Limits) -> None:
-    early = []
-    for row, clip in enumerate(dataset.clips):
-        if clip.text:
-            if len(clip.text) > limits.transcript_characters:
-                raise table.error(
-                    row,
-                    f"the text of clip '{clip.id}' has {len(clip.text):,} characters. Look for an unclosed quote, "
-                    f"cut the clip up, or raise `limits.transcript_characters` ({limits.transcript_characters:,}).",
-                )
-            clip.text = " ".join(unicodedata.normalize("NFC", clip.text).split())
-        if clip.start is not None and clip.start < 0:
-            clip.start = 0.0
-            early.append(f"'{clip.id}'")
-    if early:
-        dataset.notes.append(f"a negative start is read as 0: {some(early)}")
-    if "media" not in table and not any(clip.text for clip in dataset.clips):
-        raise UserError(f"{table.path} has no 'media' column and all its texts are empty. Fill in one of the two.")
 
 
 def _read_classes(table: Table, name: str) -> list[str | None]:

@@ -1,50 +1,14 @@
-"""Running a frozen torch network: loading it, choosing its precision, and stopping at the layer that is read."""
+"""Loading a transformers model, and stopping it at the layer that is read."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
-from underspeech.config import Runtime
-from underspeech.devices import claim_device, half_type, set_precision
 from underspeech.errors import UserError, some
-
-LEAST_COSINE = 0.999  # what `precision: fast` promises of a clip's rows
-_TRIAL_COSINE = 0.9995  # asked of the clips on trial, so that the others have room
-_TRIALS = 3
-
-
-class Frozen:
-    """A network on its device.
-
-    Under `precision: fast`, on hardware with bfloat16, the first calls of a job run in both precisions.
-    bfloat16 is kept only if it agrees: it suits some layers of a model and spoils others.
-    """
-
-    def __init__(self, network: nn.Module, runtime: Runtime, may_halve: bool = True) -> None:
-        self.device = claim_device(runtime.device)
-        set_precision(runtime.precision, self.device)
-        self._network = network.to(self.device).eval().requires_grad_(False)
-        self._half = half_type(self.device) if runtime.precision == "fast" and may_halve else None
-        self._trials = _TRIALS
-
-    def __call__(self, forward: Callable[..., torch.Tensor], **inputs: Any) -> np.ndarray:
-        """`forward(network, **inputs)` as float32, with its last axis the features."""
-        inputs = {name: torch.as_tensor(value).to(self.device) for name, value in inputs.items()}
-        with torch.inference_mode():
-            if self._half is None:
-                return forward(self._network, **inputs).cpu().numpy()
-            with torch.autocast(self.device.type, self._half):
-                rows = forward(self._network, **inputs).float()
-            if self._trials:
-                self._trials -= 1
-                exact = forward(self._network, **inputs)
-                if not torch.cosine_similarity(rows, exact, dim=-1).mean() >= _TRIAL_COSINE:
-                    self._half, rows = None, exact
-            return rows.cpu().numpy()
 
 
 def load_pretrained(folder: Path, name: str, auto_class: str = "AutoModel") -> Any:
@@ -100,10 +64,8 @@ class LayerReader:
         if self._stack is None:  # the layers share one module, as ALBERT's do
             states = network(**inputs, output_hidden_states=True).hidden_states
             return torch.cat([states[layer] for layer in self._layers], dim=-1)
-        try:
+        with suppress(_Reached):
             self._seen[self._depth] = network(**inputs).last_hidden_state
-        except _Reached:
-            pass
         return torch.cat([self._seen[layer] for layer in self._layers], dim=-1)
 
     def _hook(self, layer: int) -> Callable[..., None]:

@@ -1,0 +1,140 @@
+"""OpenFace's 35 action-unit values, and its gaze, pose and landmarks on request."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import PositiveFloat, PositiveInt
+
+from extract.extractor import Extractor
+from extract.faces.crops import keep_to_track, speaker_crops
+from extract.faults import ClipFailed, NothingThere
+from extract.keys import weight_hashes
+from extract.openface.engines import Engine, choose_engine
+from extract.openface.output import EXTRAS, OutputSettings, read_output
+from extract.probe import last_words
+from extract.programs import Program
+from extract.source import Source
+from extract.video_files import write_video
+from underspeech.clips import Dataset
+from underspeech.errors import UserError
+from underspeech.hashes import FileHashes
+from underspeech.settings import PathText
+from underspeech.store.rows import Rows
+
+_FRAMES_A_LIMIT = 600  # OpenFace is silent while it works, so it gets `limits.silent_seconds` again for this many
+
+
+class _Video(NamedTuple):
+    path: Path
+    frames: int
+    track: Rows | None
+
+
+class OpenFace(Extractor):
+    class Settings(OutputSettings):
+        fps: PositiveFloat
+        max_side: PositiveInt
+        track: str | None
+        engine: Literal["auto", "local", "apptainer", "docker"]
+        program: PathText | None
+        image: PathText | None
+        tracker: Literal["auto", "ceclm", "clnf"]
+        static: bool
+
+    settings: Settings
+    modality = "video"
+    reads = ("video",)
+    licence = "non-commercial research only"
+    locations = ("engine", "program", "image")  # `identity` stands for them
+    group_size = 8  # starting OpenFace takes as long as a short clip
+    cost = 1.2
+    load_seconds = 3.0
+    memory_mb = 2000
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return choose_engine(self.settings.engine, self.settings.program, self.settings.image)
+
+    def adapt_to(self, dataset: Dataset) -> None:
+        """Settles `auto` here, so that every cluster node runs what was planned."""
+        engine, tracker = self._engine, self.settings.tracker
+        if tracker == "auto":
+            tracker = "clnf" if engine.lacks_default_tracker() else "ceclm"
+        settled = {"engine": engine.kind, "program": engine.program, "image": engine.image, "tracker": tracker}
+        self.settings = self.settings.model_copy(update=settled)
+
+    def upstream(self) -> dict[str, str]:
+        return {"track": self.settings.track} if self.settings.track else {}
+
+    def identity(self, hashes: FileHashes) -> dict[str, str]:
+        return self._engine.identity(hashes)
+
+    def check(self) -> None:
+        self._engine.check()
+
+    def prepare(self) -> None:
+        self._engine.fetch()
+
+    def load(self) -> None:
+        self.columns = self.settings.columns
+        self.made_with |= self._engine.content(weight_hashes())
+
+    def extract_group(self, sources: Sequence[Source]) -> Iterator[Rows | Exception]:
+        results: dict[int, Rows | Exception] = {}
+        with tempfile.TemporaryDirectory(prefix="underspeech-") as scratch:
+            videos = {}
+            for place, source in enumerate(sources):
+                try:
+                    videos[place] = self._write(source, Path(scratch) / f"clip{place}.mp4")
+                except (ClipFailed, NothingThere) as error:
+                    results[place] = error
+            # OpenFace exits with 0 at a file that it cannot read, and skips those after it.
+            while videos:
+                said = self._call(Path(scratch), list(videos.values()))
+                for place in list(videos):
+                    results[place] = self._collect(videos.pop(place), said)
+                    if isinstance(results[place], ClipFailed):
+                        break
+        return (results[place] for place in range(len(sources)))
+
+    def _write(self, source: Source, path: Path) -> _Video:
+        """OpenFace reads rotation tags and variable frame rates wrongly, so it never sees the user's file."""
+        fps, track = self.settings.fps, source.rows_if_any("track")
+        if crops := speaker_crops(source, track, fps):
+            return _Video(path, write_video(path, crops, fps, self.runtime), track)
+        return _Video(path, source.recording.copy_video(path, fps, self.settings.max_side), track)
+
+    def _call(self, folder: Path, videos: list[_Video]) -> str:
+        """Returns what OpenFace said."""
+        settings = self.settings
+        flags = ["-aus", *(EXTRAS[name][0] for name in settings.extras), *["-au_static"] * settings.static]
+        flags += ["-mloc", "model/main_clnf_general.txt"] * (settings.tracker == "clnf")
+        inputs = [part for video in videos for part in ("-f", str(video.path))]
+        command = [*self._engine.command(folder), *inputs, "-out_dir", str(folder), *flags]
+        patience = self.runtime.limits.silent_seconds * (1 + sum(video.frames for video in videos) / _FRAMES_A_LIMIT)
+        try:
+            with Program(command, patience) as program:
+                status, said = program.finish()
+        except ClipFailed as error:
+            status, said = -1, str(error)
+        if 0 < status < 128 and not any(folder.glob("*.csv")):
+            raise UserError(f"OpenFace does not start: {last_words(said)}. Check `streams.openface` in config.yaml.")
+        if status:  # it rewrites each file when it has seen the whole video, so the last one is unfinished
+            for video in [video for video in videos if video.path.with_suffix(".csv").exists()][-1:]:
+                video.path.with_suffix(".csv").unlink()
+        return said
+
+    def _collect(self, video: _Video, said: str) -> Rows | Exception:
+        output = video.path.with_suffix(".csv")
+        try:
+            written = read_output(output, self.settings) if output.exists() else []
+            if not isinstance(written, Rows) or len(written) != video.frames:
+                raise ClipFailed(f"it wrote {len(written)} rows for {video.frames} frames")
+            return keep_to_track(Rows.at_rate(written.data, self.settings.fps, valid=written.valid), video.track)
+        except ClipFailed as error:  # the video was ours and sound, so the fault may well be the installation's
+            return ClipFailed(f"OpenFace failed: {error}, and said: {last_words(said)}", retry=True)
+        except NothingThere as error:
+            return error

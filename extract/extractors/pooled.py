@@ -1,0 +1,80 @@
+"""Any stream pooled to one row a word: `STREAM.words`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from extract.extractor import Extractor, StreamSettings
+from extract.faults import ClipFailed
+from extract.source import Source
+from underspeech.config import Runtime
+from underspeech.errors import UserError
+from underspeech.store.rows import Rows
+
+_LEAST_OVERLAP = 1e-5  # seconds, as in the CMU SDK
+
+
+class Pooled(Extractor):
+    class Settings(StreamSettings):
+        stream: str
+        words: str
+        embeds: bool
+
+    settings: Settings
+    reads = ("text",)
+    optional_upstream = ("words",)  # tokens pool without times, and so without media
+    locations = ("stream", "words")  # their keys are part of ours
+    cost = 0.0005
+
+    def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        super().__init__(settings, runtime)
+        self.embeds = settings.embeds
+
+    def upstream(self) -> dict[str, str]:
+        return {"stream": self.settings.stream, "words": self.settings.words}
+
+    def extract(self, source: Source) -> Rows:
+        self.columns = source.upstream["stream"].columns
+        rows = source.rows_if_any("stream") or Rows.none(len(self.columns))
+        if rows.notes.get("aligned"):  # imported with a row a word already
+            return replace(rows, word=None)
+        count = len(source.words)
+        timed = rows.word is None and len(rows) > 0 and not np.isnan(rows.time).any()
+        try:
+            words = source.rows_if_any("words")
+        except ClipFailed:
+            if timed:
+                raise
+            words = None
+        if words is None:
+            words = replace(Rows.untimed(np.zeros((count, 0))), valid=np.zeros(count, bool))
+
+        if timed:
+            members = _rows_under(words, rows)
+        elif rows.word is not None:
+            members = [np.flatnonzero(rows.word == word) for word in range(count)]
+        elif len(rows) <= 1:
+            members = [np.arange(len(rows))] * count
+        else:
+            raise UserError(
+                f"The rows of '{self.settings.stream}' have no times, so they cannot be pooled to words. "
+                "Give the stream a `rate`, or use a model that needs no alignment."
+            )
+        members = [places[rows.valid[places]] for places in members]
+        data = np.zeros((count, len(self.columns)), np.float32)
+        for word, places in enumerate(members):
+            if len(places):
+                data[word] = rows.data[places].mean(axis=0, dtype=np.float64)
+        return Rows(data, words.time, np.array([len(places) > 0 for places in members]), words=source.words)
+
+
+def _rows_under(words: Rows, rows: Rows) -> list[np.ndarray]:
+    """For each word, the rows that overlap it. A row may belong to two words."""
+    order = np.argsort(rows.time[:, 0], kind="stable")
+    starts, ends = rows.time[order].T
+    reach = np.maximum.accumulate(ends)
+    members = []
+    for (start, end), valid in zip(words.time, words.valid, strict=True):
+        near = np.arange(np.searchsorted(reach, start), np.searchsorted(starts, end)) if valid else np.arange(0)
+        members.append(order[near[np.minimum(ends[near], end) - np.maximum(starts[near], start) > _LEAST_OVERLAP]])
+    return members

@@ -1,0 +1,48 @@
+"""wav2vec large (2019), run natively because fairseq does not import on Python 3.11."""
+
+import numpy as np
+
+from extract.extractor import Extractor, numbered_columns
+from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
+from extract.faults import NothingThere
+from extract.source import Source
+from extract.windows import encode_in_windows
+from underspeech.store.rows import Rows
+from underspeech.weights import WeightFile
+
+CHECKPOINT = WeightFile("wav2vec_large.pt", "https://dl.fbaipublicfiles.com/fairseq/wav2vec/wav2vec_large.pt")
+_RATE, _HOP, _FIELD = 16000, 160, 465  # samples
+
+
+class Wav2Vec(Extractor):
+    modality = "audio"
+    reads = ("audio",)
+    packages = ("torch",)
+    licence = "MIT"
+    neural = embeds = True
+    columns = numbered_columns(512)
+    cost = 0.2
+    load_seconds = 5.0
+    memory_mb = 3000
+
+    def weights(self) -> list[WeightFile]:
+        return [CHECKPOINT]
+
+    def load(self) -> None:
+        from extract.networks.checkpoints import load_into
+        from extract.networks.frozen import Frozen
+        from extract.networks.wav2vec import Wav2VecNetwork
+
+        # fairseq keeps the tensors under `model`, and s3prl's conversion under `model_weight`.
+        network = load_into(Wav2VecNetwork(), self.path_of(CHECKPOINT), ("model", "model_weight"))
+        self._run = Frozen(network, self.runtime)
+
+    def extract(self, source: Source) -> Rows:
+        blocks = source.recording.audio(_RATE)
+        data = encode_in_windows(blocks, self.encode, _HOP, WHOLE_SECONDS * _RATE, MARGIN_SECONDS * _RATE)
+        return Rows.at_rate(data, _RATE / _HOP, _FIELD / _RATE)
+
+    def encode(self, samples: np.ndarray) -> np.ndarray:
+        if len(samples) < _FIELD:
+            raise NothingThere("under 30 ms of sound")
+        return self.compact(self._run(samples=samples))

@@ -1,0 +1,49 @@
+"""One field of an MMSA or MulT pickle, without its padding."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from extract.extractor import Modality, StreamSettings
+from extract.faults import NothingThere
+from extract.importers.base import ABSENT, Importer, rows_from
+from extract.source import Source
+from underspeech.clips import Dataset
+from underspeech.errors import UserError
+from underspeech.settings import PathText
+from underspeech.split_pickles import SplitPickle
+from underspeech.store.rows import Rows
+
+_MODALITIES: dict[str, Modality] = {"text": "text", "audio": "audio", "vision": "video"}
+
+
+class PickleImport(Importer):
+    class Settings(StreamSettings):
+        path: PathText | None
+        field: Literal["text", "audio", "vision"]
+        rate: PositiveFloat | None
+
+    settings: Settings  # type: ignore[assignment]
+    cost = 0.00001  # so that the file is loaded by few jobs
+
+    def adapt_to(self, dataset: Dataset) -> None:
+        self.settings = self.settings.model_copy(update={"path": self.settings.path or dataset.path})
+        self.modality = self.modality or _MODALITIES[self.settings.field]
+        super().adapt_to(dataset)
+        if self.location.is_dir() or self.location.suffix in (".csv", ".xlsx"):
+            raise UserError(
+                f"{self.origin} is not a pickle. Give the stream a `path`, or the dataset `layout: pickle`."
+            )
+        self.memory_mb = 1000 + 2 * self.location.stat().st_size // 2**20
+
+    def load(self) -> None:
+        self._pickle = SplitPickle(self.location)
+
+    def extract(self, source: Source) -> Rows:
+        if source.clip.id not in self._pickle.places:
+            raise NothingThere(ABSENT)
+        steps, aligned = self._pickle.steps(self._pickle.places[source.clip.id], self.settings.field)
+        rows = rows_from(steps, self.settings.rate)
+        rows.valid = steps.any(axis=-1)  # these files fill a step that has no features with zeros
+        rows.notes = {"aligned": True} if aligned else {}
+        return rows

@@ -1,0 +1,61 @@
+"""A table of features with one row a clip."""
+
+import unicodedata
+
+import numpy as np
+
+from extract.faults import NothingThere
+from extract.importers.base import ABSENT, Importer, ImportSettings
+from extract.source import Source
+from underspeech.clips import Dataset
+from underspeech.errors import UserError
+from underspeech.settings import OneOrMore
+from underspeech.store.rows import Rows
+from underspeech.tables import Table, read_table
+
+_CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end")
+_MISSING = ("", "nan", "na", "n/a", "inf", "-inf")
+
+
+class TableImport(Importer):
+    class Settings(ImportSettings):
+        columns: OneOrMore[str] | None
+
+    settings: Settings
+
+    def adapt_to(self, dataset: Dataset) -> None:
+        """Settles the columns here, where the dataset's targets are known: a label among the features would leak."""
+        super().adapt_to(dataset)
+        table = self._read()
+        if not {clip.id for clip in dataset.clips} & _rows_by_id(table).keys():
+            raise UserError(
+                f"No id in {self.origin} (such as '{table.texts('id')[0]}') is a clip's (such as '{dataset.clips[0].id}'). "
+                "Use the same ids in both tables."
+            )
+        others = {name.casefold() for name in (*_CLIP_COLUMNS, *dataset.targets, *dataset.groups, "")}
+        columns = self.settings.columns or [name for name in table.header if name.casefold() not in others]
+        if not columns:
+            raise UserError(f"{self.origin} has no columns of features. Name them under the stream's `columns`.")
+        self.settings = self.settings.model_copy(update={"columns": columns})
+
+    def load(self) -> None:
+        table = self._read()
+        self.columns = list(self.settings.columns or [])
+        self._rows = _rows_by_id(table)
+        self._values = np.array([table.numbers(name, _MISSING) for name in self.columns], float).T
+
+    def extract(self, source: Source) -> Rows:
+        if source.clip.id not in self._rows:
+            raise NothingThere(ABSENT)
+        return Rows.untimed(self._values[[self._rows[source.clip.id]]])
+
+    def _read(self) -> Table:
+        return read_table(self.location, ("id",), self.runtime.limits.table_megabytes)
+
+
+def _rows_by_id(table: Table) -> dict[str, int]:
+    rows: dict[str, int] = {}
+    for row, name in enumerate(table.texts("id")):
+        if (first := rows.setdefault(unicodedata.normalize("NFC", name), row)) != row:
+            raise table.error(row, f"the id '{name}' is also on line {table.lines[first]}. Keep one row a clip.")
+    return rows

@@ -1,0 +1,1 @@
+"""Running OpenFace, and reading what it writes."""

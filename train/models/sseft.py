@@ -1,0 +1,121 @@
+"""SSE-FT, the self-supervised embedding fusion transformer (Siriwardhana et al. 2020)."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from train.models.attention import softmax_attention
+from train.models.blocks import Attention, FullPrecision, Steps, StreamShape, fit_to_heads
+from train.models.dropout import Dropout
+
+_DEVIATION = 0.02  # of the initial weights
+
+
+class PostNormLayer(nn.Module):
+    def __init__(
+        self, width: int, source_width: int, heads: int, inner_width: int, dropout: float, attention_dropout: float
+    ) -> None:
+        super().__init__()
+        self.attention_dropout = attention_dropout
+        self.attention = Attention(width, heads, softmax_attention, source_width)
+        self.expand, self.contract = nn.Linear(width, inner_width), nn.Linear(inner_width, width)
+        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.dropout = Dropout(dropout)
+        for linear in (self.attention.output, self.expand, self.contract):
+            _start_small(linear)
+
+    def forward(self, target: Tensor, source: Steps) -> Tensor:
+        attended = self.attention(target, *source, dropout=self.attention_dropout * self.training)
+        target = self.attention_norm(self.dropout.add_to(target, attended))
+        return self.feed_norm(self.dropout.add_to(target, self.contract(functional.gelu(self.expand(target)))))
+
+
+class Summariser(nn.Module):
+    """Puts a learned CLS step before a stream and lets it attend. A text encoder's tokens come with their own."""
+
+    def __init__(self, steps: int, width: int, layers: list[PostNormLayer], dropout: float) -> None:
+        super().__init__()
+        self.start = nn.Parameter(_DEVIATION * torch.randn(width))
+        self.positions = nn.Parameter(_DEVIATION * torch.randn(steps + 1, width))
+        self.norm, self.dropout = nn.LayerNorm(width), Dropout(dropout)
+        self.layers = nn.ModuleList(layers)
+        for layer in layers:
+            for linear in (layer.attention.query, layer.attention.key, layer.attention.value):
+                _start_small(linear)
+
+    def forward(self, stream: Steps) -> Steps:
+        values = torch.cat([self.start.expand(len(stream.values), 1, -1), stream.values], 1)
+        mask = functional.pad(stream.mask, (1, 0), value=True)
+        # Steps beyond the longest training clip share its last position.
+        places = torch.arange(values.shape[1], device=values.device).clamp(max=len(self.positions) - 1)
+        values = self.dropout(self.norm(values + self.positions[places])) * mask[..., None]
+        for layer in self.layers:
+            values = layer(values, Steps(values, mask))
+        return Steps(values, mask)
+
+
+class SSEFT(nn.Module):
+    """Each stream's CLS step attends to each other stream, and a target's results are multiplied together."""
+
+    def __init__(
+        self,
+        streams: Sequence[StreamShape],
+        outputs: int,
+        *,
+        heads: int,
+        layers: int,
+        fusion_layers: int,
+        inner_width: int,
+        dropout: float,
+        attention_dropout: float,
+    ) -> None:
+        super().__init__()
+        widths = [fit_to_heads(stream.width, heads) for stream in streams]
+        layer = partial(
+            PostNormLayer, heads=heads, inner_width=inner_width, dropout=dropout, attention_dropout=attention_dropout
+        )
+        self.project = nn.ModuleList(
+            nn.Identity() if width == stream.width else nn.Linear(stream.width, width, bias=False)
+            for stream, width in zip(streams, widths, strict=True)
+        )
+        self.summarise = nn.ModuleList(
+            nn.Identity()
+            if stream.has_start_token
+            else Summariser(stream.longest, width, [layer(width, width) for _ in range(layers)], dropout)
+            for stream, width in zip(streams, widths, strict=True)
+        )
+        self.fuse = nn.ModuleList(  # by target, by source, by layer
+            nn.ModuleList(
+                nn.ModuleList(layer(width, source_width) for _ in range(fusion_layers))
+                for source_width in widths[:target] + widths[target + 1 :]
+            )
+            for target, width in enumerate(widths)
+        )
+        total = sum(widths)
+        self.head = FullPrecision(
+            _start_small(nn.Linear(total, total)), nn.Tanh(), _start_small(nn.Linear(total, outputs))
+        )
+
+    def forward(self, streams: Sequence[Steps]) -> Tensor:
+        parts = zip(self.project, self.summarise, streams, strict=True)
+        streams = [summarise(Steps(project(stream.values), stream.mask)) for project, summarise, stream in parts]
+        fused = []
+        for target, stacks in enumerate(self.fuse):
+            start = streams[target].values[:, :1]  # (batch, 1, width)
+            results = []
+            for stack, source in zip(stacks.children(), [*streams[:target], *streams[target + 1 :]], strict=True):
+                informed = start
+                for layer in stack.children():
+                    informed = layer(informed, source)
+                results.append(informed)
+            fused.append(torch.stack(results or [start]).prod(0)[:, 0])
+        return self.head(torch.cat(fused, -1))
+
+
+def _start_small(linear: nn.Linear) -> nn.Linear:
+    nn.init.normal_(linear.weight, std=_DEVIATION)
+    nn.init.zeros_(linear.bias)
+    return linear
