@@ -26,6 +26,7 @@ rule all:
 
 include: "workflow/rules/features.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/pages.smk"
 
 
 onstart:

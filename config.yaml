@@ -95,6 +95,21 @@ models:
 # Overrides every model's recipe, for example {epochs: 3, seeds: [0, 1]}.
 train: {}
 
+# Searches over a model's settings, on validation data only: results/DATASET/searches/NAME_SET.yaml.
+# A list gives choices; {low, high, log} gives a range.
+searches:
+  pool-tuned:
+    model: pool
+    trials: 20
+    space:
+      learning_rate: {low: 0.0002, high: 0.005, log: true}
+      width: [64, 128, 256]
+      dropout: {low: 0.0, high: 0.5}
+      input_dropout: {low: 0.0, high: 0.5}
+
+report:
+  transcripts: false  # reports get passed on, so they quote no one unless you ask
+
 # fast: half precision where the hardware has it and the rows stay the same to a cosine of 0.999.
 # exact: float32 and no batching across clips, so results repeat bit for bit on one machine.
 precision: fast

@@ -27,6 +27,16 @@ class Recording:
         self._contents: dict[str, Contents] = {}
         self.notes: dict[str, Any] = {}  # what the audit should know about the decoding
 
+    @property
+    def seconds(self) -> float:
+        """The clip's length as its file declares it, or else by decoding."""
+        if declared := _Track(self, self._clip.media, self._clip.start, self._clip.end).expected_seconds:
+            return declared
+        try:
+            return sum(map(len, self.audio(8000))) / 8000
+        except NothingThere:
+            return sum(1 for _ in self.frames(1, max_side=16))
+
     def audio(self, rate: int) -> Iterator[np.ndarray]:
         """Blocks of mono float32 samples. Where the track starts late or has a gap, silence fills in."""
         clip = self._clip

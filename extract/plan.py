@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from extract.extractors import build_extractor, stream_entry
-from extract.keys import KeyMaker, files_read, recipe_of, weight_hashes
+from extract.keys import KeyMaker, Keys, files_read, recipe_of, weight_hashes
 from extract.source import TRANSCRIPT, WORDS
 from underspeech.clips import Clip, Dataset
 from underspeech.config import POOLED, Config
@@ -69,7 +69,7 @@ class StreamPlan:
             if role in self.upstream and self.upstream[role].has_no_input:
                 del self.upstream[role]
         self.recipe = recipe_of(self.entry["extractor"], self.extractor, weight_hashes())
-        self.keys = owner.key_maker.keys(
+        self.keys: Keys = owner.key_maker.keys(
             self.extractor, self.recipe, {role: plan.keys for role, plan in self.upstream.items()}
         )
 

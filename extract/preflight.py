@@ -51,3 +51,12 @@ def _others(config: Config, faults: Mapping[str, list[str]]) -> str:
         if not lacking & set(config.streams_of(streams)):
             return f"\nThe set '{streams}' works without it."
     return ""
+
+
+def is_ready(extractor: Extractor) -> bool:
+    """Whether it could run now, without fetching anything."""
+    try:
+        extractor.check()
+    except UserError:
+        return False
+    return all(weights.locate(extractor.runtime) for weights in extractor.weights())

@@ -7,8 +7,7 @@ from extract.faults import ClipFailed, NothingThere
 from extract.media import Recording
 from underspeech.clips import Clip
 from underspeech.config import Runtime
-from underspeech.store.reader import Stream
-from underspeech.store.rows import Rows
+from underspeech.store.rows import Outcomes, Rows
 from underspeech.words import split_words
 
 TRANSCRIPT = "transcript"  # the stream that supplies the text where a table has none
@@ -16,7 +15,7 @@ WORDS = "words"  # the stream whose times word-pooling follows
 
 
 class Source:
-    def __init__(self, clip: Clip, runtime: Runtime, upstream: Mapping[str, Stream]) -> None:
+    def __init__(self, clip: Clip, runtime: Runtime, upstream: Mapping[str, Outcomes]) -> None:
         self.clip = clip
         self.upstream = upstream
         self.recording = Recording(clip, runtime)

@@ -1,4 +1,4 @@
-"""Writing frames as a plain video file, for a program that can only read files."""
+"""Writing frames as a plain video file, for a program that reads only files or for a page."""
 
 import subprocess
 import tempfile
@@ -12,15 +12,18 @@ import numpy as np
 from extract.probe import address, ffmpeg_binary, last_words
 from underspeech.config import Runtime
 
-_QUALITY = 6  # x264's CRF: close to lossless at a quarter of the size
 
-
-def write_video(path: Path, frames: Iterator[np.ndarray], fps: float, runtime: Runtime) -> int:
-    """Returns the number of frames, whose sides must be even. H.264 in 4:2:0, which every OpenCV build reads."""
+def write_video(
+    path: Path, frames: Iterator[np.ndarray], fps: float, runtime: Runtime, sound: Path | None = None, quality: int = 6
+) -> int:
+    """H.264 that every browser and OpenCV build reads, at x264's CRF `quality`. Returns the number of frames."""
     first = next(frames)
     reading = f"-v error -y -f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{first.shape[0]} -r {fps} -i pipe:"
-    writing = f"-pix_fmt yuv420p -c:v libx264 -preset ultrafast -crf {_QUALITY} -threads 1"
-    command = [ffmpeg_binary(runtime), *reading.split(), *writing.split(), address(str(path))]
+    hearing = ["-i", address(str(sound))] if sound else []
+    writing = (
+        f"-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -c:v libx264 -preset veryfast -crf {quality} -threads 1"
+    )
+    command = [ffmpeg_binary(runtime), *reading.split(), *hearing, *writing.split(), address(str(path))]
     count = 0
     with tempfile.TemporaryFile() as said:
         with suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE, stderr=said) as encoder:

@@ -1,15 +1,25 @@
-"""The jobs that the workflow's rules run: `python -m train JOB PLAN LOG`."""
+"""The jobs that the workflow's rules run: `python -m train PLAN LOG`. The plan says which job it is."""
 
 import pkgutil
 import sys
 from pathlib import Path
 
+from underspeech.files import read_json
 from underspeech.jobs import run_job
 
 JOBS = {
     "seed": "train.seed_job:train_seed",
     "score": "train.score_job:score_result",
+    "search": "train.search:run_search",
+    "winner": "train.search:write_winner",
+    "report": "train.report.dataset_page:write_report",
+    "paper": "train.report.paper_page:write_paper",
 }
 
-job, plan, log = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
-run_job(log, lambda: pkgutil.resolve_name(JOBS[job])(plan))
+
+def work(path: Path) -> None:
+    plan = read_json(path)
+    pkgutil.resolve_name(JOBS[plan["job"]])(plan)
+
+
+run_job(Path(sys.argv[2]), lambda: work(Path(sys.argv[1])))

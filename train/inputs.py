@@ -10,8 +10,7 @@ from scipy.sparse import csr_array
 from train.recipe import Reading
 from underspeech.config import POOLED
 from underspeech.errors import UserError
-from underspeech.store.reader import Stream
-from underspeech.store.rows import Rows
+from underspeech.store.rows import Outcomes, Rows
 
 # A column that varies less than this is not magnified to unit variance: what little it has is noise.
 _LEAST_DEVIATION = 0.01
@@ -23,11 +22,12 @@ class Input(NamedTuple):
     valid: np.ndarray  # (rows,)
     cut: int  # rows left out for length
     has_start_token: bool
+    seconds: float  # before any cut; NaN if untimed
 
 
 @dataclass(frozen=True)
 class Inputs:
-    streams: Mapping[str, Stream]
+    streams: Mapping[str, Outcomes]
     reading: Reading
     withheld: str | None = None  # this stream reads as absent from every clip
 
@@ -46,7 +46,7 @@ class Inputs:
 
     def stored_rows(self, clip: str) -> int:
         """Orders clips by length without reading them."""
-        return sum(entry["stop"] - entry["start"] for stream in self.streams.values() for entry in [stream.entry(clip)])
+        return sum(stream.length(clip) for stream in self.streams.values())
 
     def _read(self, name: str, clip: str) -> Input:
         stream, reading = self.streams[name], self.reading
@@ -62,7 +62,8 @@ class Inputs:
         data, valid = rows.data[:kept], rows.valid[:kept]
         if reading.max_rate and not pooled and kept > 1:
             data, valid = _thin(data, valid, rows.time[:kept, 0], reading.max_rate)
-        return Input(data, valid, len(rows) - kept, rows.word is not None and bool(rows.word[0] < 0))
+        has_start_token = rows.word is not None and bool(rows.word[0] < 0)
+        return Input(data, valid, len(rows) - kept, has_start_token, rows.time[-1, 1] if len(rows) else np.nan)
 
 
 def _thin(data: np.ndarray, valid: np.ndarray, starts: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
@@ -114,11 +115,12 @@ class Survey:
     longest: int = 0
     has_start_token: bool = True
     clips_without_rows: int = 0
-    clips_cut: int = 0
-    rows_cut: int = 0
+    cut: dict[str, int] = field(default_factory=dict)  # rows, by clip
+    seconds: list[float] = field(default_factory=list)
 
     def counts(self) -> dict[str, int]:
-        return {"clips_without_rows": self.clips_without_rows, "clips_cut": self.clips_cut, "rows_cut": self.rows_cut}
+        cut = {"clips_cut": len(self.cut), "rows_cut": sum(self.cut.values())}
+        return {"clips_without_rows": self.clips_without_rows, **cut}
 
 
 def survey(inputs: Inputs, clips: Iterable[str], with_moments: bool) -> Sequence[Survey]:
@@ -130,6 +132,6 @@ def survey(inputs: Inputs, clips: Iterable[str], with_moments: bool) -> Sequence
             own.longest = max(own.longest, len(rows.data))
             own.has_start_token &= rows.has_start_token or not len(rows.data)
             own.clips_without_rows += not rows.valid.any()
-            own.clips_cut += rows.cut > 0
-            own.rows_cut += rows.cut
+            own.cut |= {clip: rows.cut} if rows.cut else {}
+            own.seconds += [] if np.isnan(rows.seconds) else [float(rows.seconds)]
     return surveys

@@ -15,10 +15,9 @@ from train.batches import Pass, by_length, load_batches
 from train.losses import loss_of
 from train.metrics import HEADLINE, headline_error, score
 from train.predictor import Predictor
-from train.problem import Problem
+from train.problem import Diverged, Problem
 from train.recipe import Training
 from underspeech.devices import half_type
-from underspeech.errors import UserError
 from underspeech.files import replacing
 from underspeech.progress import Progress, tell
 
@@ -123,7 +122,7 @@ class Trainer:
         outputs = self._judged.outputs(problem.inputs, problem.valid.ids)
         loss = loss_of(torch.from_numpy(outputs), _as_tensor(problem.valid.labels), training).item()
         if not math.isfinite(loss):
-            raise UserError(f"{label}: the loss stopped being finite in epoch {epoch}. Lower `learning_rate`.")
+            raise Diverged(f"{label}: the loss stopped being finite in epoch {epoch}. Lower `learning_rate`.")
         scores = score(problem.targets, problem.valid.labels, problem.targets.finish(outputs))
         error = loss if training.select == "loss" else headline_error(problem.targets, scores)
         if error < history.best_error:

@@ -1,6 +1,7 @@
 """The metrics of the four tasks, each over a whole split. docs/models.md defines them."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _f1(truth: np.ndarray, guess: np.ndarray) -> float:
     return _ratio(2 * np.count_nonzero(truth & guess), np.count_nonzero(truth) + np.count_nonzero(guess))
 
 
-def _ratio(top: float, bottom: float) -> float:
+def _ratio(top: Any, bottom: Any) -> float:
     """0 where the ratio is undefined, as the correlation with a constant is."""
     return float(top / bottom) if bottom else 0.0
 

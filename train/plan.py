@@ -77,7 +77,7 @@ class ResultPlan:
         self._dataset_name, self._runtime = dataset_name, runtime
         self._targets = targets_of(dataset_name, dataset)
         self._clips = {clip.id: clip for clip in dataset.labelled}
-        self._shelf = PLANS / "results" / dataset_name / name
+        self.shelf_folder = PLANS / "results" / dataset_name / name
 
     @cached_property
     def problem(self) -> dict[str, Any]:
@@ -138,11 +138,13 @@ class ResultPlan:
 
     def shelve_seeds(self, shelf: PlanShelf) -> list[Path]:
         """The receipts of the stale seeds."""
-        jobs = [{**self.problem, "seed": seed, "needs": asdict(self.needs(1))} for seed in self.stale_seeds]
-        return [shelf.put_job(self._shelf / f"seed{job['seed']}-{self._tag}.json", job.copy) for job in jobs]
+        jobs = [
+            {**self.problem, "job": "seed", "seed": seed, "needs": asdict(self.needs(1))} for seed in self.stale_seeds
+        ]
+        return [shelf.put_job(self.shelf_folder / f"seed{job['seed']}-{self._tag}.json", job.copy) for job in jobs]
 
     def shelve_scoring(self, shelf: PlanShelf) -> Path:
-        return shelf.put(self._shelf / f"score-{self._tag}.json", self.problem.copy)
+        return shelf.put(self.shelf_folder / f"score-{self._tag}.json", lambda: {**self.problem, "job": "score"})
 
     @cached_property
     def _tag(self) -> str:

@@ -17,6 +17,10 @@ from underspeech.hashes import digest_text
 from underspeech.plugins import find
 
 
+class Diverged(UserError):
+    """The loss stopped being finite."""
+
+
 class Split(NamedTuple):
     ids: list[str]
     labels: np.ndarray
@@ -71,7 +75,7 @@ def pose_problem(plan: dict[str, Any], inputs: Inputs, targets: Targets) -> Prob
 def refuse_unusable(dataset: str, inputs: Inputs, split: str, clips: list[str], surveys: Sequence[Survey]) -> None:
     for (name, stream), own in zip(inputs.streams.items(), surveys, strict=True):
         if own.clips_without_rows == len(clips):
-            reason = stream.entry(clips[0]).get("reason", "all its rows are masked")
+            reason = stream.outcome(clips[0]).reason or "all its rows are masked"
             raise UserError(
                 f"{dataset}/{name} has no valid row in the {split} split (clip '{clips[0]}': {reason}). "
                 f"Leave it out of the set, or see `underspeech status {dataset} {name}`."

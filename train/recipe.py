@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from train.models import ARCHITECTURES, BASELINES
-from underspeech.config import POOLED, Config
+from underspeech.config import Config, pooled
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
 from underspeech.settings import OneOrMore, Settings, merge, validate
@@ -95,12 +95,14 @@ class Recipe:
             values["architecture"], kind(**{name: values[name] for name in kind.model_fields}), values["network"]
         )
 
+    def changed(self, changes: dict[str, Any]) -> Self:
+        values = self.to_json()
+        network = {name: changes.get(name, value) for name, value in self.network.items()}
+        return self.from_json({**values, **changes, "network": network})
+
     def streams(self, config: Config, name: str) -> list[str]:
         """The streams that this model reads when it is given the set `name`."""
-        streams = config.streams_of(name)
-        return (
-            sorted({stream.removesuffix(POOLED) + POOLED for stream in streams}) if self.settings.aligned else streams
-        )
+        return pooled(config.streams_of(name)) if self.settings.aligned else config.streams_of(name)
 
 
 def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[str, Any] | None = None) -> Recipe:
@@ -125,7 +127,7 @@ def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[st
         (f"architectures.{architecture}", defaults, own if is_plugin(architecture) else shared),
         (where, entry, own),
         ("train", everywhere, shared),
-        (f"searches.{model}", changes or {}, own),
+        ("searches.*.space", changes or {}, own),
     ):
         for key in layer.keys() - Training.model_fields.keys() - allowed:
             raise UserError(

@@ -1,7 +1,6 @@
 """The local job that turns the seeds' predictions into a result."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,7 @@ from underspeech.progress import tell
 _SHOWN = {"sentiment": ("mae", "corr", "acc2_nonzero"), "classification": ("accuracy", "uar")}
 
 
-def score_result(path: Path) -> None:
-    plan = read_json(path)
+def score_result(plan: dict[str, Any]) -> None:
     dataset, name, targets = plan["dataset"], plan["name"], Targets(**plan["targets"])
     folder = RESULTS / dataset / name
     runs = {seed: read_json(seed_folder(folder, seed) / RUN) for seed in plan["recipe"]["seeds"]}
@@ -51,6 +49,8 @@ def score_result(path: Path) -> None:
         "recipe": plan["recipe"],
         "targets": plan["targets"],
         "precision": plan["runtime"]["precision"],
+        "clip_seconds": first["clip_seconds"],
+        "constant": constant_outputs(targets, split_of(plan, targets, "train").labels).tolist(),
         "seeds": {seed: run["digest"] for seed, run in runs.items()},
         "streams": {stream: {part: own[part] for part in ("recipe", "columns")} for stream, own in summaries.items()},
     }

@@ -7,7 +7,6 @@ import shutil
 import sys
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,10 @@ from train.problem import new_model, pose_problem, refuse_unusable
 from train.recipe import Recipe
 from train.targets import Targets
 from underspeech.config import Runtime
-from underspeech.files import read_json, replacing, write_json
+from underspeech.files import replacing, write_json
 from underspeech.paths import RESULTS, store_of
 from underspeech.progress import tell
+from underspeech.store.catalogue import read_index
 from underspeech.store.reader import open_stream
 
 
@@ -28,13 +28,16 @@ def open_inputs(plan: dict[str, Any], recipe: Recipe) -> Inputs:
     return Inputs({name: open_stream(store_of(plan["dataset"], name)) for name in plan["streams"]}, recipe.settings)
 
 
-def train_seed(path: Path) -> None:
-    plan = read_json(path)
+def failed_clips(plan: dict[str, Any]) -> dict[str, list[str]]:
+    return {name: read_index(store_of(plan["dataset"], name))["failed"] for name in plan["streams"]}
+
+
+def train_seed(plan: dict[str, Any]) -> None:
     recipe, targets, seed = Recipe.from_json(plan["recipe"]), Targets(**plan["targets"]), plan["seed"]
     inputs = open_inputs(plan, recipe)
     folder = seed_folder(RESULTS / plan["dataset"] / plan["name"], seed)
     labelled = {clip for clips in plan["clips"].values() for clip in clips}
-    wanted = seed_digest(plan["digest"], seed, labelled, {name: own.failed for name, own in inputs.streams.items()})
+    wanted = seed_digest(plan["digest"], seed, labelled, failed_clips(plan))
     if is_trained(folder, wanted):  # the features were computed again, or tried again, and came out the same
         return
 
@@ -63,6 +66,7 @@ def train_seed(path: Path) -> None:
         model.save(partial)
     with replacing(folder / PREDICTIONS) as partial:
         np.savez(partial, allow_pickle=False, **{name: targets.finish(values) for name, values in outputs.items()})
+    lengths = [seconds for split in surveys.values() for own in split for seconds in own.seconds]
     run = {
         "format_version": FORMAT_VERSION,
         "digest": wanted,
@@ -73,12 +77,17 @@ def train_seed(path: Path) -> None:
             name: {split: own[place].counts() for split, own in surveys.items()}
             for place, name in enumerate(inputs.streams)
         },
+        "clip_seconds": {"typical": float(np.median(lengths)), "longest": max(lengths)} if lengths else None,
         "versions": _versions(recipe),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": round(seconds, 2),
         "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         >> (20 if sys.platform == "darwin" else 10),
         **facts,
+        "rows_cut": {
+            name: {clip: rows for own in surveys.values() for clip, rows in own[place].cut.items()}
+            for place, name in enumerate(inputs.streams)
+        },
     }
     write_json(folder / RUN, run, indent=1)
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)

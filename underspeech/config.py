@@ -5,9 +5,9 @@ Entries under `datasets`, `streams` and `models` are checked by the layout, extr
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from ruamel.yaml import YAML, YAMLError
@@ -30,6 +30,22 @@ class Experiment(Settings):
     datasets: OneOrMore[str]
     models: OneOrMore[str]
     sets: OneOrMore[str]
+
+
+class Range(Settings):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+
+class Search(Settings):
+    model: str
+    trials: PositiveInt
+    space: dict[str, Annotated[list[Any], Field(min_length=1)] | Range]
+
+
+class Report(Settings):
+    transcripts: bool
 
 
 class Failures(Settings):
@@ -78,6 +94,8 @@ class Config(Runtime):
     architectures: Entries
     models: Entries
     train: dict[str, Any]
+    searches: dict[str, Search]
+    report: Report
     experiments: OneOrMore[Experiment]
 
     @property
@@ -103,6 +121,10 @@ class Config(Runtime):
         return merge(general, exceptions.get(dataset, {}))
 
 
+def pooled(streams: Iterable[str]) -> list[str]:
+    return sorted({stream.removesuffix(POOLED) + POOLED for stream in streams})
+
+
 def load_config(overrides: Mapping[str, Any] | None = None, local: Path | None = Path("config.yaml")) -> Config:
     """`overrides` come last; Snakemake's `--config` and `--configfile` arrive through them."""
     defaults = BUNDLE / "config.yaml"
@@ -113,7 +135,7 @@ def load_config(overrides: Mapping[str, Any] | None = None, local: Path | None =
     elif local:
         _refuse_misnamed(local)
     config = validate(Config, _overlay(values, overrides or {}), "")
-    for section in (*_KINDS, "sets"):
+    for section in (*_KINDS, "sets", "searches"):
         for name in getattr(config, section):
             check_name(section, name)
     for name, streams in config.sets.items():

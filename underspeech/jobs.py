@@ -4,8 +4,8 @@ import errno
 import os
 import sys
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -43,6 +43,19 @@ def work_and_leave(log: Path, work: Callable[[], None]) -> NoReturn:
         tell(message)
         leave(1)
     leave(0)
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Outside a job there is no log: drop what native libraries print, and keep what Python does."""
+    sys.stderr.flush()
+    with os.fdopen(os.dup(2), "w", buffering=1) as terminal, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            with redirect_stderr(terminal):
+                yield
+        finally:
+            os.dup2(terminal.fileno(), 2)
 
 
 def leave(status: int) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+import importlib
 import pickle
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ _ALLOWED: dict[tuple[str, str], Any] = {
     ("collections", "OrderedDict"): collections.OrderedDict,
     ("_codecs", "encode"): _latin1,
     **{
-        (f"numpy.{core}.{module}", name): getattr(getattr(np._core, module), name)
+        (f"numpy.{core}.{module}", name): getattr(importlib.import_module(f"numpy._core.{module}"), name)
         for core in ("core", "_core")
         for module, name in (("multiarray", "scalar"), ("multiarray", "_reconstruct"), ("numeric", "_frombuffer"))
     },

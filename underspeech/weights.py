@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -122,7 +121,6 @@ class HubModel:
         return next((place for place in places if (place / "config.json").is_file()), None)
 
 
-@cache
 def cache_folder() -> Path:
     import platformdirs
 

@@ -130,8 +130,8 @@ class OpenFace(Extractor):
     def _collect(self, video: _Video, said: str) -> Rows | Exception:
         output = video.path.with_suffix(".csv")
         try:
-            written = read_output(output, self.settings) if output.exists() else []
-            if not isinstance(written, Rows) or len(written) != video.frames:
+            written = read_output(output, self.settings) if output.exists() else Rows.none(0)
+            if len(written) != video.frames:
                 raise ClipFailed(f"it wrote {len(written)} rows for {video.frames} frames")
             return keep_to_track(Rows.at_rate(written.data, self.settings.fps, valid=written.valid), video.track)
         except ClipFailed as error:  # the video was ours and sound, so the fault may well be the installation's

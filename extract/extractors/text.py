@@ -63,6 +63,10 @@ class TextEncoder(HubExtractor):
                 parts: list[Any] = [window.rows for window in text[0]]
                 yield Rows.untimed(np.concatenate(parts), word=text[1])
 
+    def token_ids(self, text: str) -> list[int]:
+        """One for each row of the text."""
+        return [token for window in self._tokenize(text)[0] for token in window.tokens[window.kept]]
+
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
         text = without_shouting(text)

@@ -33,7 +33,7 @@ class Words(HubExtractor):
 
     settings: Settings
     modality = "text"
-    packages = ("torch", "torchaudio", "transformers")
+    packages: tuple[str, ...] = ("torch", "torchaudio", "transformers")
     columns = ["confidence", "guessed"]
     cost = 0.25
 

@@ -12,6 +12,8 @@ from torch import nn
 
 from underspeech.errors import UserError, some
 
+_SCALAR = np.float64(0).__reduce__()[0]  # how numpy rebuilds a scalar
+
 # What training scripts saved beside the weights. fairseq's meters get empty stand-ins.
 _HARMLESS: list[Any] = [
     argparse.Namespace,
@@ -19,8 +21,8 @@ _HARMLESS: list[Any] = [
     np.dtypes.Float32DType,
     np.dtypes.Float64DType,
     np.dtypes.Int64DType,
-    np._core.multiarray.scalar,
-    (np._core.multiarray.scalar, "numpy.core.multiarray.scalar"),
+    _SCALAR,
+    (_SCALAR, "numpy.core.multiarray.scalar"),
     *((type(name, (), {}), f"fairseq.meters.{name}") for name in ("AverageMeter", "TimeMeter", "StopwatchMeter")),
 ]
 
@@ -33,7 +35,7 @@ def load_into(network: nn.Module, path: Path, places: Sequence[str]) -> nn.Modul
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError) as error:
         cause = next((line.strip() for line in str(error).splitlines() if "GLOBAL" in line), type(error).__name__)
         raise UserError(f"{path} is not a checkpoint of plain tensors ({cause[:160]}). Download it again.") from None
-    tensors = next((content[place] for place in places if isinstance(content, Mapping) and place in content), {})
+    tensors: Any = next((content[place] for place in places if isinstance(content, Mapping) and place in content), {})
     wanted = {name: value for name, value in network.state_dict().items() if not name.endswith("num_batches_tracked")}
     if wrong := [name for name, value in wanted.items() if name not in tensors or tensors[name].shape != value.shape]:
         raise UserError(f"{path} is not the published checkpoint: it lacks {some(wrong, 2)}. Download it again.")

@@ -57,8 +57,9 @@ class LayerReader:
         self._seen: dict[int, torch.Tensor] = {}
         stacks = [part for part in network.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
         self._stack = max(stacks, key=lambda stack: sum(map(torch.numel, stack.parameters())), default=None)
-        for layer in set(self._layers) - {depth} if self._stack else ():
-            self._stack[layer].register_forward_pre_hook(self._hook(layer), with_kwargs=True)
+        if self._stack:
+            for layer in set(self._layers) - {depth}:
+                self._stack[layer].register_forward_pre_hook(self._hook(layer), with_kwargs=True)
 
     def __call__(self, network: Any, **inputs: torch.Tensor) -> torch.Tensor:
         if self._stack is None:  # the layers share one module, as ALBERT's do

@@ -8,3 +8,5 @@ rerun-incomplete: true
 scheduler: greedy
 # The jobs say what they are doing themselves.
 quiet: [rules, host]
+# Snakemake's lock outlives a hard kill. We take locks that end with the process, so the same command carries on.
+nolock: true

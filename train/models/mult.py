@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.models.attention import linear_attention, softmax_attention
+from train.models.attention import Attend, linear_attention, softmax_attention
 from train.models.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
 
 _LEAST_SELF_LAYERS = 3
@@ -14,7 +14,7 @@ _LEAST_SELF_LAYERS = 3
 class MulT(nn.Module):
     """A branch for each target stream: it attends to every other stream, and then to itself."""
 
-    attend = staticmethod(softmax_attention)
+    attend: Attend = staticmethod(softmax_attention)
 
     def __init__(
         self,

@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from extract.preflight import check_inputs, make_ready
+from underspeech.cli.pages import PagePlan, plan_paper, plan_report
 from underspeech.cli.project import Project
 from underspeech.config import load_config
 from underspeech.errors import UserError
 from underspeech.files import read_json, read_record
 from underspeech.jobs import explain, take_errors
+from underspeech.locks import hold_features, hold_target
 from underspeech.paths import PLANS, RESULTS, summary_of
 from underspeech.plans import PlanShelf, outdate
 from underspeech.progress import tell
@@ -47,6 +49,8 @@ class Dependencies:
         self._shelf = PlanShelf()
         self._inputs: dict[Path, list[Path]] = {}  # Snakemake asks several times, and must hear the same
         self._memory_mb: int | None = None
+        self._report = cache(lambda dataset: plan_report(self.project, dataset, workflow.dag_settings.targets))
+        self._paper = cache(lambda paper: plan_paper(self.project, paper))
 
     @cached_property
     def project(self) -> Project:
@@ -86,6 +90,43 @@ class Dependencies:
             self._inputs[plan.output] = inputs
         return self._inputs[plan.output]
 
+    @plainly
+    def winner_plan(self, wildcards: Any) -> str:
+        return str(self.project.search(wildcards.dataset, wildcards.name).shelve_winner(self._shelf))
+
+    @plainly
+    def of_search(self, wildcards: Any) -> list[Path]:
+        plan = self.project.search(wildcards.dataset, wildcards.name)
+        if plan.output not in self._inputs:
+            self._inputs[plan.output] = []
+            if not plan.is_done:
+                winner = outdate(plan.output, plan.shelve_winner(self._shelf))
+                self._inputs[plan.output] = [winner, plan.shelve_trials(self._shelf)]
+        return self._inputs[plan.output]
+
+    @plainly
+    def report_plan(self, wildcards: Any) -> str:
+        return str(self._report(wildcards.dataset).shelve(self._shelf))
+
+    @plainly
+    def of_report(self, wildcards: Any) -> list[Path]:
+        return self._of_page(self._report(wildcards.dataset))
+
+    @plainly
+    def paper_plan(self, wildcards: Any) -> str:
+        return str(self._paper(wildcards.paper).shelve(self._shelf))
+
+    @plainly
+    def of_paper(self, wildcards: Any) -> list[Path]:
+        return self._of_page(self._paper(wildcards.paper))
+
+    def _of_page(self, page: PagePlan) -> list[Path]:
+        if page.output not in self._inputs:
+            self._inputs[page.output] = page.inputs + (
+                [] if page.is_written else [outdate(page.output, page.shelve(self._shelf))]
+            )
+        return self._inputs[page.output]
+
     def of_job(self, wildcards: Any) -> list[Path]:
         """The streams that a batch or a seed reads."""
         return [summary_of(wildcards.dataset, stream) for stream in _job(wildcards)["streams"]]
@@ -106,6 +147,10 @@ class Dependencies:
     @plainly
     def start(self) -> None:
         """Runs once the jobs are known and before the first of them; not in a dry run."""
+        hold_features(alone=False)
+        for job in self._workflow.dag.needrun_jobs():
+            if job.is_local and job.output and not job.output[0].endswith(".done"):
+                hold_target(job.output[0])
         take_errors()
         plans = [plan for dataset in self.project.datasets.values() for plan in dataset.streams.values()]
         make_ready(

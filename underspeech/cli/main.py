@@ -2,13 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from underspeech.cli.running import snakemake_command
 from underspeech.errors import UserError
 from underspeech.jobs import explain
-from underspeech.paths import BUNDLE
 
 app = typer.Typer(
     help="From raw video to scored fusion models. Commands work in the folder that holds your config.yaml.",
@@ -18,19 +19,15 @@ app = typer.Typer(
 )
 
 Dataset = Annotated[str, typer.Argument(help="A name under `datasets` in config.yaml.", show_default=False)]
+Result = Annotated[Path, typer.Argument(help="results/DATASET/MODEL_SET.json, or its folder.", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON for a program to read.")]
 
 
 @app.command()
 def run() -> None:
     """Build targets, such as results/demo/linmult_demo.json. All arguments go to Snakemake."""
-    arguments = sys.argv[2:]
-    for place, argument in enumerate(arguments):  # a shipped profile may be named without its path
-        if place and arguments[place - 1] == "--profile" and not os.path.exists(argument):  # noqa: PTH110
-            shipped = BUNDLE / "profiles" / os.path.basename(argument)  # noqa: PTH119
-            arguments[place] = str(shipped) if shipped.is_dir() else argument
-    python = sys.executable
-    os.execv(python, [python, "-P", "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile"), *arguments])
+    command = snakemake_command(sys.argv[2:])
+    os.execv(command[0], command)
 
 
 @app.command()
@@ -46,11 +43,80 @@ def status(
 
 
 @app.command()
+def scores(dataset: Dataset) -> None:
+    """Print the test scores of the results that have been built."""
+    from underspeech.cli.scores import show_scores
+
+    show_scores(dataset)
+
+
+@app.command()
 def weights(sets: Annotated[list[str], typer.Argument(help="Sets or streams.", show_default=False)]) -> None:
     """Fetch every weight file and image that these sets need, for nodes with no network."""
     from underspeech.cli.weights import fetch_for
 
     fetch_for(sets)
+
+
+@app.command()
+def prune(
+    dataset: Annotated[str | None, typer.Argument(help="By default, every dataset that has features.")] = None,
+    stream: Annotated[
+        list[str] | None, typer.Option(help="Discard this stream whole, so that it is computed again.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase. Without it nothing is changed.")] = False,
+) -> None:
+    """Show, then with --yes erase, the rows that no current clip or setting uses."""
+    from underspeech.cli.prune import prune_features
+
+    prune_features(dataset, stream or [], yes)
+
+
+@app.command()
+def export(
+    dataset: Dataset,
+    streams: Annotated[str, typer.Argument(metavar="SET", help="A set, or streams joined by +.", show_default=False)],
+    out: Annotated[Path, typer.Argument(help="Ends in .zarr, .pkl, .parquet or .xlsx.", show_default=False)],
+) -> None:
+    """Write word-aligned Zarr, an MMSA pickle, or a summary of each clip. Stale features are built first."""
+    from underspeech.cli.export import export_set
+
+    export_set(dataset, streams, out)
+
+
+@app.command()
+def predict(
+    result: Result,
+    media: Annotated[list[Path] | None, typer.Argument(help="Recordings, or folders of them.")] = None,
+    text: Annotated[
+        str | None, typer.Option(help="The transcript; else NAME.txt beside the file, else Whisper's.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score new recordings with a trained model. A long one gets a score for each window."""
+    from underspeech.cli.predict import predict_files
+
+    predict_files(result, media or [], text, as_json)
+
+
+@app.command()
+def evaluate(result: Result, dataset: Dataset, as_json: AsJson = False) -> None:
+    """Score a trained model on the test clips of another dataset."""
+    from underspeech.cli.evaluate import evaluate_on
+
+    evaluate_on(result, dataset, as_json)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # real ids begin with `-`
+def inspect(
+    dataset: Dataset,
+    clip: Annotated[str, typer.Argument(help="The clip's id.", show_default=False)],
+    out: Annotated[Path | None, typer.Option(help="Where to write the page.")] = None,
+) -> None:
+    """Write a page where a clip plays with its face box, words, pitch and face curves."""
+    from underspeech.cli.inspect import inspect_clip
+
+    inspect_clip(dataset, clip, out)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from extract.plan import DatasetPlan, StreamPlan
 from train.models import ARCHITECTURES, BASELINES
 from train.plan import ResultPlan, StreamState
 from train.recipe import Recipe, recipe_for
+from train.search_plan import SearchPlan, check_search
 from underspeech.config import Config
 from underspeech.datasets import LAYOUTS, layout_of
 from underspeech.errors import UserError, look_up, suggest
@@ -34,12 +35,19 @@ class Project:
         """`name` is MODEL_SET."""
         if (dataset, name) not in self._results:
             model, _, streams = name.partition("_")
-            self._results[dataset, name] = self.plan_result(
+            self._results[dataset, name] = self._plan_result(
                 dataset, name, recipe_for(self.config, model, dataset), streams
             )
         return self._results[dataset, name]
 
-    def plan_result(self, dataset: str, name: str, recipe: Recipe, streams: str) -> ResultPlan:
+    def search(self, dataset: str, name: str) -> SearchPlan:
+        """`name` is SEARCH_SET."""
+        search, _, streams = name.partition("_")
+        settings = look_up("search", search, self.config.searches)
+        base = self._plan_result(dataset, f"{name}.search", recipe_for(self.config, settings.model, dataset), streams)
+        return SearchPlan(name, settings, self.config.models[settings.model], base)
+
+    def _plan_result(self, dataset: str, name: str, recipe: Recipe, streams: str) -> ResultPlan:
         plans = [self.stream(dataset, stream) for stream in recipe.streams(self.config, streams)]
         states = {
             plan.name: StreamState(plan.extractor.modality, plan.keys.by_id, plan.failed, bool(plan.pending))
@@ -78,6 +86,8 @@ def check_entries(config: Config) -> None:
     for name, entry in config.models.items():
         for dataset in [None, *_exceptions(entry), *_exceptions(config.train)]:
             recipe_for(config, name, dataset)
+    for name in config.searches:
+        check_search(config, name)
     for experiment in config.experiments:
         for name in experiment.datasets:
             look_up("dataset", name, config.datasets)

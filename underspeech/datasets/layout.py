@@ -37,9 +37,7 @@ class Layout(Settings):
             if clip.id in ids:
                 raise UserError(f"{self.path} holds the clip '{clip.id}' twice. Remove the second copy.")
             ids.add(clip.id)
-            if clip.text:
-                _refuse_long_text(clip, limits.transcript_characters)
-                clip.text = " ".join(unicodedata.normalize("NFC", clip.text).split())
+            tidy_text(clip, limits)
             if clip.start is not None and clip.start < 0:
                 clip.start = 0.0
                 early.append(f"'{clip.id}'")
@@ -48,9 +46,13 @@ class Layout(Settings):
         return dataset
 
 
-def _refuse_long_text(clip: Clip, most: int) -> None:
-    if len(clip.text or "") > most:
+def tidy_text(clip: Clip, limits: Limits) -> None:
+    """One spelling of spaces and accents, so that saving a table another way changes no key."""
+    if not clip.text:
+        return
+    if len(clip.text) > limits.transcript_characters:
         raise UserError(
-            f"The text of clip '{clip.id}' has {len(clip.text or ''):,} characters. "
-            f"Cut the clip up, or raise `limits.transcript_characters` ({most:,})."
+            f"The text of clip '{clip.id}' has {len(clip.text):,} characters. "
+            f"Cut the clip up, or raise `limits.transcript_characters` ({limits.transcript_characters:,})."
         )
+    clip.text = " ".join(unicodedata.normalize("NFC", clip.text).split())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from underspeech.clips import Clip, Dataset
+from underspeech.clips import Clip, Dataset, Task
 from underspeech.config import Limits
 from underspeech.datasets.layout import Layout
 from underspeech.errors import UserError
@@ -29,7 +29,7 @@ class PickleLayout(Layout):
         if len(targets) != len(first):
             raise UserError(f"{self.path} has {len(first)} labels a clip. List that many names under `targets`.")
         clips = [Clip(**{**row, "labels": dict(zip(targets, row["labels"], strict=True))}) for row in rows]
-        task = "classification" if is_emotion else "sentiment" if targets == ["sentiment"] else "regression"
+        task: Task = "classification" if is_emotion else "sentiment" if targets == ["sentiment"] else "regression"
         return Dataset(clips, task, targets)
 
 

@@ -1,5 +1,6 @@
 """What a store holds, whatever its index says: every key of every intact segment."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,12 @@ def is_untouched(store: Path, index: dict[str, Any]) -> bool:
 
 
 class Catalogue:
-    def __init__(self, store: Path, hashes: FileHashes, writer: str = "") -> None:
+    def __init__(self, store: Path, hashes: FileHashes, writer: str = "", without: Collection[Path] = ()) -> None:
         """With `writer`, only the segments that it wrote."""
         self.segments: list[Segment] = []
         self.damaged: list[Path] = []
         self._holders: dict[str, Segment] = {}
-        for folder in sorted((store / "segments").glob(f"{writer}*/")):
+        for folder in sorted(set((store / "segments").glob(f"{writer}*/")) - set(without)):
             segment = Segment(folder)
             if not segment.is_intact(hashes):
                 self.damaged.append(folder)

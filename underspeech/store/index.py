@@ -11,7 +11,7 @@ from underspeech.store.segment import DamagedStore, write_group
 
 
 def write_index(store: Path, catalogue: Catalogue, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """Point each id of `wanted` (see `StreamPlan.wanted`) at its rows. Returns the summary."""
+    """Point each id of `wanted` (see `StreamPlan.shelve_index`) at its rows. Returns the summary."""
     places: dict[str, list[str | None]] = {}
     entries = {}
     abouts = {}
@@ -23,7 +23,7 @@ def write_index(store: Path, catalogue: Catalogue, wanted: Mapping[str, Any]) ->
             abouts[segment.folder.name] = segment.about
         else:
             raise DamagedStore(store)
-    columns = max((about["columns"] for about in abouts.values()), key=len, default=[])
+    columns: list[str] = max((about["columns"] for about in abouts.values()), key=len, default=[])
     made_with = {name: value for about in abouts.values() for name, value in about["made_with"].items()}
     files = [f"segments/{name}/{file}" for name, about in abouts.items() for file in ("zarr.json", *about["files"])]
     index = {

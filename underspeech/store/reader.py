@@ -26,7 +26,6 @@ class Stream(Mapping[str, Rows]):
         self.path = store.absolute()
         self.columns: list[str] = index["columns"]
         self.recipe: dict[str, Any] = index["recipe"]
-        self.failed: list[str] = index["failed"]
         self._places: dict[str, list[Any]] = index["clips"]  # id: [segment, key]
         self._unread: dict[str, dict[str, Any]] = index["unread"]  # id: entry, for clips whose segment is null
         self._has_words: bool = index["has_words"]
@@ -58,6 +57,10 @@ class Stream(Mapping[str, Rows]):
         """What is known of a clip without reading its rows: `state`, `start`, `stop`, and maybe `reason` or `notes`."""
         name, key = self._places[clip]
         return self._segment(name).clips[key] if name else self._unread[clip]
+
+    def length(self, clip: str) -> int:
+        entry = self.entry(clip)
+        return entry["stop"] - entry["start"]
 
     def outcome(self, clip: str) -> Outcome:
         name, key = self._places[clip]

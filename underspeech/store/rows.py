@@ -1,7 +1,7 @@
 """The one record of the product: a clip's rows, with their times and validity."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
@@ -44,3 +44,15 @@ class Outcome:
     rows: Rows | None = None
     reason: str = ""
     retry: bool = False  # the cause may pass, so the next run tries again
+    clip: str = ""  # a short digest of the id it was computed for; `prune` keeps it while that file is away
+
+
+class Outcomes(Protocol):
+    """A stream as extractors and models read it, from the store or from memory."""
+
+    columns: list[str]
+    recipe: dict[str, Any]
+
+    def outcome(self, clip: str) -> Outcome: ...
+
+    def length(self, clip: str) -> int: ...

@@ -13,7 +13,7 @@ import numpy as np
 
 from underspeech.errors import UserError
 from underspeech.files import read_record, sync, write_json
-from underspeech.hashes import FileHashes, digest, hash_file, signature
+from underspeech.hashes import FileHashes, digest, digest_text, hash_file, signature
 from underspeech.store.rows import Outcome, Rows
 
 CHUNK_ROWS = 256
@@ -23,6 +23,10 @@ PARTIAL = ".partial"  # beside the stores; holds segments on their way in or out
 class DamagedStore(UserError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path} is missing or damaged. Run the workflow again: it recomputes the clips it held.")
+
+
+def clip_mark(clip: str) -> str:
+    return digest_text(clip)[:12]
 
 
 def write_group(folder: Path, attributes: dict[str, Any] | None = None) -> None:
@@ -88,7 +92,7 @@ def _write_array(folder: Path, parts: list[np.ndarray]) -> np.dtype:
 def _describe(outcome: Outcome, start: int, types: dict[str, np.dtype]) -> dict[str, Any]:
     rows = outcome.rows
     entry: dict[str, Any] = {"state": outcome.state, "start": start, "stop": start + (len(rows) if rows else 0)}
-    extras: dict[str, Any] = {"reason": outcome.reason, "retry": outcome.retry}
+    extras: dict[str, Any] = {"reason": outcome.reason, "retry": outcome.retry, "clip": outcome.clip}
     if rows is not None:
         entry["valid_rows"] = int(rows.valid.sum())
         entry["crc32"] = _checksum([getattr(rows, field).astype(kind, copy=False) for field, kind in types.items()])
@@ -127,7 +131,7 @@ class Segment:
         """With rows of the type they are stored in."""
         entry = self.clips[key]
         rows = self._read(entry) if entry["stop"] > entry["start"] else None
-        return Outcome(entry["state"], rows, entry.get("reason", ""), entry.get("retry", False))
+        return Outcome(entry["state"], rows, entry.get("reason", ""), entry.get("retry", False), entry.get("clip", ""))
 
     def _read(self, entry: dict[str, Any]) -> Rows:
         try:

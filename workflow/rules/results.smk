@@ -1,5 +1,5 @@
 rule train:
-    """Train one seed of a model. It resumes from its last epoch, so its files are not outputs for Snakemake to delete."""
+    """Train one seed, or run a search. Both resume, so their files are not outputs for Snakemake to delete."""
     input:
         needs.of_job,
         plan=".underspeech/plans/{stage}/{dataset}/{name}/{job}.json",
@@ -13,7 +13,7 @@ rule train:
         runtime=needs.minutes,
         gpu=needs.gpus,
     shell:
-        "{PYTHON:q} train seed {input.plan:q} {log:q}"
+        "{PYTHON:q} train {input.plan:q} {log:q}"
 
 
 rule score:
@@ -34,4 +34,24 @@ rule score:
         runtime=10,
         gpu=0,
     shell:
-        "{PYTHON:q} train score {params.plan:q} {log:q}"
+        "{PYTHON:q} train {params.plan:q} {log:q}"
+
+
+rule winner:
+    """Write a search's best settings as a model entry."""
+    localrule: True
+    input:
+        needs.of_search,
+    output:
+        "results/{dataset}/searches/{name}.yaml",
+    params:
+        plan=needs.winner_plan,
+    log:
+        "logs/results/{dataset}/searches/{name}.log",
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=10,
+        gpu=0,
+    shell:
+        "{PYTHON:q} train {params.plan:q} {log:q}"

@@ -1,0 +1,80 @@
+import pytest
+
+from train.recipe import recipe_for
+from underspeech import UserError
+from underspeech.config import load_config
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("precison: exact", "unknown key `precison`. Did you mean 'precision'"),
+        ("precision: quick", "`precision` is 'quick'.*'fast' or 'exact'"),
+        ("limits: {clip_minuts: 3}", "`limits.clip_minuts`. Did you mean 'clip_minutes'"),
+        ("train: {epoch: 3}", "`train.epoch`. Did you mean 'epochs'"),
+        ("train: {epochs: 0}", "`train.epochs` is 0"),
+        ("train: {seeds: [1, 1]}", "seeds.*repeat"),
+        ("streams: {bert: {layr: 3}}", "`streams.bert.layr`. Did you mean 'layer'"),
+        ("streams: {x: {extractor: txt}}", "Did you mean 'text'"),
+        ("streams: {x: {extractor: text}}", "`streams.x.model` is missing"),
+        ("streams: {x: {extractor: nowhere.py:X}}", "nowhere.py, which does not exist"),
+        ("streams: {my_bert: {extractor: egemaps}}", "Call it 'my-bert'"),
+        ("sets: {s: [egemap]}", "Did you mean 'egemaps'"),
+        ("sets: {bert: [egemaps]}", "name of a stream"),
+        ("models: {m: {architecture: linmult, reverse: true}}", "unknown key `models.m.reverse`"),
+        ("models: {linmult: {datasets: {mosy: {epochs: 1}}}}", "Did you mean 'mosi'"),
+        ("models: {linmult: {datasets: {fi: {epoch: 1}}}}", "Did you mean 'epochs'"),
+        ("datasets: {d: {layout: table, path: x, target: y}}", "Did you mean 'targets'"),
+        ("datasets: {d: {layout: table, path: x, targets: y}}", "give the `task`"),
+        ("searches: {s: {model: pool, trials: 2, space: {widht: [8]}}}", "Did you mean 'width'"),
+        ("train: {epochs: 1}\ntrain: {epochs: 2}", "line 2.*duplicate key"),
+        ("train:\n\tepochs: 1", "line 2.*not tabs"),
+        ('weights: "C:\\Users\\me"', "single quotes"),
+        ("precision:exact", "space after each colon"),
+    ],
+)
+def test_a_mistake_is_named(folder, text, message):
+    folder.write("config.yaml", text)
+    with pytest.raises(UserError, match=message):
+        folder.project()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_it_reads_the_same_however_it_was_saved(folder, encoding):
+    text = "# café\r\ndatasets:\r\n  007: {layout: table, path: données\\clips.csv}\r\nmodels:\r\ntrain: {learning_rate: 1e-4}\r\n"
+    folder.write("config.yaml", text.encode(encoding))
+    folder.write("données/clips.csv", "id,text\na,hello")
+    assert [clip.text for clip in folder.dataset("007").clips] == ["hello"]
+    assert recipe_for(load_config(), "linmult", None).settings.learning_rate == 0.0001
+
+
+def test_later_layers_of_a_recipe_win(folder):
+    folder.configure(
+        models={"tw": {"architecture": "linmult", "epochs": 7, "width": 8, "datasets": {"fi": {"epochs": 30}}}}
+    )
+    assert recipe_for(load_config(), "tw", "mosi").settings.epochs == 7
+    assert recipe_for(load_config(), "tw", "fi").settings.epochs == 30
+    folder.configure(train={"epochs": 3, "layers": 1})
+    recipe = recipe_for(load_config(), "tw", "fi")
+    assert (recipe.settings.epochs, recipe.settings.loss) == (3, "bell")
+    assert (recipe.network["width"], recipe.network["layers"], recipe.network["heads"]) == (8, 1, 8)
+    assert "layers" not in recipe_for(load_config(), "pool", "fi").network
+
+
+def test_an_entry_of_another_kind_starts_afresh(folder):
+    folder.configure(streams={"roberta15": {"extractor": "glove"}, "bert": {"layer": 3}})
+    streams = folder.project().config.streams
+    assert streams["roberta15"] == {"extractor": "glove"}
+    assert streams["bert"]["model"] == "google-bert/bert-base-uncased"
+
+
+def test_a_set_is_the_same_in_any_order(folder):
+    config = load_config()
+    assert config.streams_of("bert+egemaps") == config.streams_of("egemaps+bert") == ["bert", "egemaps"]
+    assert config.streams_of("lite+bert") == ["bert", "blendshapes", "egemaps"]
+
+
+def test_a_misnamed_file_is_not_ignored(folder):
+    folder.write("config.yml", "precision: exact")
+    with pytest.raises(UserError, match="Rename it"):
+        load_config()

@@ -1,0 +1,145 @@
+import pickle
+
+import numpy as np
+import pytest
+from support.benchmark_trees import write_csd
+from support.openface import made_up_output
+from support.real_data import data, grid_clips
+
+from underspeech import UserError
+
+
+def imported(folder, rows, **stream):
+    folder.table(rows)
+    folder.configure(streams={"x": {"modality": "audio", **stream}})
+    return folder.stream("x")
+
+
+def test_a_csd_is_cut_to_each_clip_and_wild_values_are_masked(folder):
+    features = np.arange(20.0).reshape(10, 2)
+    features[3, 0], features[4, 1], features[5, 0] = -np.inf, np.nan, 1e300
+    write_csd(folder / "x.csd", {"video": (features, np.arange(10)[:, None] + [0.0, 1.0])}, ["f0", "naq"])
+    rows = [
+        {"id": name, "text": "w", "source": source, "start": 2, "end": 7}
+        for name, source in (("a", "video"), ("b", "other"))
+    ]
+    stream = imported(folder, rows, extractor="csd", path="x.csd")
+    assert (stream.columns, stream.recipe["origin"]) == (["f0", "naq"], "x.csd")
+    assert stream["a"].data.tolist() == [[4, 5], [0, 0], [0, 0], [0, 0], [12, 13]]
+    assert stream["a"].valid.tolist() == [True, False, False, False, True]
+    assert stream["a"].time[[0, -1]].tolist() == [[0, 1], [4, 5]]
+    assert (stream["a"].notes, stream.entry("b")["state"]) == ({"not_finite_rows": 3}, "empty")
+
+
+def test_a_whole_video_is_not_taken_for_a_clip_of_it(folder):
+    write_csd(folder / "x.csd", {"video": (np.ones((2, 1)), [[0, 1], [1, 2]])})
+    with pytest.raises(UserError, match="nothing says where this clip lies"):
+        imported(folder, [{"id": "a", "text": "w", "source": "video"}], extractor="csd", path="x.csd")
+
+
+def split_pickle(folder, part):
+    content = {split: part(split) for split in ("train", "valid", "test")}
+    folder.write("data.pkl", pickle.dumps(content))
+    folder.configure(datasets={"d": {"layout": "pickle", "path": "data.pkl"}}, train={"epochs": 1, "layers": 1})
+
+
+def padded(lengths, steps, width, front=False):
+    array = np.zeros((len(lengths), steps, width))
+    for row, length in enumerate(lengths):
+        array[row, slice(steps - length, None) if front else slice(length)] = np.arange(1, length + 1)[:, None]
+    return array
+
+
+def test_an_unaligned_mmsa_pickle_is_a_dataset(folder):
+    split_pickle(
+        folder,
+        lambda split: {
+            "id": [f"{split}$_$1", f"-{split}$_$2"],
+            "raw_text": np.array(["one two", "three"]),
+            "text": np.ones((2, 6, 4)),  # BERT's padding is not zeros
+            "text_bert": np.repeat(padded([4, 3], 6, 1).transpose(0, 2, 1) > 0, 3, axis=1),
+            "audio": padded([9, 2], 12, 3),
+            "vision": padded([5, 7], 8, 2),
+            "audio_lengths": [9, 2],
+            "vision_lengths": [5, 7],
+            "regression_labels": np.array([1.5, -2.0]),
+        },
+    )
+    assert folder.result("linmult_pickle")["clips"] == {"train": 2, "valid": 2, "test": 2}
+    assert [len(folder.stored(f"pickle-{field}")["test_1"]) for field in ("text", "audio", "vision")] == [4, 9, 5]
+    clip = folder.dataset().clips[1]
+    assert (clip.id, clip.source, clip.text, clip.labels) == ("-train_2", "-train", "three", {"sentiment": -2})
+    with pytest.raises(UserError, match="cannot be pooled to words"):
+        folder.stream("pickle-audio.words")
+
+
+def test_an_aligned_mult_pickle_keeps_its_words_together(folder):
+    vision = padded([3, 5], 6, 2, front=True)
+    vision[0, 3] = 0  # the first word has no face
+    emotions = np.eye(2)[np.eye(4, dtype=int)[[1, 3]]]
+    fields = {"text": padded([3, 5], 6, 4, front=True), "audio": padded([3, 5], 6, 3, front=True), "vision": vision}
+    split_pickle(folder, lambda split: {**fields, "labels": emotions})
+    assert folder.result("hybrid_pickle")["classes"] == ["angry", "happy"]
+    assert folder.stored("pickle-text.words")["train0"].data[:, 0].tolist() == [1, 2, 3]
+    assert folder.stored("pickle-vision.words")["train0"].valid.tolist() == [False, True, True]
+
+
+def test_openface_files_are_masked_by_success_and_confidence(folder):
+    folder.write("of/a.csv", made_up_output())
+    folder.write("of/half.csv", made_up_output()[:-40])
+    stream = imported(
+        folder, [{"id": name, "text": "w"} for name in ("a", "half")], extractor="openface-csv", path="of"
+    )
+    assert stream["a"].valid.tolist() == [True, True, False, False]
+    assert stream["a"].data[:, 0].tolist() == [1, 2, 0, 0]
+    np.testing.assert_allclose(stream["a"].time[1], [0.04, 0.08])
+    assert "cut short" in stream.entry("half")["reason"]
+
+
+def test_real_openface_files_of_every_release(folder):
+    names = ["gap", "no_face", "old_release_no_face_id"]
+    stream = imported(
+        folder, [{"id": name, "text": "w"} for name in names], extractor="openface-csv", path=data("openface/odd")
+    )
+    assert [stream.entry(name)["state"] for name in names] == ["fresh", "empty", "fresh"]
+    assert 0 < stream["gap"].valid.mean() < 1
+    assert (len(stream.columns), stream.columns[8], stream.columns[-2]) == (35, "AU12_r", "AU28_c")
+
+
+def test_real_features_import_and_train(folder):
+    folder.table(grid_clips(), task="classification", targets="command")
+    ravdess = {"layout": "table", "path": data("ravdess/clips.csv"), "task": "classification", "targets": "emotion"}
+    aus = {"extractor": "table", "path": data("ravdess/mean_aus.csv"), "modality": "video"}
+    folder.configure(
+        datasets={"ravdess": ravdess},
+        streams={"aus": aus, "of": {"extractor": "openface-csv", "path": data("openface/grid")}},
+    )
+    assert folder.result("linear_aus", "ravdess")["metrics"]["test"]["accuracy"] > 0.5  # chance is 0.125
+    assert folder.result("linear_of")["inputs"]["of"]["train"]["clips_without_rows"] > 300
+    assert sum(len(rows) > 0 for rows in folder.stored("of").values()) == 60
+
+
+def test_a_table_of_features_leaves_the_labels_out(folder):
+    folder.write("x.csv", "id;y;height;age\n007;1;1,5;30\nb;0;;40")
+    folder.table([{"id": name, "text": "two words", "y": 1} for name in ("007", "b")], task="regression", targets="y")
+    folder.configure(streams={"x": {"extractor": "table", "path": "x.csv"}})
+    stream = folder.stream("x")
+    assert (stream.columns, stream["007"].data.tolist(), stream["b"].valid.tolist()) == (
+        ["height", "age"],
+        [[1.5, 30]],
+        [False],
+    )
+    assert folder.stream("x.words")["007"].data.tolist() == [[1.5, 30]] * 2
+
+
+@pytest.mark.parametrize("stream", [{"extractor": "npy", "path": "in"}, {"extractor": "table", "path": "in/x.csv"}])
+def test_features_for_other_ids_are_refused(folder, stream):
+    folder.write("in/x.csv", "id,f\nother,1")
+    with pytest.raises(UserError, match="such as"):
+        imported(folder, [{"id": "a", "text": "w"}], **stream)
+
+
+def test_an_npy_file_is_never_unpickled(folder):
+    np.save(folder / "a.npy", np.array([{}]), allow_pickle=True)
+    with pytest.raises(UserError, match="not a whole array of numbers"):
+        imported(folder, [{"id": "a", "text": "w"}], extractor="npy", path=".")

@@ -1,0 +1,117 @@
+import argparse
+import runpy
+import sys
+import types
+
+import numpy as np
+import pytest
+import torch
+from support.media import ffmpeg, hub_folder, samples_of, tone, write_wav
+from support.real_data import DEMO, SHARED
+
+from extract.extractors import speech
+from extract.networks.checkpoints import load_into
+from extract.windows import encode_in_windows
+from underspeech import UserError
+
+SPEECH = DEMO / "s01-1.mp4"
+
+
+def test_egemaps_equals_opensmile(folder):
+    import opensmile
+
+    path = ffmpeg("-i", SPEECH, "-ar 44100", folder / "a.wav")
+    folder.table([{"id": "a", "media": "a.wav"}])
+    folder.configure(precision="exact")
+    stream = folder.stream("egemaps")
+    direct = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.LowLevelDescriptors).process_file(
+        path
+    )
+    assert stream.columns == list(direct.columns)
+    np.testing.assert_array_equal(stream["a"].data, direct.to_numpy())
+    times = [[start.total_seconds(), end.total_seconds()] for _, start, end in direct.index]
+    np.testing.assert_allclose(stream["a"].time[:-1], times[:-1], atol=1e-6)  # its last row runs to the file's end
+
+
+def test_odd_sound_is_masked_or_right(folder):
+    write_wav(folder / "short.wav", tone(440, 0.01))
+    write_wav(folder / "silent.wav", np.zeros(8000))
+    for name, level in (("full", 1.0), ("nearly", 0.9999)):
+        ffmpeg(
+            f"-f lavfi -i aevalsrc='{level}*clip(3*sin(1257*t),-1,1)':s=44100:d=0.5 -c:a pcm_f32le",
+            folder / f"{name}.wav",
+        )
+    folder.table([{"id": name, "media": f"{name}.wav"} for name in ("short", "silent", "full", "nearly")])
+    stream = folder.stream("egemaps")
+    assert stream.entry("short")["state"] == "empty"
+    assert stream["silent"].valid.all()
+    np.testing.assert_allclose(stream["full"].data[:, 0], stream["nearly"].data[:, 0], rtol=0.01)
+
+
+@pytest.mark.parametrize("length", [5, 100, 101, 160, 161, 1000])
+def test_windows_give_each_row_once(length):
+    """The encoder's row i is the sum of samples 2i to 2i + 4, so windows must give exactly the whole signal's rows."""
+
+    def encode(samples):
+        assert len(samples) <= 100 or samples is signal
+        return np.convolve(samples, np.ones(5), "valid")[::2, None]
+
+    signal = np.random.default_rng(0).normal(size=length)
+    joined = encode_in_windows(np.array_split(signal, 4), encode, hop=2, window=100, margin=20)
+    np.testing.assert_allclose(joined, encode(signal))
+
+
+def test_wav2vec2_is_the_layer_that_transformers_gives(folder, monkeypatch):
+    from transformers import AutoFeatureExtractor, AutoModel
+
+    folder.table([{"id": "a", "media": SPEECH}])
+    folder.configure(precision="exact")
+    exact = folder.stream("wav2vec2")["a"]
+    model = hub_folder("facebook/wav2vec2-base-960h")
+    inputs = AutoFeatureExtractor.from_pretrained(model)(samples_of(SPEECH), sampling_rate=16000, return_tensors="pt")
+    with torch.no_grad():
+        direct = AutoModel.from_pretrained(model)(**inputs, output_hidden_states=True).hidden_states[5][0]
+    np.testing.assert_allclose(exact.data, direct, atol=1e-5)
+    np.testing.assert_allclose(exact.time[50], [1, 1.02])
+
+    monkeypatch.setattr(speech, "WHOLE_SECONDS", 1)
+    monkeypatch.setattr(speech, "MARGIN_SECONDS", 0)
+    folder.configure(precision="fast")
+    assert abs(len(folder.stream("wav2vec2")["a"]) - len(exact)) <= 1
+
+
+def test_wav2vec_matches_the_authors_network(folder, seeded_weights):
+    waveform = runpy.run_path(str(SHARED / "reference/seeded_checkpoints.py"))["waveform"]()
+    folder.write("a.f32", waveform.tobytes())
+    ffmpeg("-f f32le -ar 16000 -i", folder / "a.f32", "-c:a pcm_f32le", folder / "a.wav")
+    folder.table([{"id": "a", "media": "a.wav"}])
+    folder.configure(precision="exact", weights=seeded_weights)
+    stream = folder.stream("wav2vec")
+    np.testing.assert_allclose(
+        stream["a"].data, np.load(SHARED / "reference/expected.npz")["wav2vec"], atol=1e-4, rtol=0
+    )
+    assert stream.recipe["weights"]["wav2vec_large.pt"].startswith("sha256:")
+
+
+def test_a_legacy_checkpoint_with_fairseqs_meters_loads(folder, monkeypatch):
+    meter = type("AverageMeter", (), {"__module__": "fairseq.meters"})
+    source = torch.nn.Linear(2, 2)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "fairseq", types.ModuleType("fairseq"))
+        patch.setitem(sys.modules, "fairseq.meters", types.SimpleNamespace(AverageMeter=meter))
+        content = {"args": argparse.Namespace(a=1), "model": source.state_dict(), "extra": [meter(), np.float64(2)]}
+        torch.save(content, folder / "old.pt", _use_new_zipfile_serialization=False)
+    assert torch.equal(load_into(torch.nn.Linear(2, 2), folder / "old.pt", ["model"]).weight, source.weight)
+    with pytest.raises(UserError, match="not the published checkpoint"):
+        load_into(torch.nn.Linear(2, 3), folder / "old.pt", ["model"])
+
+
+def test_a_checkpoint_that_names_code_is_not_run(folder):
+    class Payload:
+        def __reduce__(self):
+            return exec, ("open('ran', 'w')",)
+
+    torch.save({"model": Payload()}, folder / "bad.pt")
+    with pytest.raises(UserError, match="not a checkpoint of plain tensors"):
+        load_into(torch.nn.Linear(2, 2), folder / "bad.pt", ["model"])
+    assert not (folder / "ran").exists()

@@ -1,0 +1,127 @@
+"""A working folder, with two ways to build in it: a real Snakemake run, or the same jobs in this process."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import underspeech
+from extract.batch import Batch
+from extract.indexing import index_stream
+from extract.preflight import check_inputs, make_ready
+from train.score_job import score_result
+from train.seed_job import train_seed
+from underspeech.cli.project import Project
+from underspeech.config import load_config
+from underspeech.files import read_json
+from underspeech.plans import PlanShelf
+from underspeech.settings import merge
+
+COMMAND = str(Path(sys.executable).with_name("underspeech"))
+
+
+@dataclass
+class Run:
+    stdout: str
+    output: str
+    extracted: dict  # clips added to each stream's store
+    trained: list  # MODEL_SET, once for each seed that was fitted
+    jobs: Counter  # by rule
+
+
+class Folder:
+    def __init__(self, root):
+        self.root = root
+        self.config = {}
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def link(self, name, target):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).symlink_to(target)
+
+    def configure(self, **changes):
+        self.config = merge(self.config, changes)
+        self.write("config.yaml", json.dumps(self.config, default=str))
+
+    def table(self, rows, name="d", **settings):
+        """Writes NAME.csv and configures the dataset."""
+        with (self.root / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+        self.configure(datasets={name: {"layout": "table", "path": f"{name}.csv", **settings}})
+
+    def project(self):
+        return Project(load_config())
+
+    def dataset(self, name="d"):
+        return self.project().dataset(name).dataset
+
+    def stream(self, name, dataset="d"):
+        """Builds it in this process."""
+        self._build(self.project().stream(dataset, name))
+        return self.stored(name, dataset)
+
+    def stored(self, name, dataset="d"):
+        return underspeech.open_stream(self.root / "features" / dataset / f"{name}.zarr")
+
+    def result(self, name, dataset="d"):
+        """Builds it in this process."""
+        project = self.project()
+        for stream in project.result(dataset, name).streams:
+            self._build(self.project().stream(dataset, stream))
+        plan, shelf = self.project().result(dataset, name), PlanShelf()
+        for receipt in plan.shelve_seeds(shelf):
+            train_seed(read_json(receipt.with_suffix(".json")))
+        score_result(read_json(plan.shelve_scoring(shelf)))
+        return self.scores(name, dataset)
+
+    def scores(self, name, dataset="d"):
+        return read_json(self.root / "results" / dataset / f"{name}.json")
+
+    def predictions(self, name, dataset="d"):
+        import pyarrow.parquet
+
+        return pyarrow.parquet.read_table(self.root / "results" / dataset / f"{name}.parquet").to_pylist()
+
+    def run(self, *arguments, fails=False):
+        return self.command("run", "--cores", "2", *arguments, fails=fails)
+
+    def command(self, *arguments, fails=False, program=COMMAND):
+        before = self.segments()
+        done = subprocess.run(
+            [program, *map(str, arguments)], cwd=self.root, capture_output=True, text=True, timeout=1500
+        )
+        output = done.stdout + done.stderr
+        assert bool(done.returncode) == fails, output
+        assert "Traceback" not in output, output
+        extracted = Counter()
+        for segment in self.segments() - before:
+            extracted[segment.parents[2].stem] += len(read_json(segment)["attributes"]["clips"])
+        trained = re.findall(r"/(\S+) seed \d+: training", output)
+        return Run(done.stdout, output, dict(extracted), trained, Counter(re.findall(r"\(Rule: (\w+)\)", output)))
+
+    def segments(self):
+        return set(self.root.glob("features/*/*.zarr/segments/*/zarr.json"))
+
+    def _build(self, plan):
+        for upstream in plan.upstream.values():
+            self._build(upstream)
+        check_inputs(plan)
+        make_ready([(plan.name, plan.extractor)] * bool(plan.pending), plan.owner.config)
+        shelf = PlanShelf()
+        for receipt in plan.shelve_batches(shelf, workers=1):
+            Batch(receipt.with_suffix(".json")).run(lambda places: None, (), {})
+        index_stream(plan.shelve_index(shelf))

@@ -1,0 +1,204 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+from support.studies import feature_study
+
+from train import batches
+from train.inputs import Moments
+from train.loop import Trainer
+from train.metrics import headline_error
+from train.models import ARCHITECTURES
+from train.targets import Targets
+from underspeech import UserError
+
+TASKS = ["regression", "sentiment", "traits", "classification"]
+
+
+def weights(folder, name):
+    return load_file(folder / f"results/d/{name}/seed0/weights.safetensors")
+
+
+def same(one, other):
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_model_learns_every_task(folder, task):
+    feature_study(folder, task)
+    folder.configure(train={"epochs": 8, "learning_rate": 0.01, "average": 0, "fusion_layers": 1, "inner_width": 16})
+    for model in ["linear", *ARCHITECTURES]:
+        result = folder.result(f"{model}_a+v")
+        targets = Targets(task, result["targets"], result.get("classes", []))
+        ours, constant = (headline_error(targets, result[part]["test"]) for part in ("metrics", "baseline"))
+        assert ours < 0.7 * constant, model
+
+
+def test_a_result_holds_what_the_contract_says(folder):
+    rows = feature_study(folder, "classification")
+    folder.configure(train={"seeds": [0, 1]})
+    result, predictions = folder.result("linmult_a+v"), folder.predictions("linmult_a+v")
+    assert result["clips"] == {"train": 24, "valid": 12, "test": 12}
+    assert list(predictions[0]) == ["id", "split", "seed", "target", "label", "prediction", "p_high", "p_low", "p_mid"]
+    assert {row["id"]: row["label"] for row in predictions} == {
+        row["id"]: row["y"] for row in rows if row["split"] != "train"
+    }
+    for seed in (0, 1):
+        right = [
+            row["label"] == row["prediction"] for row in predictions if (row["seed"], row["split"]) == (seed, "test")
+        ]
+        assert result["seeds"][str(seed)]["test"]["accuracy"] == np.mean(right)
+    assert result["metrics"]["test"]["uar"] == pytest.approx(
+        np.mean([own["test"]["uar"] for own in result["seeds"].values()])
+    )
+    assert result["baseline"]["test"].keys() == result["metrics"]["test"].keys() == result["withheld"]["a"].keys()
+    assert result["provenance"].keys() >= {"settings", "streams", "versions", "seeds", "device", "time"}
+    assert folder.result("mean_a")["metrics"] == result["baseline"]
+
+
+def test_the_same_seed_gives_the_same_result_in_any_order_of_streams_or_rows(folder):
+    rows = feature_study(folder)
+    folder.configure(precision="exact", train={"seeds": [0, 1]})
+    folder.result("linmult_a+v")
+    folder.table(rows[::-1])
+    folder.result("linmult_v+a")
+    predictions = folder.predictions("linmult_a+v")
+    assert predictions == folder.predictions("linmult_v+a")
+    assert predictions[0]["prediction"] != predictions[24]["prediction"]
+
+
+@pytest.mark.parametrize("model", ["linear", "linmult"])
+def test_test_clips_steer_nothing(folder, model):
+    rows = feature_study(folder)
+    folder.result(f"{model}_a")
+    before = weights(folder, f"{model}_a")
+    for row in (row for row in rows if row["split"] == "test"):
+        row["y"] = -500
+        np.save(folder / f"a/{row['id']}.npy", np.full((40, 5), 1e4))
+    folder.table(rows)
+    assert folder.result(f"{model}_a")["metrics"]["test"]["mae"] > 100
+    assert same(before, weights(folder, f"{model}_a"))
+
+
+def test_statistics_are_those_of_the_valid_training_rows(folder):
+    rows = feature_study(folder)
+    np.save(folder / "a/c0.npy", np.full((3, 5), np.nan))
+    folder.result("linmult_a")
+    training = np.concatenate([np.load(folder / f"a/{row['id']}.npy") for row in rows[1:] if row["split"] == "train"])
+    saved = weights(folder, "linmult_a")
+    np.testing.assert_allclose(
+        [saved["0.inputs.0.mean"], saved["0.inputs.0.scale"]], [training.mean(0), training.std(0)], rtol=1e-5
+    )
+
+
+def test_a_near_constant_column_is_not_magnified():
+    moments, noise = Moments(), np.random.default_rng(0).normal(size=(500, 4))
+    moments.add(noise * [2, 0.05, 1e-6, 0] + [0, 0, 0, 7])
+    assert (noise.std(0) * [2, 0.05, 1e-6, 0] / moments.scale).tolist() == pytest.approx([1, 1, 0, 0], abs=1e-3)
+
+
+def test_the_best_validation_epoch_is_kept(folder):
+    rows = feature_study(folder)
+    folder.table(
+        [{**row, "y": 100 - row["y"] if row["split"] == "valid" else row["y"]} for row in rows]
+    )  # learning hurts
+    folder.configure(train={"epochs": 12, "stop_after": 4, "patience": 1})
+    result = folder.result("linmult_a")
+    curve = json.loads((folder / "results/d/linmult_a/seed0/run.json").read_text())["curves"]["all"]
+    best = min(curve["epochs"], key=lambda epoch: epoch["valid_loss"])
+    assert len(curve["epochs"]) == best["epoch"] + 4 < 12
+    assert result["metrics"]["valid"]["mae"] == pytest.approx(best["valid_mae"])
+    assert curve["epochs"][-1]["learning_rate"] == pytest.approx(0.0002)
+
+
+@pytest.mark.parametrize("model", ["linmult-tw", "pool", "sseft"])
+def test_an_interrupted_training_resumes_to_the_same_weights(folder, monkeypatch, capsys, model):
+    feature_study(folder, "traits")
+    folder.configure(precision="exact", train={"inner_width": 16})
+    folder.result(f"{model}_a+v")
+    unbroken = weights(folder, f"{model}_a+v")
+    shutil.rmtree(folder / "results")
+    steps, step = iter(range(7)), Trainer.step
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(Trainer, "step", lambda self, passes: (next(steps), step(self, passes))[1])
+        folder.result(f"{model}_a+v")
+    folder.result(f"{model}_a+v")
+    assert "resuming after epoch 2" in capsys.readouterr().err
+    assert same(unbroken, weights(folder, f"{model}_a+v"))
+
+
+def test_cutting_a_batch_into_passes_changes_nothing(folder, monkeypatch):
+    feature_study(folder)
+    folder.configure(train={"dropout": 0, "epochs": 1})
+    whole = folder.result("linmult_a+v")["metrics"]["valid"]["mae"]
+    monkeypatch.setitem(batches._PASS_ROWS, "cpu", 20)
+    assert folder.result("linmult_v+a")["metrics"]["valid"]["mae"] == pytest.approx(whole, rel=1e-3)
+
+
+def test_batches_hold_every_clip_once_beside_its_like():
+    lengths = np.random.default_rng(0).integers(1, 1000, 500)
+    drawn = batches.by_length(lengths, 8, np.random.default_rng(0))
+    assert sorted(np.concatenate(drawn)) == list(range(500))
+    assert sum(len(own) * lengths[own].max() for own in drawn) < 1.1 * lengths.sum()
+
+
+def test_what_is_cut_is_counted(folder):
+    rows = feature_study(folder)
+    folder.configure(datasets={"d": {"max_seconds": 4}}, train={"train_clips": 10})
+    result = folder.result("linear_a")
+    lengths = [len(row["text"].split()) for row in rows if row["split"] == "test"]
+    expected = {
+        "clips_without_rows": 0,
+        "clips_cut": sum(own > 4 for own in lengths),
+        "rows_cut": sum(max(own - 4, 0) for own in lengths),
+    }
+    assert (result["inputs"]["a"]["test"], result["clips"]["train"]) == (expected, 10)
+
+
+def test_max_rate_averages_neighbouring_valid_rows(folder):
+    from train.inputs import Inputs
+
+    feature_study(folder)
+    np.save(folder / "a/c0.npy", np.array([1, 3, np.nan, 7, np.nan, np.nan, 5])[:, None].repeat(5, 1))
+    folder.configure(train={"max_rate": 0.5})
+    (rows,) = Inputs({"a": folder.stream("a")}, folder.project().result("d", "linear_a").recipe.settings).read("c0")
+    assert (rows.data[:, 0].tolist(), rows.valid.tolist()) == ([2, 7, 0, 5], [True, True, False, True])
+
+
+def test_a_stream_with_no_valid_row_in_a_split_is_refused(folder):
+    for row in feature_study(folder):
+        if row["split"] == "valid":
+            (folder / f"v/{row['id']}.npy").unlink()
+    with pytest.raises(UserError, match="d/v has no valid row in the valid split"):
+        folder.result("linear_a+v")
+
+
+def test_a_users_own_architecture_trains(folder):
+    feature_study(folder)
+    folder.write(
+        "mine.py",
+        """
+from torch import nn
+class First(nn.Module):
+    def __init__(self, streams, outputs, bias):
+        super().__init__()
+        self.linear = nn.Linear(streams[0].width, outputs, bias=bias)
+    def forward(self, streams):
+        return self.linear(streams[0].values[:, 0])
+""",
+    )
+    folder.configure(models={"first": {"architecture": "mine.py:First", "bias": False}})
+    assert folder.result("first_a")["provenance"]["parameters"] == 5
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("precision", ["fast", "exact"])
+def test_it_trains_on_cuda_when_there_is_one(folder, precision):
+    feature_study(folder)
+    folder.configure(precision=precision, train={"epochs": 8})
+    result = folder.result("linmult_a+v")
+    assert result["provenance"]["device"] == torch.cuda.get_device_name()
+    assert result["metrics"]["test"]["mae"] < 0.7 * result["baseline"]["test"]["mae"]

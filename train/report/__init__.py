@@ -1,0 +1,1 @@
+"""The pages that people read: a dataset's report, and a paper's tables beside ours."""

@@ -1,0 +1,35 @@
+"""What the held-out clips share with the training clips."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+_KINDS = {"speaker": "a speaker", "source": "a source video", "content": "identical media"}
+
+
+@dataclass(frozen=True)
+class Leak:
+    what: str
+    split: str
+    shared: list[str]  # ids
+    total: int
+
+    @property
+    def sentence(self) -> str:
+        split = "validation" if self.split == "valid" else self.split
+        return f"{len(self.shared):,} of {self.total:,} {split} clips share {self.what} with training."
+
+
+def find_leaks(clips: Mapping[str, Mapping[str, Any]]) -> tuple[list[Leak], list[str]]:
+    """The leaks, and the kinds of leak that the dataset gives no means to check."""
+    leaks, unknown = [], []
+    for field, what in _KINDS.items():
+        if not any(clip[field] for clip in clips.values()):
+            unknown.append(what)
+            continue
+        trained = {clip[field] for clip in clips.values() if clip["split"] == "train" and clip[field]}
+        for split in ("test", "valid"):
+            held_out = [name for name, clip in clips.items() if clip["split"] == split]
+            if shared := [name for name in held_out if clips[name][field] in trained]:
+                leaks.append(Leak(what, split, shared, len(held_out)))
+    return leaks, unknown

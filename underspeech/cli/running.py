@@ -1,0 +1,25 @@
+"""Starting the workflow from any folder."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from underspeech.paths import BUNDLE, summary_of
+
+
+def snakemake_command(arguments: Sequence[str]) -> list[str]:
+    """A shipped profile may be named without its path."""
+    given = list(arguments)
+    for place, argument in enumerate(given[1:], start=1):
+        shipped = BUNDLE / "profiles" / Path(argument).name
+        if given[place - 1] == "--profile" and not Path(argument).exists() and shipped.is_dir():
+            given[place] = str(shipped)
+    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile"), *given]
+
+
+def build_streams(dataset: str, streams: Sequence[str]) -> None:
+    """Brings them up to date, or exits: the run has then said why."""
+    command = snakemake_command(["--quiet", "all", "--", *(str(summary_of(dataset, stream)) for stream in streams)])
+    if status := subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+        raise SystemExit(status)

@@ -1,0 +1,1 @@
+"""Features out: dense word-aligned Zarr, an MMSA pickle, or a summary of each clip."""

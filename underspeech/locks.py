@@ -1,0 +1,36 @@
+"""Advisory locks between commands in one working folder. They end with the process, however it ends.
+
+The store needs none: they only stop two runs from doing the same work, and `prune` from erasing under a run.
+"""
+
+import fcntl
+from typing import IO
+
+from underspeech.errors import UserError
+from underspeech.hashes import digest_text
+from underspeech.paths import STATE
+
+_held: list[IO[str]] = []
+
+
+def hold_features(alone: bool) -> None:
+    other = "A run or another prune" if alone else "`underspeech prune`"
+    _hold(
+        "features", fcntl.LOCK_EX if alone else fcntl.LOCK_SH, f"{other} is at work in this folder. Wait for it to end."
+    )
+
+
+def hold_target(target: str) -> None:
+    _hold(digest_text(target), fcntl.LOCK_EX, f"Another run is building {target}. Wait for it to end, or stop it.")
+
+
+def _hold(name: str, kind: int, refusal: str) -> None:
+    (STATE / "locks").mkdir(parents=True, exist_ok=True)
+    file = (STATE / "locks" / name).open("a+")
+    _held.append(file)
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UserError(refusal) from None
+    except OSError:  # some cluster file systems have no locks
+        return
