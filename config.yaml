@@ -254,6 +254,8 @@ architectures:
     branches: null  # the streams or modalities that get a branch; null for all
     learning_rate: 0.002
     loss: bell
+    datasets:
+      demo: {epochs: 20, batch_size: 8, learning_rate: 0.0005}  # 40 clips make too few steps to settle at the full rate
   mult: *fodor
   sseft:  # Siriwardhana et al. 2020, with the rate and schedule of Fodor et al. 2022
     heads: 4

@@ -6,13 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from extract.faults import ClipFailed
-from extract.programs import Program
+from extract.programs import Program, program_path
 from underspeech.config import Runtime
 
 # Plain containers only. Playlists and scripts (hls, concat, dash) would open other files.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,mxf,dv,nut,ogg,gif,wav,w64,aiff,caf,au,flac,mp3,aac,ac3,amr,wv,nistsphere"  # noqa: E501
 SAFE_INPUT = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
 
+_OGG_PAGE = 2**16  # bytes, at most
 _TRACK = re.compile(r"^  Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
 
 
@@ -26,7 +27,7 @@ class Contents:
 
 
 def ffmpeg_binary(runtime: Runtime) -> str:
-    return str(Path(runtime.ffmpeg).expanduser()) if runtime.ffmpeg else _bundled_binary()
+    return program_path(runtime.ffmpeg) if runtime.ffmpeg else _bundled_binary()
 
 
 @cache
@@ -75,11 +76,13 @@ def last_words(said: str) -> str:
 
 
 def _check_length(path: str) -> None:
-    """FFmpeg plays half a WAV or AVI file without complaint, but their header gives the whole size."""
+    """FFmpeg plays half a WAV, AVI or Ogg file without complaint, but their headers give sizes."""
     try:
         with Path(path).open("rb") as file:
             header = file.read(8)
             size = file.seek(0, 2)
+            file.seek(max(size - _OGG_PAGE, 0))
+            tail = file.read() if header.startswith(b"OggS") else b""
     except (FileNotFoundError, PermissionError) as error:
         raise ClipFailed(f"{path} cannot be opened: {error.strerror}", retry=True) from None
     if not size:
@@ -87,3 +90,6 @@ def _check_length(path: str) -> None:
     declared = int.from_bytes(header[4:], "little") if header.startswith(b"RIFF") else 0
     if size + 1024 < declared < 0x7FFF0000:  # a larger figure means that the writer did not know
         raise ClipFailed(f"{path} is cut short: it has {size:,} of {declared + 8:,} bytes. Copy it again")
+    page = tail[tail.rfind(b"OggS\0") :]  # 27 bytes that end in a count of parts, then the parts' sizes
+    if page and (len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])):
+        raise ClipFailed(f"{path} is cut short: its last page is incomplete. Copy it again")

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 from extract.faults import ClipFailed
@@ -15,11 +16,16 @@ from underspeech.errors import UserError
 _KEPT_BYTES = 2**16  # of each end of what a program says
 
 
+def program_path(name: str) -> str:
+    """A bare name is left for the PATH to find."""
+    return str(Path(name).expanduser().absolute()) if "/" in name else name
+
+
 class Program:
     """A process whose output is read from a pipe. It is killed when it gives none for `patience` seconds."""
 
     def __init__(self, command: Sequence[str], patience: float, environment: dict[str, str] | None = None) -> None:
-        self._name = os.path.basename(command[0])  # noqa: PTH119
+        self._name = Path(command[0]).name
         self._patience = patience
         self._said = tempfile.TemporaryFile()  # noqa: SIM115  (closed by __exit__)
         try:

@@ -6,6 +6,7 @@ import numpy as np
 
 _LEAST_OVERLAP = 0.2  # intersection over union at which a box continues a track
 _SAME_FACE = 0.5  # two boxes of one frame that overlap this much are one face, found twice
+_FLICKER_SECONDS = 0.1  # a face seen for less than this is a false alarm
 _GLIMPSE_SECONDS = 0.2  # a face seen for less than this is not counted as another person
 
 
@@ -26,7 +27,10 @@ def follow_speaker(faces: list[list[Face]], fps: float) -> tuple[list[Face | Non
     as after a cut; someone who was in view beside it is not, even while the speaker's face is lost.
     """
     glimpse = _GLIMPSE_SECONDS * fps
-    tracks = sorted(_link(faces), key=lambda track: -_mouth_movement(track, fps))
+    shortest = min(_FLICKER_SECONDS * fps, len(faces) / 2)
+    tracks = sorted(
+        (track for track in _link(faces) if len(track) >= shortest), key=lambda track: -_mouth_movement(track, fps)
+    )
     speaker: Track = {}
     in_view = np.zeros(len(faces), int)
     for track in tracks:
@@ -34,7 +38,7 @@ def follow_speaker(faces: list[list[Face]], fps: float) -> tuple[list[Face | Non
             speaker = track | speaker
         if len(track) > glimpse:
             in_view[list(track)] += 1
-    return [speaker.get(frame) for frame in range(len(faces))], max(int(in_view.max(initial=0)), bool(speaker))
+    return [speaker.get(frame) for frame in range(len(faces))], max(int(in_view.max(initial=0)), min(len(speaker), 1))
 
 
 def _link(faces: list[list[Face]]) -> list[Track]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from extract.probe import last_words
+from extract.programs import program_path
 from underspeech.config import read_yaml
 from underspeech.errors import UserError
 from underspeech.files import replacing
@@ -105,9 +106,7 @@ class Engine:
 
 def choose_engine(kind: str, program: str | None, image: str | None) -> Engine:
     """What the settings come to on this machine. `Engine.check` says whether it can run."""
-    local = shutil.which(
-        str(Path(program or PROGRAM).expanduser()) if program and "/" in program else program or PROGRAM
-    )
+    local = shutil.which(program_path(program or PROGRAM))
     if kind == "local" or (kind == "auto" and not image and (program or local)):
         return Engine("local", str(Path(local).absolute()) if local else program or PROGRAM, None)
     published = _published()

@@ -49,7 +49,7 @@ def test_reading_and_planning_import_no_torch(folder, arrays):
 import sys, underspeech
 from underspeech.cli.dependencies import Project, load_config
 underspeech.open_stream("features/mine/egemaps.zarr")["b"]
-Project(load_config()).result("demo", "linmult_oowfr").stale_seeds
+Project(load_config(local=None)).result("demo", "linmult_oowfr").stale_seeds
 assert not {"torch", "transformers", "mediapipe", "zarr"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

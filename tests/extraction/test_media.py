@@ -1,6 +1,5 @@
 """One clock, and broken files. The test card flashes and beeps at the same known moment."""
 
-import os
 
 import numpy as np
 import pytest
@@ -13,11 +12,11 @@ from underspeech import UserError
 FACE = DEMO / "s01-1.mp4"
 
 
-def card(path, options="", video="null", audio="anull", before=""):
+def card(path, options="", video="null", audio="anull"):
     """Four seconds, with a flash and a beep from 3.0 to 3.2 s."""
     picture = f"color=black:64x48:30:d=4,drawbox=c=white:t=fill:enable='between(t,2.99,3.19)',{video}"
     sound = f"aevalsrc='between(t,3,3.2)*0.5*sin(6283*t)':s=16000:d=4,{audio}"
-    return ffmpeg(f"{before} -f lavfi -i {picture} -f lavfi -i {sound} -fps_mode passthrough {options}", path)
+    return ffmpeg(f"-copyts -f lavfi -i {picture} -f lavfi -i {sound} -fps_mode passthrough {options}", path)
 
 
 def moments(path, **span):
@@ -52,7 +51,7 @@ def test_times_follow_an_edit_list(folder):
 
 @pytest.mark.parametrize(
     "options",
-    ["-vf transpose=1", "-vf scale=112:224", "-c:v libx265 -x265-params log-level=none -pix_fmt yuv420p10le"],
+    ["-vf transpose=1", "-vf scale=112:224,setsar=2", "-c:v libx265 -x265-params log-level=none -pix_fmt yuv420p10le"],
 )
 def test_phone_video_is_upright_with_square_pixels(folder, options):
     path = ffmpeg("-i", FACE, f"-frames:v 2 -crf 10 {options}", folder / "stored.mp4")
@@ -133,7 +132,7 @@ def test_a_recording_past_a_limit_is_refused(folder, limit):
 
 
 def test_a_silent_program_is_stopped_and_tried_again(folder):
-    os.chmod(folder.write("stuck", "#!/bin/sh\nexec sleep 600\n"), 0o755)  # noqa: PTH101
+    folder.write("stuck", "#!/bin/sh\nexec sleep 600\n").chmod(0o755)
     folder.configure(ffmpeg="./stuck", limits={"silent_seconds": 0.2})
     with pytest.raises(ClipFailed, match="timed out") as raised:
         samples_of(FACE)

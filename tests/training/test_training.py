@@ -29,7 +29,9 @@ def same(one, other):
 @pytest.mark.parametrize("task", TASKS)
 def test_every_model_learns_every_task(folder, task):
     feature_study(folder, task)
-    folder.configure(train={"epochs": 8, "learning_rate": 0.01, "average": 0, "fusion_layers": 1, "inner_width": 16})
+    folder.configure(train={"learning_rate": 0.01, "average": 0, "fusion_layers": 1, "inner_width": 16})
+    del folder.config["train"]["epochs"]
+    folder.configure(models={name: {"epochs": 30 if name == "sseft" else 8} for name in ARCHITECTURES})
     for model in ["linear", *ARCHITECTURES]:
         result = folder.result(f"{model}_a+v")
         targets = Targets(task, result["targets"], result.get("classes", []))

@@ -167,7 +167,7 @@ class _Predictor:
     def _windows(self, recording: Clip) -> list[Clip]:
         """A recording no longer than the model's own clips is one window, and is cut as they were."""
         lengths = self._model.about["clip_seconds"] or _UNTIMED
-        window = min(self._model.recipe.settings.max_seconds or lengths["longest"], max(lengths["typical"], 3))
+        window = min(self._model.recipe.settings.max_seconds or lengths["longest"], lengths["typical"])
         seconds = Recording(recording, self._config.runtime).seconds if recording.media else 0
         if seconds <= max(1.5 * window, lengths["longest"] + 4):  # word times end before their clip does
             return [recording]

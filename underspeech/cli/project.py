@@ -34,7 +34,7 @@ class Project:
     def result(self, dataset: str, name: str) -> ResultPlan:
         """`name` is MODEL_SET."""
         if (dataset, name) not in self._results:
-            model, _, streams = name.partition("_")
+            model, streams = _split(name)
             self._results[dataset, name] = self._plan_result(
                 dataset, name, recipe_for(self.config, model, dataset), streams
             )
@@ -42,7 +42,7 @@ class Project:
 
     def search(self, dataset: str, name: str) -> SearchPlan:
         """`name` is SEARCH_SET."""
-        search, _, streams = name.partition("_")
+        search, streams = _split(name)
         settings = look_up("search", search, self.config.searches)
         base = self._plan_result(dataset, f"{name}.search", recipe_for(self.config, settings.model, dataset), streams)
         return SearchPlan(name, settings, self.config.models[settings.model], base)
@@ -95,6 +95,13 @@ def check_entries(config: Config) -> None:
             look_up("model", name, config.models)
         for name in experiment.sets:
             config.streams_of(name)
+
+
+def _split(name: str) -> tuple[str, str]:
+    model, _, streams = name.partition("_")
+    if not streams:
+        raise UserError(f"'{name}' names no set. A result is called MODEL_SET, such as {model}_lite.")
+    return model, streams
 
 
 def _exceptions(entry: dict) -> list[str]:

@@ -1,0 +1,117 @@
+import random
+import shutil
+
+import numpy as np
+import pytest
+from support.media import tone, write_wav
+from support.studies import spoken_row, spoken_study
+
+from underspeech import UserError, locks
+from underspeech.cli.prune import prune_features
+from underspeech.store import pruning
+
+
+@pytest.fixture(autouse=True)
+def release_locks(monkeypatch):
+    """A real command's locks end with its process."""
+    monkeypatch.setattr(locks, "_held", type("Forgetful", (), {"append": lambda self, file: None})())
+
+
+def everything_kept(folder):
+    return b"".join(
+        path.read_bytes()
+        for top in ("features", ".underspeech", "logs")
+        for path in (folder / top).rglob("*")
+        if path.is_file()
+    )
+
+
+def contents(stream):
+    return {clip: (rows.data.tobytes(), rows.time.tobytes(), rows.valid.tobytes()) for clip, rows in stream.items()}
+
+
+def test_a_removed_clip_is_really_erased(folder):
+    rows = spoken_study(folder, 9)
+    rows[8] |= {"id": "withdrawn", "text": "a secret sentence"}
+    folder.table(rows)
+    folder.run("results/d/mean_levels+glove.json")
+    before = contents(folder.stored("levels"))
+    traces = [b"withdrawn", b"audio/8.wav", before.pop("withdrawn")[0]]
+    folder.table(rows[:8])
+    assert "levels.zarr: 1 unused clips" in folder.command("prune").stdout
+    assert all(trace in everything_kept(folder) for trace in traces)
+    assert "mean_levels+glove" in folder.command("prune", "--yes").stdout
+    assert not any(trace in everything_kept(folder) for trace in [*traces, b"secret"])
+    assert contents(folder.stored("levels")) == before
+    assert folder.run("features/d/levels.json").extracted == {}
+
+
+def test_rows_are_kept_while_their_files_or_weights_are_away(folder):
+    spoken_study(folder)
+    folder.stream("levels"), folder.stream("glove")
+    (folder / "audio/2.wav").rename(folder / "away.wav")
+    (folder / "weights").rename(folder / "unmounted")
+    folder.stream("levels")
+    prune_features("d", [], erase=True)
+    (folder / "away.wav").rename(folder / "audio/2.wav")
+    (folder / "unmounted").rename(folder / "weights")
+    assert not any(folder.project().stream("d", name).pending for name in ("levels", "glove"))
+
+
+def test_one_stream_can_be_discarded(folder):
+    spoken_study(folder)
+    folder.stream("levels"), folder.stream("glove")
+    with pytest.raises(UserError, match="Did you mean 'levels'"):
+        prune_features("d", ["level"], erase=True)
+    prune_features("d", ["levels"], erase=True)
+    assert [len(folder.project().stream("d", name).pending) for name in ("levels", "glove")] == [8, 0]
+
+
+@pytest.mark.parametrize("step", ["write_segment", "write_index", "remove_segment"])
+def test_an_interrupted_prune_loses_nothing_and_can_be_finished(folder, monkeypatch, step):
+    rows = spoken_study(folder)
+    before = contents(folder.stream("levels"))
+    erased = before.pop("c7")[0]
+    folder.table(rows[:7])
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(pruning, step, lambda *_: 1 / 0)
+        prune_features("d", [], erase=True)
+    assert before.items() <= contents(folder.stored("levels")).items()
+    prune_features("d", [], erase=True)
+    assert (contents(folder.stored("levels")), len(folder.segments())) == (before, 1)
+    assert erased not in everything_kept(folder)
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
+def test_any_history_of_edits_equals_a_build_from_nothing(folder, seed):
+    draw, rows = random.Random(seed), spoken_study(folder, 6)
+
+    def build():
+        result = folder.result("linear_levels+glove")
+        return result["metrics"], [contents(folder.stored(name)) for name in ("levels", "glove")]
+
+    def edit(kind):
+        row = draw.choice(rows)
+        if kind == "add" and (number := draw.randrange(4, 10)) not in [int(own["id"][1:]) for own in rows]:
+            rows.append(spoken_row(folder, number))
+        elif kind == "remove" and len(rows) > 4:
+            rows.pop(draw.randrange(4, len(rows)))
+        elif kind == "replace":
+            write_wav(folder / row["media"], tone(300, level=draw.choice([0.2, 0.4])))
+        elif kind in ("text", "y"):
+            row[kind] = draw.choice(["great", "dull take"] if kind == "text" else [0.1, 0.9])
+        elif kind == "setting":
+            folder.configure(streams={"levels": {"gain": draw.choice([1, 2])}})
+        folder.table(rows)
+        if kind == "prune":
+            prune_features(None, [], erase=True)
+
+    for _ in range(2):
+        for kind in draw.choices(["add", "remove", "replace", "text", "y", "setting", "prune", "prune"], k=10):
+            edit(kind)
+            if draw.random() < 0.6:
+                build()
+        grown = build()
+        for top in ("features", "results", ".underspeech"):
+            shutil.rmtree(folder / top)
+        np.testing.assert_equal(build(), grown)
