@@ -301,13 +301,21 @@ architectures:
     early: null  # the streams or modalities in each half; null for all
     late: null
   pool:  # our own; its settings were chosen on validation data (docs/results.md)
-    width: 128
-    heads: 4
-    dropout: 0.2
-    input_dropout: 0.2
-    epochs: 20
+    width: 256
+    heads: 8
+    dropout: 0.0
+    input_dropout: 0.1
+    max_rate: 12.5
+    epochs: 18
+    stop_after: 5
     batch_size: 32
-    learning_rate: 0.001
     weight_decay: 0.01
     schedule: constant
+    label_smoothing: 0.1
+    stream_dropout: 0.4
     average: 0.99
+    datasets:
+      demo: {batch_size: 8, average: 0.9}
+      # Many steps make an epoch here, and the best comes early.
+      mosei: &many-clips {epochs: 6, stop_after: 2, average: 0.998}
+      fi: *many-clips

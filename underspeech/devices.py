@@ -1,6 +1,8 @@
 """Choosing the device and the precision that a job computes in."""
 
+import ctypes
 import os
+import platform
 import tempfile
 import time
 from functools import cache
@@ -12,6 +14,7 @@ from filelock import FileLock, Timeout
 from underspeech.errors import UserError
 from underspeech.progress import tell
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _held: list[FileLock] = []  # released when the job ends
 
 
@@ -58,6 +61,13 @@ def half_type(device: torch.device) -> torch.dtype | None:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else None
+
+
+def keep_freed_memory() -> None:
+    """Training frees and allocates the same blocks at every step; glibc would hand each back and fault it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 512 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def set_precision(precision: str, device: torch.device) -> None:

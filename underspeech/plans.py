@@ -6,7 +6,7 @@ A plan is named by a digest of what it asks for and never changes, so planning a
 
 import math
 import os
-import shutil
+import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,17 +49,20 @@ class PlanShelf:
         """After a successful run, only the plans of its targets are still of use."""
         for folder in {path.parent for path in self._used}:
             for path in set(folder.glob("*")) - self._used:
-                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
 
 
 def outdate(output: Path, plan: Path) -> Path:
-    """Make Snakemake rebuild `output` from `plan`, whatever the clocks that stamped them said."""
-    if output.exists() and output.stat().st_mtime >= plan.stat().st_mtime:
-        plan.touch()
-        earlier = plan.stat().st_mtime - 2
-        if output.stat().st_mtime > earlier:
-            os.utime(output, (earlier, earlier))
-    return plan
+    """An input that makes Snakemake rebuild `output` from `plan`.
+
+    Snakemake passes over a newer input whose checksum it knows, so the content is new each time.
+    """
+    stamp = plan.with_suffix(".stale")
+    stamp.write_text(uuid.uuid4().hex)
+    earlier = stamp.stat().st_mtime - 1
+    if output.exists() and output.stat().st_mtime > earlier:  # as when another machine's clock ran ahead
+        os.utime(output, (earlier, earlier))
+    return stamp
 
 
 def cut_into_batches(costs: Sequence[float], count: int) -> Iterable[range]:

@@ -1,6 +1,5 @@
 """One clock, and broken files. The test card flashes and beeps at the same known moment."""
 
-
 import numpy as np
 import pytest
 from support.media import ffmpeg, recording, samples_of, tone, write_wav

@@ -29,7 +29,7 @@ def test_the_report_compares_models_and_finds_a_planted_gap_and_leak(folder):
     linear = folder.result("linear_a")["metrics"]["test"]["mae"]
     folder.result("mean_a")
     soup = page(folder, "results/d/report.html")
-    assert [row[:2] for row in cells(soup, "scores")][0] == ["linear_a", f"{linear:.3f}"]
+    assert cells(soup, "scores")[0][:2] == ["linear_a", f"{linear:.3f}"]
     assert [(row[0], row[-1]) for row in cells(soup, "differences")] == [("mean_a", "worse")]
     assert [(row[0], row[-1]) for row in cells(soup, "group-site-linear_a")] == [("near", "better"), ("far", "worse")]
     assert "1 of 60 test clips share a speaker with training" in soup.text

@@ -70,7 +70,7 @@ def test_other_features_are_refused(folder, predict):
     spoken_study(folder)
     folder.result("linear_glove")
     write_glove(folder, ["other"])
-    with pytest.raises(UserError, match="trained on other 'glove' features. Their weights"):
+    with pytest.raises(UserError, match=r"trained on other 'glove' features. Their weights"):
         predict(folder / "results/d/linear_glove.json", text="fine")
 
 
@@ -85,7 +85,7 @@ def test_a_long_recording_gets_a_score_for_each_window(folder, predict):
 
 def test_a_transcript_is_shared_among_windows_or_made_by_whisper(folder, predict):
     rows = [
-        {"text": word, "media": DEMO / "s01-1.mp4", "id": split + word, "split": split, "y": word}
+        {"text": f"The film was {word}.", "media": DEMO / "s01-1.mp4", "id": split + word, "split": split, "y": word}
         for split in ("train", "valid", "test")
         for word in ("terrible", "brilliant")
     ]

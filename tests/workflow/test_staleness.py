@@ -39,6 +39,13 @@ def test_nothing_runs_when_no_content_changed(folder, rows):
     assert not folder.run("--forceall", TARGET).trained
 
 
+def test_lost_files_are_made_again(folder, rows):
+    next(folder.root.glob("features/d/glove.zarr/segments/*/data/c.0.0")).unlink()
+    assert work(folder) == ({"glove": 8}, [])
+    shutil.rmtree(folder / "results/d/mean_levels+glove")
+    assert work(folder) == ({}, RETRAINED)
+
+
 def test_one_clip_added_or_replaced(folder, rows):
     folder.table([*rows, spoken_row(folder, 8)])
     assert work(folder) == ({"levels": 1, "glove": 1}, RETRAINED)

@@ -1,0 +1,32 @@
+# The runs behind docs/results.md. `data` holds mosi, mosei and fi as downloaded (their labels and transcripts are
+# enough), and ravdess: a clip table with its audio, and mean_aus.csv, each clip's mean OpenFace values.
+datasets:
+  ravdess: {layout: table, path: data/ravdess/clips.csv, task: classification, targets: [emotion], groups: [sex]}
+streams:
+  aus: {extractor: table, path: data/ravdess/mean_aus.csv, modality: video}
+jobs: {train_threads: 1}
+train:
+  seeds: [0, 1, 2, 3, 4]
+
+# The papers' recipes, shortened so that five seeds run on a small CPU.
+models:
+  linmult: &mult
+    datasets:
+      mosi: {epochs: 12, stop_after: 4, patience: 2}
+      ravdess: {epochs: 10, stop_after: 4, patience: 2, max_rate: 6.25, batch_size: 32, select: score}
+  mult: *mult
+  sseft:
+    datasets:
+      ravdess: {epochs: 6, max_rate: 3.125, batch_size: 16, layers: 1, fusion_layers: 1, standardise: all, select: score}
+  late: &lightweight
+    datasets:
+      ravdess: {epochs: 14, stop_after: 5, patience: 3, select: score}
+  roundrobin: *lightweight
+  hybrid: *lightweight
+
+experiments:
+  - {datasets: [mosi, mosei], models: [pool], sets: [roberta15-18]}
+  - {datasets: [mosi], models: [linmult, mult], sets: [bert]}
+  - {datasets: [fi], models: [pool], sets: [roberta15]}
+  - {datasets: [ravdess], models: [pool], sets: [egemaps+wav2vec2+aus, egemaps, wav2vec2, aus]}
+  - {datasets: [ravdess], models: [linmult, mult, sseft, late, roundrobin, hybrid], sets: [wav2vec2+aus]}

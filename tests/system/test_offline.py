@@ -1,0 +1,26 @@
+import re
+
+import pytest
+from support.folders import COMMAND
+from support.real_data import grid_clips, need_program
+from support.studies import SPLITS
+
+pytestmark = pytest.mark.system
+
+
+def test_a_run_with_fetched_weights_opens_no_network_connection(folder, landmarker):
+    strace = need_program("strace")
+    rows = [
+        {**clip, "split": split, "y": place, "start": 1, "end": 1.5}
+        for place, (clip, split) in enumerate(zip(grid_clips(4), SPLITS, strict=True))
+    ]
+    folder.table(rows, task="regression", targets="y")
+    folder.configure(train={"epochs": 1, "layers": 1})
+    folder.command("weights", "lite")
+    watch = ["--follow-forks", "--seccomp-bpf", "--trace=connect,sendto,sendmsg,sendmmsg,execve", "--output=trace.txt"]
+    folder.command(
+        *watch, COMMAND, "run", "-c2", "results/d/linmult_lite.json", "results/d/report.html", program=strace
+    )
+    trace = (folder / "trace.txt").read_text()
+    assert '"extract", "batch"' in trace  # the jobs were watched too
+    assert not re.findall(r".*sa_family=AF_INET.*", trace)
