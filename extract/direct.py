@@ -67,7 +67,7 @@ class Computed:
 
 
 class Restorer:
-    """Builds streams again from the recipes that a trained model saved. Today's configuration only says where things are."""
+    """Builds streams again from the recipes a trained model saved. The configuration only says where things are."""
 
     def __init__(self, config: Config, precision: str, transcribe: bool) -> None:
         self._config, self._transcribe = config, transcribe

@@ -29,7 +29,7 @@ def check_search(config: Config, name: str) -> None:
 
 class SearchPlan:
     def __init__(self, name: str, search: Search, entry: Mapping[str, Any], base: ResultPlan) -> None:
-        """`name` is SEARCH_SET, `entry` the model's in the configuration, and `base` the plan of that model's result."""
+        """`name` is SEARCH_SET, `entry` is the model's configuration, and `base` plans that model's result."""
         self.output = base.folder.parent / "searches" / f"{name}.yaml"
         self._base, self._trials = base, search.trials
         problem = base.problem

@@ -73,8 +73,9 @@ def _classes(name: str, dataset: Dataset) -> list[str]:
     for clip in clips:
         if clip.labels[target] not in classes:
             raise UserError(
-                f"{name}: the class '{clip.labels[target]}' of clip '{clip.id}' ({clip.split}) is never seen in training, "
-                f"which has {some(sorted(classes), 10)}. Correct the label, or move clips of this class to train."
+                f"{name}: the class '{clip.labels[target]}' of clip '{clip.id}' ({clip.split}) "
+                f"is never seen in training, which has {some(sorted(classes), 10)}. "
+                "Correct the label, or move clips of this class to train."
             )
     if len(classes) < 2:
         raise UserError(f"{name}: every '{target}' is '{classes.pop()}'. Classification needs two classes or more.")

@@ -117,6 +117,10 @@ def read_table(
             continue
         table.lines.append(line)
         table.rows.append((cells + [""] * len(header))[: len(header)])
+        if len(cells) == 1 and len(header) > 2:
+            raise table.error(
+                -1, f"'{cells[0][:40]}' is one cell under a header of {len(header)}. Complete the row, or delete it."
+            )
         if any(cells[len(header) :]):
             raise table.error(
                 -1,

@@ -29,7 +29,7 @@ class CsdImport(Importer):
         if name != clip.id and clip.source and start is None and end is None:
             raise ClipFailed(
                 f"the file holds the whole video {video}, and nothing says where this clip lies in it. "
-                "Give `start` and `end`, or for MOSI and MOSEI put CMU's labels .csd and transcripts in the dataset's folder"
+                "Give `start` and `end`, or add CMU's labels .csd and transcripts to MOSI's or MOSEI's folder"
             )
         time = sequence.intervals(name)
         start, end = max(start or 0, 0), np.inf if end is None else end

@@ -29,8 +29,8 @@ class TableImport(Importer):
         table = self._read()
         if not {clip.id for clip in dataset.clips} & _rows_by_id(table).keys():
             raise UserError(
-                f"No id in {self.origin} (such as '{table.texts('id')[0]}') is a clip's (such as '{dataset.clips[0].id}'). "
-                "Use the same ids in both tables."
+                f"No id in {self.origin} (such as '{table.texts('id')[0]}') is a clip's "
+                f"(such as '{dataset.clips[0].id}'). Use the same ids in both tables."
             )
         others = {name.casefold() for name in (*_CLIP_COLUMNS, *dataset.targets, *dataset.groups, "")}
         columns = self.settings.columns or [name for name in table.header if name.casefold() not in others]

@@ -41,7 +41,8 @@ def test_a_mistake_is_named(folder, text, message):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_it_reads_the_same_however_it_was_saved(folder, encoding):
-    text = "# café\r\ndatasets:\r\n  007: {layout: table, path: données\\clips.csv}\r\nmodels:\r\ntrain: {learning_rate: 1e-4}\r\n"
+    text = "# café\r\ndatasets:\r\n  007: {layout: table, path: données\\clips.csv}\r\n"
+    text += "models:\r\ntrain: {learning_rate: 1e-4}\r\n"
     folder.write("config.yaml", text.encode(encoding))
     folder.write("données/clips.csv", "id,text\na,hello")
     assert [clip.text for clip in folder.dataset("007").clips] == ["hello"]

@@ -100,6 +100,7 @@ def test_a_workbook_reads_as_the_clean_table(folder):
         ("id,text,y,Y\na,x,1,2", "2 columns named 'y'"),
         ("id,file,y\na,x,1", "no header row with a column 'media' or 'text'"),
         ("id,text,y\n", "no rows"),
+        ("id,text,y\na,x,1\nExported on Monday", "line 3: 'Exported on Monday' is one cell"),
     ],
 )
 def test_a_bad_row_is_named(folder, content, message):

@@ -16,7 +16,8 @@ for argument; do
     if [ -e "$here/refuses-$frames" ]; then echo "Failed to open the video file at location: $argument"; exit 0; fi
     [ -e "$here/keeps" ] && cp "$argument" "$here/given.mp4"
     awk -v frames="$frames" 'NR == 1 {print; next} {row[NR - 2] = $0}
-      END {for (i = 0; i < frames; i++) print row[i % (NR - 1)]}' "$here/recorded.csv" > "$out/$(basename "$argument" .mp4).csv"
+      END {for (i = 0; i < frames; i++) print row[i % (NR - 1)]}' "$here/recorded.csv" \\
+      > "$out/$(basename "$argument" .mp4).csv"
   fi
   previous=$argument
 done

@@ -1,4 +1,4 @@
-"""Writes py-feat's three weight files into a folder. In them, a bright picture holds one face, and unit i has p = i / 25.
+"""Writes py-feat's three weight files. In them a bright picture holds one face, and unit i has p = i / 25.
 
 A plainly random face detector finds thousands of faces and exhausts the memory, so its heads are set by hand.
 """

@@ -23,7 +23,8 @@ model = Wav2VecModel(config).eval()
 for name, weight in model.named_parameters():
     if weight.ndim == 1:  # so that a norm's scale and shift matter
         weight.data += 0.1 * torch.randn_like(weight)
-torch_persistent_save({"args": argparse.Namespace(arch="wav2vec"), "model": model.state_dict()}, "weights/wav2vec_large.pt")
+content = {"args": argparse.Namespace(arch="wav2vec"), "model": model.state_dict()}
+torch_persistent_save(content, "weights/wav2vec_large.pt")
 with torch.no_grad():
     rows = model.feature_aggregator(model.feature_extractor(torch.from_numpy(np.load("samples.npy"))[None]))
 np.save("rows.npy", rows[0].T.numpy())

@@ -73,7 +73,7 @@ def test_an_installed_copy_runs_the_demo_in_an_empty_folder(folder, tmp_path, so
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     subprocess.run([environment / "bin/pip", "install", "-q", "--no-deps", package], check=True)
     shutil.rmtree(checkout)
-    # The dependencies are borrowed. A folder named in a .pth file has its own .pth files ignored, so the checkout is not.
+    # Borrows the dependencies but not the checkout: .pth files inside a folder added this way are not read.
     (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     folder.command("run", program=environment / "bin/underspeech")
     for model in ("linear", "linmult"):

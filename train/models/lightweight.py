@@ -80,7 +80,7 @@ class RoundRobin(nn.Module):
 
 
 class HybridFusion(nn.Module):
-    """One transformer on the streams side by side (early), one for each by itself (late), and a GRU over all outputs."""
+    """A transformer on the streams side by side (early), one for each alone (late), and a GRU over all outputs."""
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """A methods paragraph, written from what the stores and results recorded."""
 
 import importlib.metadata
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,36 +19,32 @@ def describe_methods(recipes: Mapping[str, Mapping[str, Any]], results: list[Res
         facts = [_listed(recipe["settings"]), _listed(recipe["weights"]), _listed(recipe["made_with"])]
         facts += [f"{part} {recipe[part]}" for part in ("precision", "origin") if part in recipe]
         licence = f" Licence: {recipe['licence']}." if recipe.get("licence") else ""
-        yield f"The stream {name} came from the {recipe['extractor']} extractor ({'; '.join(filter(None, facts))}).{licence}"
-    for result in results:
-        provenance, clips = result.record["provenance"], result.record["clips"]
-        settings = {name: value for name, value in provenance["settings"].items() if name not in ("network", "code")}
-        architecture = settings.pop("architecture")
-        chosen = (
-            ""
-            if architecture == "mean"
-            else f", its {'penalty' if architecture in BASELINES else 'epoch'} chosen on {clips['valid']:,} others"
-        )
-        yield (
-            f"{result.name} ({architecture}, {provenance['parameters']:,} parameters) read {', '.join(provenance['streams'])}. "
-            f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,} "
-            f"({_listed({**provenance['settings']['network'], **settings})}; {_listed(provenance['versions'])}; on {provenance['device']})."
-        )
+        details = "; ".join(filter(None, facts))
+        yield f"The stream {name} came from the {recipe['extractor']} extractor ({details}).{licence}"
+    yield from map(_describe_model, results)
+
+
+def _describe_model(result: Result) -> str:
+    facts, clips = result.record["provenance"], result.record["clips"]
+    settings = {name: value for name, value in facts["settings"].items() if name != "code"}
+    architecture, network = settings.pop("architecture"), settings.pop("network")
+    choice = "penalty" if architecture in BASELINES else "epoch"
+    chosen = "" if architecture == "mean" else f", its {choice} chosen on {clips['valid']:,} others"
+    return (
+        f"{result.name} ({architecture}, {facts['parameters']:,} parameters) read {', '.join(facts['streams'])}. "
+        f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,} "
+        f"({_listed(network | settings)}; {_listed(facts['versions'])}; on {facts['device']})."
+    )
 
 
 def _listed(values: Mapping[str, Any]) -> str:
     """Settings that are off are left out."""
-    parts = []
-    for name, value in values.items():
-        if value is True:
-            parts.append(name)
-        elif value:
-            text = (
-                " ".join(map(str, value))
-                if isinstance(value, list)
-                else _listed(value)
-                if isinstance(value, dict)
-                else str(value)
-            )
-            parts.append(f"{name} {text[:21] if text.startswith(('sha256:', 'revision:', 'files:')) else text}")
-    return ", ".join(parts)
+    return ", ".join(name if value is True else f"{name} {_spelt(value)}" for name, value in values.items() if value)
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, dict):
+        return _listed(value)
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}", r"\1", str(value))  # hashes, shortened

@@ -44,7 +44,7 @@ def _test_clips(name: str, dataset: Dataset, model: TrainedModel) -> list[Clip]:
     if not set(targets.names) <= set(dataset.targets) or (dataset.task == "classification") != bool(targets.classes):
         raise UserError(
             f"The model predicts {some(targets.names)} ({targets.task}), and '{name}' has "
-            f"{some(dataset.targets) or 'no targets'} ({dataset.task}). Give the dataset the same task and target names."
+            f"{some(dataset.targets) or 'no targets'} ({dataset.task}). Give it the same task and target names."
         )
     clips = [clip for clip in dataset.labelled if clip.split == "test"]
     if not clips:

@@ -1,5 +1,6 @@
 """The `underspeech` command."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -120,6 +121,8 @@ def inspect(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a clip's id may lie outside the terminal's alphabet
     try:
         run() if sys.argv[1:2] == ["run"] else app()
     except (UserError, OSError) as error:

@@ -129,7 +129,7 @@ def _why_absent(project: Project, dataset: str, stream_set: str) -> str | None:
     if not (layout := layout_of(project.config, dataset)).location.exists():
         return f"there is nothing at {layout.path}."
     if any(project.stream(dataset, stream).has_no_input for stream in project.config.streams_of(stream_set)):
-        return f"its recordings are not at {layout.path}. To run it on other features, list them under `sets.{stream_set}`."
+        return f"its recordings are not at {layout.path}. For other features, redefine `sets.{stream_set}`."
     return None
 
 

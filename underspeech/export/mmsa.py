@@ -24,9 +24,7 @@ def write_mmsa(
     """Streams of one modality are put side by side, so they must be word-pooled. `token_ids` fills `text_bert`."""
     clips = [clip for clip in dataset.clips if clip.split and (clip.labels or not dataset.targets)]
     if len(clips) < len(dataset.clips):
-        tell(
-            f"{len(dataset.clips) - len(clips)} clips without a label or a split are left out: the format has no place for them."
-        )
+        tell(f"{len(dataset.clips) - len(clips)} clips without a label or a split are left out.")
     aligned = all(name.endswith(POOLED) for name in streams)
     members = {
         field: [own for own in streams.values() if own.recipe["modality"] == kind] for field, kind in _FIELDS.items()

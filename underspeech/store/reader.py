@@ -21,7 +21,7 @@ class Stream(Mapping[str, Rows]):
         index = read_index(store)
         if "clips" not in index:
             raise UserError(
-                f"{store} is not a finished feature store. Build it with `underspeech run {store.with_suffix('.json')}`."
+                f"{store} is not a finished store. Build it with `underspeech run {store.with_suffix('.json')}`."
             )
         self.path = store.absolute()
         self.columns: list[str] = index["columns"]

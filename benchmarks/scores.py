@@ -1,0 +1,73 @@
+"""Runs benchmarks/scores.yaml and prints the tables of docs/results.md: `python -m benchmarks.scores DATA FOLDER`."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from train.report.comparison import with_spread
+from train.report.text_tables import as_markdown
+from underspeech.cli.running import snakemake_command
+from underspeech.config import load_config
+from underspeech.files import read_json
+
+CONFIG = Path(__file__).with_name("scores.yaml")
+METRICS = {
+    "sentiment": ["mae", "corr", "acc2_nonzero", "f1_nonzero", "acc7"],
+    "traits": ["one_minus_mae", "r2", "corr"],
+    "classification": ["accuracy", "uar", "f1_macro"],
+}
+
+
+def results(folder: Path) -> Iterator[dict[str, Any]]:
+    for experiment in load_config(local=CONFIG).experiments:
+        for dataset in experiment.datasets:
+            for name in (f"{model}_{streams}" for model in experiment.models for streams in experiment.sets):
+                yield read_json(folder / "results" / dataset / f"{name}.json")
+
+
+def tables(records: list[dict[str, Any]]) -> Iterator[str]:
+    for task, metrics in METRICS.items():
+        rows = []
+        for dataset in dict.fromkeys(record["dataset"] for record in records if record["task"] == task):
+            own = [record for record in records if record["dataset"] == dataset]
+            for record in own:
+                facts = record["provenance"]
+                costs = [f"{facts['parameters']:,}", f"{facts['time']['seconds_a_seed']:.0f}"]
+                rows.append(
+                    [dataset, record["model"], record["set"], *(with_spread(record, name) for name in metrics), *costs]
+                )
+            rows.append(
+                [dataset, "a constant", "", *(f"{own[0]['baseline']['test'][name]:.3f}" for name in metrics), "", ""]
+            )
+        yield as_markdown(["data", "model", "streams", *metrics, "parameters", "seconds a seed"], rows)
+    fused = [record for record in records if record["withheld"]]
+    streams = sorted({stream for record in fused for stream in record["withheld"]})
+    yield as_markdown(
+        ["accuracy", "with all its streams", *(f"without {stream}" for stream in streams)],
+        [
+            [
+                record["model"],
+                *(
+                    f"{own['accuracy']:.3f}" if own else ""
+                    for own in [record["metrics"]["test"], *map(record["withheld"].get, streams)]
+                ),
+            ]
+            for record in fused
+        ],
+    )
+
+
+def main(data: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(CONFIG, folder / "config.yaml")
+    if not (folder / "data").exists():
+        (folder / "data").symlink_to(data.resolve())
+    subprocess.run(snakemake_command([]), cwd=folder, stdout=sys.stderr, check=True)
+    print(*tables(list(results(folder))), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:3]))
