@@ -130,7 +130,7 @@ limits:
 jobs:
   batch_minutes: 60  # estimated CPU time of one extraction job, at most
   save_seconds: 180  # how often such a job adds its finished clips to the store
-  train_threads: 2
+  train_threads: 1  # more help on cores that are yours alone; on shared ones they wait for each other, at great cost
 
 # ---------------------------------------------------------------------------------------------------------------------
 # What each layout does unless a dataset says otherwise. Any dataset also takes `max_seconds` and `timings`.

@@ -4,7 +4,6 @@ datasets:
   ravdess: {layout: table, path: data/ravdess/clips.csv, task: classification, targets: [emotion], groups: [sex]}
 streams:
   aus: {extractor: table, path: data/ravdess/mean_aus.csv, modality: video}
-jobs: {train_threads: 1}
 train:
   seeds: [0, 1, 2, 3, 4]
 
