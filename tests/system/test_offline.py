@@ -8,8 +8,12 @@ from support.studies import SPLITS
 pytestmark = pytest.mark.system
 
 
-def test_a_run_with_fetched_weights_opens_no_network_connection(folder, landmarker):
+def test_a_run_with_fetched_weights_opens_no_network_connection(folder, landmarker, monkeypatch):
     strace = need_program("strace")
+    # Hides Slurm's commands: Snakemake's plugin calls them where they exist, and they seek their controller.
+    for name in ("bash", "sh", "which"):
+        folder.link(f"bin/{name}", need_program(name))
+    monkeypatch.setenv("PATH", str(folder / "bin"))
     rows = [
         {**clip, "split": split, "y": place, "start": 1, "end": 1.5}
         for place, (clip, split) in enumerate(zip(grid_clips(4), SPLITS, strict=True))
