@@ -1,4 +1,5 @@
 # underspeech: recordings -> feature streams -> trained and scored models. See README.md.
+import os
 import sys
 
 from underspeech.cli.dependencies import Dependencies
@@ -6,6 +7,7 @@ from underspeech.settings import NAME
 
 # -P keeps the working folder off the import path, so that a user's own train.py shadows nothing.
 PYTHON = [sys.executable, "-P", "-m"]
+os.environ["PYTHONSAFEPATH"] = "1"  # the same for the Snakemake that a cluster job starts
 needs = Dependencies(workflow, config)
 
 

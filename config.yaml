@@ -254,6 +254,10 @@ architectures:
     branches: null  # the streams or modalities that get a branch; null for all
     learning_rate: 0.002
     loss: bell
+    # Ours. Cross-entropy on validation clips rises with overconfidence while accuracy is still improving.
+    epochs: 60
+    select: score
+    label_smoothing: 0.1
     datasets:
       demo: {epochs: 20, batch_size: 8, learning_rate: 0.0005}  # 40 clips make too few steps to settle at the full rate
   mult: *fodor

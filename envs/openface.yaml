@@ -1,5 +1,4 @@
 # The container image that the `openface` stream runs unless it is given another, or a local program.
-# It is the community image that OpenFace's own documentation points to. OpenFace's licence allows
-# non-commercial research only, and no redistribution.
+# It is the usual community image. OpenFace's licence allows non-commercial research only, and no redistribution.
 image: docker://algebr/openface:latest
 program: /home/openface-build/build/bin/FeatureExtraction

@@ -31,8 +31,8 @@ class Standardiser(nn.Module):
         self.register_buffer("bound", torch.full((width,), torch.inf))
 
     def fit(self, mean: np.ndarray, scale: np.ndarray) -> None:
-        self.mean.copy_(torch.as_tensor(mean))
-        self.scale.copy_(torch.as_tensor(scale))
+        self.mean.copy_(torch.as_tensor(mean, dtype=torch.float32))
+        self.scale.copy_(torch.as_tensor(scale, dtype=torch.float32))
         self.bound.fill_(_FARTHEST)
 
     def forward(self, values: Tensor, mask: Tensor) -> Steps:

@@ -78,5 +78,5 @@ def refuse_unusable(dataset: str, inputs: Inputs, split: str, clips: list[str], 
             reason = stream.outcome(clips[0]).reason or "all its rows are masked"
             raise UserError(
                 f"{dataset}/{name} has no valid row in the {split} split (clip '{clips[0]}': {reason}). "
-                f"Leave it out of the set, or see `underspeech status {dataset} {name}`."
+                f"Leave the stream out of the set, or see `underspeech status {dataset} {name}`."
             )

@@ -11,10 +11,12 @@ from train.plan import FORMAT_VERSION, MODEL, PREDICTIONS, RUN, seed_folder
 from train.predictions import write_predictions
 from train.problem import Split, split_of
 from train.targets import Targets
+from underspeech.errors import some
 from underspeech.files import read_json, write_json
 from underspeech.hashes import digest
 from underspeech.paths import RESULTS, summary_of
 from underspeech.progress import tell
+from underspeech.store.segment import clip_mark
 
 _SHOWN = {"sentiment": ("mae", "corr", "acc2_nonzero"), "classification": ("accuracy", "uar")}
 
@@ -27,6 +29,7 @@ def score_result(plan: dict[str, Any]) -> None:
     splits = {split: split_of(plan, targets, split) for split in ("valid", "test")}
     summaries = {stream: read_json(summary_of(dataset, stream)) for stream in plan["streams"]}
     first = next(iter(runs.values()))
+    labelled = {clip for clips in plan["clips"].values() for clip in clips}
     identity = {
         "format_version": FORMAT_VERSION,
         "digest": digest([run["digest"] for run in runs.values()]),
@@ -42,6 +45,7 @@ def score_result(plan: dict[str, Any]) -> None:
         "clips": {"train": first["train_clips"], **{split: len(own.ids) for split, own in splits.items()}},
         **_scores(targets, split_of(plan, targets, "train"), splits, predictions),
         "inputs": first["inputs"],
+        "failed": sorted({clip for summary in summaries.values() for clip in summary["failed"]} & labelled),
         "provenance": _provenance(plan, runs, summaries),
     }
     model = {
@@ -49,6 +53,7 @@ def score_result(plan: dict[str, Any]) -> None:
         "recipe": plan["recipe"],
         "targets": plan["targets"],
         "precision": plan["runtime"]["precision"],
+        "clips": sorted(map(clip_mark, labelled)),  # for `prune` to check
         "clip_seconds": first["clip_seconds"],
         "constant": constant_outputs(targets, split_of(plan, targets, "train").labels).tolist(),
         "seeds": {seed: run["digest"] for seed, run in runs.items()},
@@ -64,7 +69,8 @@ def describe(result: Mapping[str, Any]) -> str:
     shown = _SHOWN.get(result["task"], (HEADLINE[result["task"]], "corr"))
     figures = ", ".join(f"{name} {result['metrics']['test'][name]:.3f}" for name in shown)
     baseline = f"{shown[0]} {result['baseline']['test'][shown[0]]:.3f}"
-    return f"{result['dataset']}/{result['model']}_{result['set']}: test {figures} (a constant: {baseline})"
+    failed = f"; made with failed clips masked: {some(result['failed'])}" if result["failed"] else ""
+    return f"{result['dataset']}/{result['model']}_{result['set']}: test {figures} (a constant: {baseline}){failed}"
 
 
 def _scores(

@@ -12,8 +12,9 @@ from train.problem import Model, new_model
 from train.recipe import Recipe
 from train.targets import Targets
 from underspeech.config import Runtime
-from underspeech.errors import UserError
+from underspeech.errors import UserError, suggest
 from underspeech.files import read_record
+from underspeech.paths import RESULTS
 from underspeech.plugins import code_digest, is_plugin
 from underspeech.store.rows import Outcomes
 
@@ -24,9 +25,8 @@ class TrainedModel:
         folder = path if path.is_dir() else path.parent if path.name == MODEL else path.with_suffix("")
         self.about: dict[str, Any] = read_record(folder / MODEL)
         if not self.about:
-            raise UserError(
-                f"{folder} is not a trained model: it has no {MODEL}. Build it with `underspeech run {folder}.json`."
-            )
+            trained = [f"{path.parent}.json" for path in RESULTS.glob(f"*/*/{MODEL}")]
+            raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
         if self.about["format_version"] > FORMAT_VERSION:
             raise UserError(f"{folder} was written by a newer release. Upgrade underspeech.")
         self.recipe = Recipe.from_json(self.about["recipe"])

@@ -18,6 +18,7 @@ from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText, Settings, check_name, merge, validate
 from underspeech.text_files import read_text
 
+LOCAL = Path("config.yaml")
 POOLED = ".words"  # ends the name of a stream pooled to one row a word
 
 Entries = dict[str, dict[str, Any]]
@@ -125,7 +126,7 @@ def pooled(streams: Iterable[str]) -> list[str]:
     return sorted({stream.removesuffix(POOLED) + POOLED for stream in streams})
 
 
-def load_config(overrides: Mapping[str, Any] | None = None, local: Path | None = Path("config.yaml")) -> Config:
+def load_config(overrides: Mapping[str, Any] | None = None, local: Path | None = LOCAL) -> Config:
     """`overrides` come last; Snakemake's `--config` and `--configfile` arrive through them."""
     defaults = BUNDLE / "config.yaml"
     values = read_yaml(defaults)

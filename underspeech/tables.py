@@ -54,7 +54,9 @@ class Table:
                 )
         return cells
 
-    def numbers(self, name: str, missing: Collection[str] = ("",), clock: bool = False) -> list[float | None]:
+    def numbers(
+        self, name: str, missing: Collection[str] = ("",), clock: bool = False, advice: str = ""
+    ) -> list[float | None]:
         """None where the lower-cased cell is one of `missing`. With `clock`, 1:02.5 is 62.5."""
         cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self.texts(name)]
         self._refuse_ambiguous(name, cells)
@@ -67,7 +69,7 @@ class Table:
             elif clock and (time := _CLOCK.fullmatch(cell)):
                 numbers.append(int(time[1] or 0) * 3600 + int(time[2]) * 60 + float(time[3].replace(",", ".")))
             else:
-                raise self.error(row, f"'{name}' is '{cell}', which is not a number. Write it like 0.5 or -2.")
+                raise self.error(row, f"'{name}' is '{cell}', which is not a number. Write it like 0.5 or -2.{advice}")
         return numbers
 
     def _refuse_ambiguous(self, name: str, cells: list[str]) -> None:
@@ -93,6 +95,8 @@ def read_table(
 
     `default_header` is for a published file that has none, with semicolons or commas between its cells.
     """
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a table (CSV or xlsx) that lists the clips, a row each.")
     if not path.is_file():
         raise UserError(f"The table {path} does not exist (looked from {Path.cwd()}). Correct `path` in config.yaml.")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):

@@ -8,12 +8,13 @@ from extract.faults import NothingThere
 from extract.importers.base import ABSENT, Importer, ImportSettings
 from extract.source import Source
 from underspeech.clips import Dataset
-from underspeech.errors import UserError
+from underspeech.datasets.table import CLIP_COLUMNS
+from underspeech.errors import UserError, some
+from underspeech.progress import tell
 from underspeech.settings import OneOrMore
 from underspeech.store.rows import Rows
 from underspeech.tables import Table, read_table
 
-_CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end")
 _MISSING = ("", "nan", "na", "n/a", "inf", "-inf")
 
 
@@ -32,8 +33,10 @@ class TableImport(Importer):
                 f"No id in {self.origin} (such as '{table.texts('id')[0]}') is a clip's "
                 f"(such as '{dataset.clips[0].id}'). Use the same ids in both tables."
             )
-        others = {name.casefold() for name in (*_CLIP_COLUMNS, *dataset.targets, *dataset.groups, "")}
+        others = {name.casefold() for name in (*CLIP_COLUMNS, *dataset.targets, *dataset.groups, "")}
         columns = self.settings.columns or [name for name in table.header if name.casefold() not in others]
+        if not self.settings.columns and any(name in table for name in dataset.targets):
+            tell(f"Note: {self.origin} holds labels too. Its features, unless `columns` says: {some(columns, 12)}.")
         if not columns:
             raise UserError(f"{self.origin} has no columns of features. Name them under the stream's `columns`.")
         self.settings = self.settings.model_copy(update={"columns": columns})

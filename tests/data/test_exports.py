@@ -36,11 +36,14 @@ def test_zarr_opens_in_xarray_with_the_current_clips_only(folder, rows):
     assert (clip["word_end"][3], clip["clip_label"].sel(target="y")) == (4, rows[1]["y"])
 
 
-def test_an_export_replaces_no_other_folder(folder, rows):
-    folder.write("thesis.zarr/chapter.txt", "mine")
+@pytest.mark.parametrize("name", ["mine.zarr/chapter.txt", "mine.xlsx", "mine.parquet", "mine.pkl"])
+def test_an_export_replaces_only_an_earlier_export(folder, rows, name):
+    mine, out = folder.write(name, "mine"), folder / name.partition("/")[0]
     with pytest.raises(UserError, match="not an earlier export"):
-        export.export_set("d", "a", folder / "thesis.zarr")
-    assert (folder / "thesis.zarr/chapter.txt").exists()
+        export.export_set("d", "a", out)
+    assert mine.read_text() == "mine"
+    export.export_set("d", "a", out, force=True)
+    export.export_set("d", "v", out)
 
 
 def test_the_mmsa_pickle_has_its_loaders_fields_and_imports_again(folder, rows):

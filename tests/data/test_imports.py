@@ -139,6 +139,15 @@ def test_features_for_other_ids_are_refused(folder, stream):
         imported(folder, [{"id": "a", "text": "w"}], **stream)
 
 
+def test_a_clip_of_another_width_is_named(folder):
+    np.save(folder / "a.npy", np.ones((2, 3)))
+    rows = [{"id": name, "text": "w"} for name in "ab"]
+    imported(folder, rows, extractor="npy", path=".")
+    np.save(folder / "b.npy", np.ones((2, 4)))
+    with pytest.raises(UserError, match="'a' has 3, 'b' has 4"):
+        folder.stream("x")
+
+
 def test_an_npy_file_is_never_unpickled(folder):
     np.save(folder / "a.npy", np.array([{}]), allow_pickle=True)
     with pytest.raises(UserError, match="not a whole array of numbers"):

@@ -151,3 +151,19 @@ def test_a_drawn_split_keeps_units_whole_and_is_stable(folder, column):
     assert before.items() <= after.items()
     assert 0.6 < list(after.values()).count("train") / 600 < 0.8
     assert set(before.values()) == {"train", "valid", "test"}
+
+
+def test_moving_recordings_moves_no_clip_to_another_side(folder):
+    def splits(place):
+        return [
+            clip.split
+            for clip in read(folder, "\n".join(["media", *(f"{place}/take{number}.mp4" for number in range(40))])).clips
+        ]
+
+    assert splits("video") == splits("elsewhere/videos")
+
+
+def test_columns_under_other_names_and_speakers_spelt_twice_are_named(folder):
+    assert "these are not read: participant" in read(folder, "media,participant\na.mp4,anna").notes[0]
+    with pytest.raises(UserError, match="'speaker' is 'Anna' here but 'anna'"):
+        read(folder, "media,speaker\na.mp4,anna\nb.mp4,Anna")

@@ -169,3 +169,12 @@ def test_every_rule_has_a_log_and_states_its_needs():
     )[1:]
     assert len(rules) >= 4
     assert all(part in rule for rule in rules for part in ("log:", "threads:", "mem_mb=", "runtime=", "gpu="))
+
+
+def test_targets_may_be_typed_as_the_shell_completes_them_and_scores_are_listed(folder):
+    rows = spoken_study(folder)
+    folder.run("results/d/mean_glove/", folder / "features/d/glove.json")
+    mae = folder.scores("mean_glove")["metrics"]["test"]["mae"]
+    assert re.search(rf"mean_glove +{mae:.3f}", folder.command("scores", "d").stdout)
+    folder.table(rows[1:])
+    assert "Stale results, which a run would make again: mean_glove" in folder.command("status", "d").stdout

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support.media import samples_of, tone, write_glove, write_wav
 from support.real_data import DEMO
-from support.studies import spoken_study
+from support.studies import SPLITS, spoken_study
 
 from underspeech import UserError
 from underspeech.cli.predict import predict_files
@@ -64,6 +64,23 @@ def test_a_folder_with_transcripts_and_a_broken_file(folder, predict, capsys):
     with pytest.raises(UserError, match=r"1 of 2 recordings got no score.*zero bytes"):
         predict(result, folder / "new")
     assert [answer["prediction"] for answer in json.loads(capsys.readouterr().out)] == [None, {"y": expected[1]}]
+
+
+def test_an_aligned_model_aligns_the_new_recording(folder, predict):
+    texts = {1: "The music was ordinary.", 2: "This story was brilliant.", 3: "That show was quite fun."}
+    folder.table(
+        [
+            {"id": take, "media": DEMO / f"s01-{take}.mp4", "text": texts[take], "split": SPLITS[take], "y": take}
+            for take in texts
+        ]
+        + [{"id": 4, "media": DEMO / "s01-4.mp4", "text": "The film was terrible.", "split": "train", "y": 0}],
+        task="regression",
+        targets="y",
+    )
+    folder.configure(train={"epochs": 1, "layers": 1})
+    folder.result("late_egemaps")
+    (answer,) = predict(folder / "results/d/late_egemaps.json", DEMO / "s01-3.mp4", text=texts[3])
+    assert answer["prediction"]["y"] == pytest.approx(stored(folder, "late_egemaps", "3"), abs=1e-5)
 
 
 def test_other_features_are_refused(folder, predict):

@@ -115,3 +115,11 @@ def test_any_history_of_edits_equals_a_build_from_nothing(folder, seed):
         for top in ("features", "results", ".underspeech"):
             shutil.rmtree(folder / top)
         np.testing.assert_equal(build(), grown)
+
+
+def test_without_a_configuration_nothing_is_erased(folder):
+    spoken_study(folder)
+    folder.stream("glove")
+    (folder / "config.yaml").unlink()
+    with pytest.raises(UserError, match="nothing says which rows"):
+        prune_features(None, [], erase=True)

@@ -11,20 +11,25 @@ from underspeech.cli.running import build_streams
 from underspeech.config import load_config, pooled
 from underspeech.errors import UserError
 from underspeech.export.aligned_zarr import write_aligned
+from underspeech.export.marks import is_export
 from underspeech.export.mmsa import write_mmsa
 from underspeech.export.summaries import write_summaries
 from underspeech.store.reader import open_stream
 
 
-def export_set(name: str, stream_set: str, out: Path) -> None:
+def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> None:
     suffix = out.suffix.lower()
     if suffix not in (".zarr", ".pkl", ".parquet", ".xlsx"):
         raise UserError(f"{out}: the name must end in .zarr, .pkl, .parquet or .xlsx, which chooses the format.")
+    if out.exists() and not (force or is_export(out)):
+        raise UserError(
+            f"{out} exists and is not an earlier export. Choose another name, or add --force to replace it."
+        )
     project = Project(load_config())
     dataset = project.dataset(name).dataset
     plans = [project.stream(name, stream) for stream in project.config.streams_of(stream_set)]
     for source in (dataset.path, *(plan.extractor.origin for plan in plans)):
-        if source and out.exists() and Path(source).expanduser().samefile(out):
+        if source and Path(source).expanduser().resolve().is_relative_to(out.resolve()):
             raise UserError(f"{out} is an input of '{name}'. Choose another name.")
     modalities = [plan.extractor.modality for plan in plans]
     if suffix == ".pkl" and None in modalities:

@@ -1,5 +1,6 @@
 """The `underspeech` command."""
 
+import importlib.metadata
 import io
 import os
 import sys
@@ -13,7 +14,6 @@ from underspeech.errors import UserError
 from underspeech.jobs import explain
 
 app = typer.Typer(
-    help="From raw video to scored fusion models. Commands work in the folder that holds your config.yaml.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -24,9 +24,25 @@ Result = Annotated[Path, typer.Argument(help="results/DATASET/MODEL_SET.json, or
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON for a program to read.")]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(importlib.metadata.version("underspeech"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """From raw video to scored fusion models. Commands work in the folder that holds your config.yaml."""
+
+
 @app.command()
 def run() -> None:
-    """Build targets, such as results/demo/linmult_demo.json. All arguments go to Snakemake."""
+    """Build targets, such as results/mine/pool_lite.json, features/mine/bert.json or results/mine/report.html.
+
+    All arguments go to Snakemake: -n shows what would run, --cores N limits it, --profile slurm sends it to a cluster.
+    """
     command = snakemake_command(sys.argv[2:])
     os.execv(command[0], command)
 
@@ -78,11 +94,12 @@ def export(
     dataset: Dataset,
     streams: Annotated[str, typer.Argument(metavar="SET", help="A set, or streams joined by +.", show_default=False)],
     out: Annotated[Path, typer.Argument(help="Ends in .zarr, .pkl, .parquet or .xlsx.", show_default=False)],
+    force: Annotated[bool, typer.Option("--force", help="Replace OUT even if it is not an earlier export.")] = False,
 ) -> None:
     """Write word-aligned Zarr, an MMSA pickle, or a summary of each clip. Stale features are built first."""
     from underspeech.cli.export import export_set
 
-    export_set(dataset, streams, out)
+    export_set(dataset, streams, out, force)
 
 
 @app.command()
@@ -124,6 +141,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a clip's id may lie outside the terminal's alphabet
     try:
-        run() if sys.argv[1:2] == ["run"] else app()
+        run() if sys.argv[1:2] == ["run"] and sys.argv[2:] != ["--help"] else app()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")

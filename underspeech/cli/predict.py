@@ -63,11 +63,10 @@ _CLIPS_AT_ONCE = 16
 
 def predict_files(result: Path, media: list[Path], text: str | None, as_json: bool) -> None:
     config = load_config()
+    model = TrainedModel(result, config.runtime)
     recordings = _recordings(media, text, config)
     with quiet_libraries(), redirect_stdout(sys.stderr):
-        predictor = _Predictor(
-            TrainedModel(result, config.runtime), config, any(clip.text is None for clip in recordings)
-        )
+        predictor = _Predictor(model, config, any(clip.text is None for clip in recordings))
         progress = Progress("predict", len(recordings), "recordings")
         answers = []
         for recording in recordings:

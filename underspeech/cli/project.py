@@ -64,6 +64,10 @@ class Project:
             for model in experiment.models
             for streams in experiment.sets
         ]
+        if {dataset for dataset, _ in pairs} == {"demo"}:
+            tell(
+                "No target was named, so this is the demo. For your data, name one such as results/mine/pool_lite.json."
+            )
         return list(dict.fromkeys(pairs))
 
 
@@ -100,7 +104,9 @@ def check_entries(config: Config) -> None:
 def _split(name: str) -> tuple[str, str]:
     model, _, streams = name.partition("_")
     if not streams:
-        raise UserError(f"'{name}' names no set. A result is called MODEL_SET, such as {model}_lite.")
+        raise UserError(
+            f"'{name}' names no set. A result is called MODEL_SET, such as linmult_lite or pool_egemaps+bert."
+        )
     return model, streams
 
 

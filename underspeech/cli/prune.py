@@ -7,8 +7,9 @@ from pathlib import Path
 
 from extract.plan import StreamPlan
 from extract.preflight import is_ready
+from train.plan import MODEL
 from underspeech.cli.project import Project
-from underspeech.config import POOLED, load_config
+from underspeech.config import LOCAL, POOLED, load_config
 from underspeech.errors import UserError, look_up, some
 from underspeech.files import read_record
 from underspeech.locks import hold_features
@@ -28,6 +29,8 @@ def prune_features(dataset: str | None, discarded: list[str], erase: bool) -> No
     stored = sorted(folder.name for folder in FEATURES.glob("*/"))
     if dataset:
         look_up("dataset", dataset, dict.fromkeys([*stored, *project.config.datasets]))
+    if not LOCAL.exists() and not discarded and (names := [dataset] if dataset else stored) not in ([], ["demo"]):
+        raise UserError(f"There is no {LOCAL} in {Path.cwd()}, so nothing says which rows of {some(names)} are in use.")
     if erase:
         hold_features(alone=True)
     names = [dataset] if dataset else stored
@@ -94,10 +97,10 @@ def _erase_traces(project: Project, dataset: str) -> None:
 
 
 def _name_results_with_removed_clips(project: Project, dataset: str) -> None:
-    labelled = len(project.dataset(dataset).dataset.labelled)
-    results = sorted((RESULTS / dataset).glob("*.json"))
-    if older := [path.stem for path in results if sum(read_record(path).get("clips", {}).values()) > labelled]:
+    current = {clip_mark(clip.id) for clip in project.dataset(dataset).dataset.clips}
+    models = sorted((RESULTS / dataset).glob(f"*/{MODEL}"))
+    if older := [path.parent.name for path in models if set(read_record(path).get("clips", ())) - current]:
         print(
             f"Results are not touched. Those made with a removed clip ({some(older)}) still hold its label or what was "
-            f"learnt from it: build them again, or delete them from {RESULTS / dataset}."
+            f"learnt from it, as may the pages: build them again, or delete them from {RESULTS / dataset}."
         )

@@ -5,17 +5,32 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from underspeech.paths import BUNDLE, summary_of
+from underspeech.paths import BUNDLE, FEATURES, RESULTS, summary_of
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
     """A shipped profile may be named without its path."""
-    given = list(arguments)
+    given = [_as_target(argument) for argument in arguments]
     for place, argument in enumerate(given[1:], start=1):
         shipped = BUNDLE / "profiles" / Path(argument).name
         if given[place - 1] == "--profile" and not Path(argument).exists() and shipped.is_dir():
             given[place] = str(shipped)
     return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile"), *given]
+
+
+def _as_target(argument: str) -> str:
+    """A target as the shell's completion gives it: by its whole path, or as the result's folder."""
+    path = Path(argument)
+    path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    if len(path.parts) != 3 or path.parts[0] not in (FEATURES.name, RESULTS.name):
+        return argument
+    if path.suffix in (".json", ".parquet", ".html"):
+        return str(path)
+    return (
+        f"{str(path).removesuffix('.zarr').rstrip('.')}.json"
+        if path.suffix in ("", ".", ".zarr", ".words")
+        else argument
+    )
 
 
 def build_streams(dataset: str, streams: Sequence[str]) -> None:

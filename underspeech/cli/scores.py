@@ -1,7 +1,7 @@
 """`underspeech scores`: a dataset's results as they stand, in the terminal."""
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from train.report.comparison import COLUMNS, with_spread
@@ -20,7 +20,7 @@ def show_scores(dataset: str) -> None:
         raise UserError(f"There are no results in {RESULTS / dataset}. Build one with `underspeech run`.")
     for task in dict.fromkeys(record["task"] for record in records.values()):
         metrics = COLUMNS[task][:_MOST_COLUMNS]
-        table = Table(Text(f"{dataset}, test clips"), box=None)
+        table = Table(Column(Text(f"{dataset}, test clips")), box=None)
         for metric in metrics:
             table.add_column(metric, justify="right")
         for name, record in records.items():

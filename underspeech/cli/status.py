@@ -9,8 +9,8 @@ from rich.table import Table
 from extract.plan import StreamPlan
 from underspeech.cli.project import Project
 from underspeech.config import POOLED, load_config
-from underspeech.errors import some
-from underspeech.paths import FEATURES
+from underspeech.errors import UserError, some
+from underspeech.paths import FEATURES, RESULTS
 
 _REASONS_SHOWN = 10  # for each stream, unless streams were named
 
@@ -50,6 +50,17 @@ def show_status(dataset: str, named: list[str], as_json: bool) -> None:
         print(*lines[:shown], sep="\n", end="\n" if lines else "")
         if len(lines) > shown:
             print(f"{plan.name}: `underspeech status {dataset} {plan.name}` lists {len(lines) - shown} more")
+    if stale := [
+        path.stem for path in sorted((RESULTS / dataset).glob("[!.]*_*.json")) if _is_stale(project, dataset, path.stem)
+    ]:
+        print(f"Stale results, which a run would make again: {', '.join(stale)}")
+
+
+def _is_stale(project: Project, dataset: str, result: str) -> bool:
+    try:
+        return not project.result(dataset, result).is_scored
+    except UserError:  # its model or set is no longer configured
+        return False
 
 
 def _reasons(plan: StreamPlan) -> list[str]:

@@ -1,8 +1,10 @@
 """Dataset layouts. Each turns what lies on disk into the clip table."""
 
-from underspeech.config import Config
+from pathlib import Path
+
+from underspeech.config import LOCAL, Config
 from underspeech.datasets.layout import Layout
-from underspeech.errors import look_up
+from underspeech.errors import UserError, look_up
 from underspeech.plugins import find
 from underspeech.settings import merge, validate
 
@@ -18,6 +20,10 @@ LAYOUTS = {
 
 
 def layout_of(config: Config, dataset: str) -> Layout:
+    if dataset not in config.datasets and not LOCAL.exists():
+        raise UserError(
+            f"Unknown dataset '{dataset}', and there is no {LOCAL} in {Path.cwd()}. Go to its folder, or write one."
+        )
     entry = dict(look_up("dataset", dataset, config.datasets))
     name = str(entry.pop("layout", "table"))
     return validate(find("layout", name, LAYOUTS), merge(config.layouts.get(name, {}), entry), f"datasets.{dataset}")

@@ -24,17 +24,18 @@ def read_splits(table: Table, column: str) -> list[str | None]:
     return [_SPELLINGS.get(cell.lower()) for cell in cells]
 
 
-def assign_splits(clips: list[Clip], seed: int) -> None:
+def assign_splits(clips: list[Clip], seed: int, has_ids: bool) -> None:
     """Draw each speaker's side, or else each recording's, from its name alone, so new clips move no old one.
 
-    A recording goes by its clip's id, or by its file name if it is cut into clips: neither changes with its folder.
+    A recording goes by its clip's id, or by its file's name if it is cut into clips or the table gives no ids:
+    neither changes when it is moved.
     """
     uses = Counter(clip.media for clip in clips)
     for clip in clips:
         unit = clip.id
         if known := clip.speaker or clip.source:
             unit = known
-        elif clip.media and (uses[clip.media] > 1 or clip.start is not None or clip.end is not None):
+        elif clip.media and (not has_ids or uses[clip.media] > 1 or clip.start is not None or clip.end is not None):
             unit = PurePath(clip.media).name
         draw = int(digest_text(f"{seed} {unit}")[:12], 16) / 16**12
         clip.split = "train" if draw < _TRAIN_SHARE else "valid" if draw < _TRAIN_SHARE + _VALID_SHARE else "test"

@@ -16,14 +16,8 @@ from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
 from underspeech.tables import Table, read_table
 
-# Passing over one of these would silently transcribe, re-split or leak.
-_NEAR_NAMES = {
-    "text": ("transcript", "transcription", "sentence"),
-    "split": ("splits", "mode", "set", "subset", "partition"),
-    "speaker": ("speakers", "speaker_id", "speaker id", "speakerid"),
-    "start": ("start_time", "start time", "begin"),
-    "end": ("end_time", "end time", "stop"),
-}
+CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end")
+_LABEL_ADVICE = " Empty the cell to leave the clip out; for classes, use `task: classification`."
 
 
 class TableLayout(Layout):
@@ -45,19 +39,26 @@ class TableLayout(Layout):
         dataset = Dataset(_identify(table), self.task, self.targets, self.groups)
         self._read_labels(table, dataset)
         for name in self.groups:
-            for clip, cell in zip(dataset.clips, table.texts(name), strict=True):
+            for clip, cell in zip(dataset.clips, _spelt_one_way(table, name, table.texts(name)), strict=True):
                 if cell:
                     clip.groups[name] = cell
         self._read_sides(table, dataset)
-        for name, others in _NEAR_NAMES.items():
-            for other in others:
-                if name not in table and other in table and other not in [*self.targets, *self.groups]:
-                    dataset.notes.append(f"the column '{other}' is not read; name it '{name}' if that is what it holds")
+        self._note_unread(table, dataset)
         return dataset
+
+    def _note_unread(self, table: Table, dataset: Dataset) -> None:
+        """A column under another name would silently have the speech transcribed, or the split drawn or leaking."""
+        read = {name.casefold() for name in (*CLIP_COLUMNS, *self.targets, *self.groups, "")}
+        lacking = [name for name in ("media", "text", "split") if name not in table]
+        lacking += ["speaker"] * ("split" in lacking and "speaker" not in table)
+        if lacking and (unread := [name for name in table.header if name.casefold() not in read]):
+            dataset.notes.append(f"there is no column {' or '.join(lacking)}, and these are not read: {some(unread)}")
+        if all(clip.text == "" for clip in dataset.clips):
+            dataset.notes.append("every text is empty. To have the speech transcribed, remove that column")
 
     def _read_labels(self, table: Table, dataset: Dataset) -> None:
         columns = [
-            _read_classes(table, name) if self.task == "classification" else table.numbers(name)
+            _read_classes(table, name) if self.task == "classification" else table.numbers(name, advice=_LABEL_ADVICE)
             for name in self.targets
         ]
         unlabelled = []
@@ -78,29 +79,29 @@ class TableLayout(Layout):
     def _read_sides(self, table: Table, dataset: Dataset) -> None:
         clips = dataset.clips
         if "speaker" in table:
-            for clip, speaker in zip(clips, table.texts("speaker"), strict=True):
+            for clip, speaker in zip(clips, _spelt_one_way(table, "speaker", table.texts("speaker")), strict=True):
                 clip.speaker = speaker or None
-        if "source" in table:
+        if "source" in table and "source" not in [*self.targets, *self.groups]:
             for clip, source in zip(clips, table.texts("source"), strict=True):
                 clip.source = source or None
         if "split" not in table:
-            self._draw_sides(dataset)
+            self._draw_sides(dataset, "id" in table)
             return
         for row, (clip, split) in enumerate(zip(clips, read_splits(table, "split"), strict=True)):
             if clip.labels and not split:
                 raise table.error(row, f"clip '{clip.id}' has a label but no split. Write train, valid or test.")
             clip.split = split
 
-    def _draw_sides(self, dataset: Dataset) -> None:
+    def _draw_sides(self, dataset: Dataset, has_ids: bool) -> None:
         def fills_all(seed: int) -> bool:
-            assign_splits(dataset.clips, seed)
+            assign_splits(dataset.clips, seed, has_ids)
             return {clip.split for clip in dataset.labelled} == set(SPLITS)
 
         if not fills_all(self.split_seed) and dataset.labelled:
             better = next((seed for seed in range(50) if fills_all(seed)), None)
             remedy = "Add a `split` column" + ("" if better is None else f", or set `split_seed: {better}`")
             dataset.notes.append(f"too few speakers or recordings for the drawn split to fill all sides. {remedy}")
-            assign_splits(dataset.clips, self.split_seed)
+            assign_splits(dataset.clips, self.split_seed, has_ids)
 
 
 class DemoLayout(TableLayout):
@@ -144,8 +145,13 @@ def _identify(table: Table) -> list[Clip]:
 def _read_classes(table: Table, name: str) -> list[str | None]:
     # A spreadsheet or a data frame may write the class 1 as 1.0.
     cells = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", cell)) for cell in table.texts(name)]
+    return [cell or None for cell in _spelt_one_way(table, name, cells)]
+
+
+def _spelt_one_way(table: Table, name: str, cells: list[str]) -> list[str]:
+    """`anna` and `Anna` would pass for two people, and `happy` and `Happy` for two classes."""
     spellings: dict[str, str] = {}
     for row, cell in enumerate(cells):
         if (first := spellings.setdefault(cell.casefold(), cell)) != cell:
-            raise table.error(row, f"'{name}' is '{cell}' here but '{first}' further up. Spell each class one way.")
-    return [cell or None for cell in cells]
+            raise table.error(row, f"'{name}' is '{cell}' here but '{first}' further up. Spell each one way.")
+    return cells

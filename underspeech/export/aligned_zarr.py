@@ -13,17 +13,14 @@ import zarr
 from underspeech.clips import Dataset
 from underspeech.config import POOLED
 from underspeech.errors import UserError
-from underspeech.files import read_record
+from underspeech.export.marks import FORMAT_VERSION, MARK
 from underspeech.progress import Progress
 from underspeech.store.reader import Stream
 
-FORMAT_VERSION = 1
 _CHUNK_VALUES = 2**21
 
 
 def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> None:
-    if out.exists() and "underspeech_export" not in read_record(out / "zarr.json").get("attributes", {}):
-        raise UserError(f"{out} exists and is not an earlier export. Choose another name, or remove it.")
     partial, replaced = (out.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
     try:
         _write(partial, dataset, {name.removesuffix(POOLED): stream for name, stream in streams.items()})
@@ -38,7 +35,7 @@ def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) ->
 def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> None:
     clips = dataset.clips
     recipes: Any = {name: stream.recipe for name, stream in streams.items()}
-    group = zarr.create_group(folder, attributes={"underspeech_export": FORMAT_VERSION, "recipes": recipes})
+    group = zarr.create_group(folder, attributes={MARK: FORMAT_VERSION, "recipes": recipes})
 
     def put(name: str, values: Any, *dimensions: str) -> None:
         values = np.asarray(values)

@@ -11,6 +11,7 @@ import numpy as np
 from underspeech.clips import SPLITS, Clip, Dataset
 from underspeech.config import POOLED
 from underspeech.errors import UserError
+from underspeech.export.marks import FORMAT_VERSION, MARK
 from underspeech.files import replacing
 from underspeech.progress import tell
 from underspeech.store.reader import Stream
@@ -57,6 +58,7 @@ def write_mmsa(
                 tokens = token_ids(clip.text) if clip.text else []
                 part["text_bert"][place, :2, : len(tokens)] = tokens, [1] * len(tokens)
         content[split] = part
+    content[SPLITS[-1]][MARK] = FORMAT_VERSION
     with replacing(out) as partial, partial.open("wb") as file:
         _Portable(file, protocol=4).dump(content)
 

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from underspeech.clips import Dataset
 from underspeech.errors import UserError
+from underspeech.export.marks import FORMAT_VERSION, MARK
 from underspeech.files import replacing
 from underspeech.store.reader import Stream
 
@@ -37,7 +38,9 @@ def write_summaries(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) 
             for figure, values in zip(("mean", "std"), figures[:, place].T, strict=True):
                 columns[f"{name}.{column}.{figure}"] = pa.array(values, mask=np.isnan(values))
     with replacing(out) as partial:
-        (_write_sheet if out.suffix.lower() == ".xlsx" else pq.write_table)(pa.table(columns), partial)
+        (_write_sheet if out.suffix.lower() == ".xlsx" else pq.write_table)(
+            pa.table(columns, metadata={MARK: str(FORMAT_VERSION)}), partial
+        )
 
 
 def _write_sheet(table: pa.Table, path: Path) -> None:
@@ -48,6 +51,7 @@ def _write_sheet(table: pa.Table, path: Path) -> None:
     if table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
         raise UserError(f"{table.num_rows} rows of {table.num_columns} columns do not fit a sheet. Export to .parquet.")
     book = Workbook(write_only=True)
+    book.properties.lastModifiedBy = MARK
     sheet = book.create_sheet("clips")
     sheet.freeze_panes = "B2"
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from underspeech.errors import UserError
 from underspeech.hashes import signature
 from underspeech.store.catalogue import FORMAT_VERSION, Catalogue
 from underspeech.store.segment import DamagedStore, write_group
@@ -15,15 +16,22 @@ def write_index(store: Path, catalogue: Catalogue, wanted: Mapping[str, Any]) ->
     places: dict[str, list[str | None]] = {}
     entries = {}
     abouts = {}
+    widths: dict[int, tuple[str, list[str]]] = {}  # with a clip that has each, and its columns
     for clip, key in wanted["keys"].items():
         if clip in wanted["unread"]:
             places[clip], entries[clip] = [None, key], wanted["unread"][clip]
         elif segment := catalogue.holder(key):
             places[clip], entries[clip] = [segment.folder.name, key], segment.clips[key]
             abouts[segment.folder.name] = segment.about
+            if entries[clip]["state"] == "fresh":
+                widths.setdefault(len(segment.about["columns"]), (clip, segment.about["columns"]))
         else:
             raise DamagedStore(store)
-    columns: list[str] = max((about["columns"] for about in abouts.values()), key=len, default=[])
+    if len(widths) > 1:
+        found = ", ".join(f"'{clip}' has {width}" for width, (clip, _) in widths.items())
+        raise UserError(f"The clips of {store} differ in their number of columns: {found}. Make them the same.")
+    named = [columns for _, columns in widths.values()] or [about["columns"] for about in abouts.values()]
+    columns = named[0] if named else []
     made_with = {name: value for about in abouts.values() for name, value in about["made_with"].items()}
     files = [f"segments/{name}/{file}" for name, about in abouts.items() for file in ("zarr.json", *about["files"])]
     index = {
