@@ -26,11 +26,12 @@ def by_definition(kind, queries, keys, values, mask, heads):
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("kind", [linear_attention, softmax_attention])
-def test_attention_equals_its_quadratic_form(kind, device):
+@pytest.mark.parametrize(("queries", "keys", "heads"), [(7, 11, 8), (7, 11, 1), (1, 1, 8), (300, 1100, 4)])
+def test_attention_equals_its_quadratic_form(kind, device, queries, keys, heads):
     torch.manual_seed(0)
-    tensors = [torch.randn(3, steps, 32, device=device, requires_grad=True) for steps in (7, 11, 11)]
-    mask = torch.arange(11, device=device) < torch.tensor([[11], [4], [0]], device=device)
-    ours, plain = kind(*tensors, mask, 8), by_definition(kind, *tensors, mask, 8)
+    tensors = [torch.randn(3, steps, 32, device=device, requires_grad=True) for steps in (queries, keys, keys)]
+    mask = torch.arange(keys, device=device) < torch.tensor([[keys], [4], [0]], device=device)
+    ours, plain = kind(*tensors, mask, heads), by_definition(kind, *tensors, mask, heads)
     torch.testing.assert_close(ours, plain, atol=1e-5, rtol=1e-4)
     push = torch.randn_like(ours)
     for one, other in zip(
@@ -56,12 +57,44 @@ def test_linear_attention_holds_at_ten_thousand_steps_in_half_precision(half, de
 def test_dropout_drops_its_share_independently_and_keeps_the_mean():
     torch.manual_seed(0)
     dropout, ones = Dropout(0.2), torch.ones(200_001, 8, requires_grad=True)
-    dropped = dropout.add_to(torch.zeros(()), ones)
+    dropped = dropout.add_to(torch.zeros_like(ones), ones)
     assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.2] * 8, abs=0.005)
     assert dropped.mean().item() == pytest.approx(1, abs=0.002)
     assert (torch.corrcoef(dropped.T) - torch.eye(8)).abs().max() < 0.01
     assert torch.equal(torch.autograd.grad(dropped.sum(), ones)[0], dropped)
     assert torch.equal(dropout.eval()(ones), ones)
+
+
+def test_a_value_is_dropped_independently_from_step_to_step():
+    torch.manual_seed(0)
+    dropout = Dropout(0.2)
+    dropped = torch.stack([dropout(torch.ones(50)) == 0 for _ in range(5000)]).float()
+    assert dropped.mean(0).tolist() == pytest.approx([0.2] * 50, abs=0.025)
+    assert (dropped[1:] * dropped[:-1]).mean().item() == pytest.approx(0.2**2, abs=0.003)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_the_feed_forward_block_equals_its_plain_form(training):
+    dropout, expand, contract = Dropout(0.3).train(training), torch.nn.Linear(6, 24), torch.nn.Linear(24, 6)
+    values, push = torch.randn(2, 9, 6, requires_grad=True), torch.randn(2, 9, 6)
+    found = []
+    for block in (dropout.between, lambda expand, contract, values: contract(dropout(expand(values).relu()))):
+        torch.manual_seed(0)
+        outputs = block(expand, contract, values)
+        found.append(
+            [outputs, *torch.autograd.grad(outputs, [values, *expand.parameters(), *contract.parameters()], push)]
+        )
+    torch.testing.assert_close(*found)
+
+
+def test_softmax_attention_holds_with_scores_that_would_overflow():
+    torch.manual_seed(0)
+    tensors = [(30 * torch.randn(2, 9, 8)).requires_grad_() for _ in range(3)]
+    ours = softmax_attention(*tensors, torch.tensor([[True], [False]]).expand(2, 9), 2)
+    heads = [own[:1].unflatten(-1, (2, 4)).transpose(1, 2) for own in tensors]
+    plain = functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
+    torch.testing.assert_close(ours[:1], plain, atol=0.01, rtol=0)
+    assert all(gradient.isfinite().all() for gradient in torch.autograd.grad(ours.sum(), tensors))
 
 
 def test_positions_follow_each_paper():

@@ -5,10 +5,13 @@ A query with no real key gets zeros.
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from train.models.narrow_heads import WIDEST, NarrowSoftmax
 
 Attend = Callable[..., Tensor]
 
@@ -19,16 +22,21 @@ def softmax_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, heads: int, dropout: float = 0.0
 ) -> Tensor:
     head_width = queries.shape[-1] // heads
-    spare = -head_width % 8 if queries.is_cuda else 0  # CUDA's fused kernels take multiples of 8
+    any_key = mask.any(1, keepdim=True)
+    allowed = mask | ~any_key  # softmax over nothing is NaN
+    if queries.is_cpu and head_width <= WIDEST and not dropout:
+        with torch.autocast("cpu", enabled=False):
+            each_head = (_widened(own).mT.reshape(-1, head_width, own.shape[1]) for own in (queries, keys, values))
+            mixed = NarrowSoftmax.apply(*each_head, allowed.repeat_interleave(heads, 0))
+        return mixed.view(queries.mT.shape).mT.contiguous().to(queries.dtype) * any_key[..., None]
 
     def split(steps: Tensor) -> Tensor:
         steps = steps.unflatten(-1, (heads, head_width)).transpose(1, 2)  # (batch, heads, steps, head width)
+        spare = -head_width % 8 if steps.is_cuda else 0  # CUDA's fused kernels take multiples of 8
         return functional.pad(steps, (0, spare)) if spare else steps
 
-    any_key = mask.any(1, keepdim=True)
-    allowed = (mask | ~any_key)[:, None, None]  # softmax over nothing is NaN
     mixed = functional.scaled_dot_product_attention(
-        split(queries), split(keys), split(values), allowed, dropout, scale=head_width**-0.5
+        split(queries), split(keys), split(values), allowed[:, None, None], dropout, scale=head_width**-0.5
     )
     return mixed[..., :head_width].transpose(1, 2).flatten(2) * any_key[..., None]
 
@@ -40,13 +48,12 @@ def linear_attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor
     It runs in float32: in half precision the sums overflow and phi underflows.
     """
     with torch.autocast(queries.device.type, enabled=False):
-        wide = torch.promote_types(queries.dtype, torch.float32)
         same_head = _same_head(queries.shape[-1], heads, queries.device)  # (width, width)
-        query_features = _Phi.apply(queries.to(wide))
-        key_features = _Phi.apply(keys.to(wide)) * mask[..., None]  # phi(0) is 1, so mask phi(k), not k
-        memory = (key_features.mT @ values.to(wide)) * same_head  # (batch, width, width)
-        totals = key_features.sum(1)[..., None] * same_head  # a head's total, repeated for each of its columns
-        return ((query_features @ memory) / (query_features @ totals).add_(_EPSILON)).to(queries.dtype)
+        return _LinearAttention.apply(*map(_widened, (queries, keys, values)), mask, same_head).to(queries.dtype)
+
+
+def _widened(steps: Tensor) -> Tensor:
+    return steps.to(torch.promote_types(steps.dtype, torch.float32))
 
 
 @cache
@@ -56,16 +63,31 @@ def _same_head(width: int, heads: int, device: torch.device) -> Tensor:
         return (head[:, None] == head).float()
 
 
-class _Phi(torch.autograd.Function):
-    """elu(x) + 1, whose slope is min(phi, 1): the backward pass needs no exponential."""
+def _phi(inputs: Tensor) -> Tensor:
+    """elu(x) + 1. Its slope is min(phi, 1), so the gradient needs no exponential."""
+    return inputs.clamp(max=0).exp_().add_(inputs.relu())
+
+
+class _LinearAttention(torch.autograd.Function):
+    """The gradient is written out, which halves the passes over the steps and what is kept for them."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, inputs: Tensor) -> Tensor:
-        features = inputs.clamp(max=0).exp_().add_(inputs.relu())
-        context.save_for_backward(features)
-        return features
+    def forward(context: Any, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, same_head: Tensor) -> Tensor:
+        queries, keys = _phi(queries), _phi(keys).mul_(mask[..., None].to(keys.dtype))  # phi(0) is 1: mask after it
+        memory = (keys.mT @ values).mul_(same_head)  # (batch, width, width)
+        totals = keys.sum(1)[..., None] * same_head  # a head's total, repeated for each of its columns
+        divisors = (queries @ totals).add_(_EPSILON)
+        mixed = (queries @ memory).div_(divisors)
+        context.save_for_backward(queries, keys, values, same_head, memory, totals, divisors, mixed)
+        return mixed
 
     @staticmethod
-    def backward(context: torch.autograd.function.BackwardCFunction, gradient: Tensor) -> Tensor:
-        (features,) = context.saved_tensors
-        return features.clamp(max=1).mul_(gradient)
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+        queries, keys, values, same_head, memory, totals, divisors, mixed = context.saved_tensors
+        of_dividends = gradient / divisors
+        of_divisors = of_dividends * mixed  # with the opposite sign
+        of_queries = (of_dividends @ memory.mT).baddbmm_(of_divisors, totals.mT, alpha=-1)
+        of_memory = (queries.mT @ of_dividends).mul_(same_head)
+        of_totals = (queries.mT @ of_divisors).mul_(same_head).sum(-1)
+        of_keys = (values @ of_memory.mT).sub_(of_totals[:, None])
+        return of_queries.mul_(queries.clamp(max=1)), of_keys.mul_(keys.clamp(max=1)), keys @ of_memory, None, None

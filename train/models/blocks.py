@@ -98,8 +98,7 @@ class Layer(nn.Module):
         normed = self.attention_norm(target)
         attended = self.attention(normed, normed if source is None else self.attention_norm(source), mask)
         target = self.dropout.add_to(target, attended)
-        inner = self.dropout(self.expand(self.feed_norm(target)).relu())
-        return self.dropout.add_to(target, self.contract(inner))
+        return self.dropout.add_to(target, self.dropout.between(self.expand, self.contract, self.feed_norm(target)))
 
 
 class Stack(nn.Module):

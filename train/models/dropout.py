@@ -1,33 +1,68 @@
-"""Dropout with cheaper masks. In narrow transformers on a CPU, torch's own costs more than the products."""
+"""Dropout with masks that cost nothing. In narrow transformers on a CPU, drawing them takes longer than the products.
+
+There a mask is a window, at a random place, on one long row of draws. So it takes no time to make and no room to keep.
+"""
+
+from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_LEVELS = 256  # a random byte decides each value, so the rate is rounded to a multiple of 1/256
+_PLACES = 2**18  # at which a window can start
 
 
 class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.dropped_levels = min(round(rate * _LEVELS), _LEVELS - 1)
-        self.rate = self.dropped_levels / _LEVELS
+        self.rate = rate
 
     def forward(self, values: Tensor) -> Tensor:
         if not self._draws_own(values):
             return functional.dropout(values, self.rate, self.training)
-        return values * self._mask(values)
+        return values * self._mask(values, 1 / (1 - self.rate))
 
     def add_to(self, base: Tensor, values: Tensor) -> Tensor:
         """base + dropout(values), in one pass."""
-        return torch.addcmul(base, values, self._mask(values)) if self._draws_own(values) else base + self(values)
+        if not self._draws_own(values):
+            return base + self(values)
+        return _AddMasked.apply(base, values, self._mask(values, 1 / (1 - self.rate)))
+
+    def between(self, expand: nn.Linear, contract: nn.Linear, values: Tensor) -> Tensor:
+        """contract(dropout(relu(expand(values)))), with the wide middle made once and changed in place."""
+        inner, weight = expand(values.flatten(0, -2)), contract.weight
+        if self._draws_own(inner):
+            inner.detach().mul_(self._mask(inner, 1))  # relu passes no gradient to a zero, so none need be recorded
+            inner, weight = inner.relu_(), weight / (1 - self.rate)
+        else:
+            inner = self(inner.relu_())
+        return functional.linear(inner, weight, contract.bias).unflatten(0, values.shape[:-1])
 
     def _draws_own(self, values: Tensor) -> bool:
         return self.training and self.rate > 0 and values.device.type == "cpu"
 
-    def _mask(self, values: Tensor) -> Tensor:
-        """0 where a value is dropped, 1 / (1 - rate) where it is kept."""
-        count = values.numel()
-        draws = torch.empty(-(-count // 8), dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
-        kept = draws[:count].clamp_(self.dropped_levels - 1, self.dropped_levels).sub_(self.dropped_levels - 1)
-        return kept.to(values.dtype).mul_(1 / (1 - self.rate)).view(values.shape)
+    def _mask(self, values: Tensor, kept: float) -> Tensor:
+        """0 where a value is dropped, and `kept` elsewhere."""
+        count, start = values.numel(), int(torch.randint(_PLACES, ()))
+        draws = _draws(1 << (count + _PLACES - 1).bit_length(), self.rate, kept, values.dtype)
+        return draws[start : start + count].view(values.shape)
+
+
+@lru_cache(maxsize=16)
+def _draws(count: int, rate: float, kept: float, kind: torch.dtype) -> Tensor:
+    """From a generator of their own, so that a resumed run finds the same row."""
+    return (torch.rand(count, generator=torch.Generator().manual_seed(0)) >= rate).to(kind) * kept
+
+
+class _AddMasked(torch.autograd.Function):
+    """torch.addcmul, whose own gradient takes two passes where one will do."""
+
+    @staticmethod
+    def forward(context: Any, base: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        context.mask = mask
+        return torch.addcmul(base, values, mask)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradient, gradient * context.mask, None
