@@ -49,10 +49,11 @@ class FAbNet(Extractor):
         load_into(network, self.path_of(CHECKPOINT), ("state_dict_model",))
         network.fold_norms()
         self._run = Frozen(network, self.runtime)
+        self.batch_size = _BATCH[self._run.hardware]
 
     def extract(self, source: Source) -> Rows:
         crops = face_crops(source, self.settings.fps, _SIDE, self.settings.margin)
-        return encode_pictures(crops, self.encode, self.settings.fps, _BATCH[self._run.hardware])
+        return encode_pictures(crops, self.encode, self.settings.fps, self.batch_size)
 
     def encode(self, crops: list[np.ndarray]) -> np.ndarray:
         return self.compact(self._run(crops=np.stack(crops)))

@@ -41,10 +41,10 @@ class SpeechEncoder(HubExtractor):
 
     def extract(self, source: Source) -> Rows:
         window, margin = (seconds * self._rate // self._hop * self._hop for seconds in (WHOLE_SECONDS, MARGIN_SECONDS))
-        data = encode_in_windows(source.recording.audio(self._rate), self._encode, self._hop, window, margin)
+        data = encode_in_windows(source.recording.audio(self._rate), self.encode, self._hop, window, margin)
         return Rows.at_rate(data, self._rate / self._hop)
 
-    def _encode(self, samples: np.ndarray) -> np.ndarray:
+    def encode(self, samples: np.ndarray) -> np.ndarray:
         if len(samples) < _SHORTEST_SECONDS * self._rate:
             raise NothingThere("under 25 ms of sound")
         inputs = self._prepare(samples, sampling_rate=self._rate, return_tensors="np")[self._input]

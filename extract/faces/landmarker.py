@@ -60,9 +60,14 @@ def find_faces(frames: Iterable[np.ndarray], fps: float, bundle: Path, max_faces
         landmarker = vision.FaceLandmarker.create_from_options(options)
     except (RuntimeError, ValueError) as error:
         raise UserError(f"{bundle} is not a Face Landmarker bundle. Replace it with {BUNDLE.url}.") from error
-    faces = []
+    faces: list[list[Face]] = []
+    previous = None
     with landmarker:
         for place, frame in enumerate(frames):
+            if previous is not None and np.array_equal(frame, previous):  # as when 25 frames a second become 30
+                faces.append(faces[-1])
+                continue
+            previous = frame
             picture = mediapipe.Image(image_format=mediapipe.ImageFormat.SRGB, data=frame)
             found = landmarker.detect_for_video(picture, round(place * 1000 / fps))
             parts = zip(found.face_landmarks, found.face_blendshapes, found.facial_transformation_matrixes, strict=True)

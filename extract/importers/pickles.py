@@ -44,6 +44,6 @@ class PickleImport(Importer):
             raise NothingThere(ABSENT)
         steps, aligned = self._pickle.steps(self._pickle.places[source.clip.id], self.settings.field)
         rows = rows_from(steps, self.settings.rate)
-        rows.valid = rows.data.any(axis=1)  # these files fill a step that has no features with zeros
+        rows.valid[:] = rows.data.any(axis=1)  # these files fill a step that has no features with zeros
         rows.notes = {"aligned": True} if aligned else {}
         return rows
