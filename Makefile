@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo test test-system test-slow check-fairseq
+.PHONY: install demo test test-system test-slow check-fairseq bench
 
 install: .venv/installed
 
@@ -36,3 +36,14 @@ CONDA ?= $(firstword $(shell command -v micromamba; command -v mamba; command -v
 
 check-fairseq: install .venv-fairseq
 	FAIRSEQ_PYTHON=$(CURDIR)/.venv-fairseq/bin/python $(BIN)/pytest tests/system/test_fairseq.py
+
+# Our speed beside the peers' (docs/speed.md). They need Python 3.12.
+PEERS_PYTHON ?= python3.12
+DATA ?= data
+.venv-peers/installed: benchmarks/speed/peers.txt
+	$(PEERS_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench: install .venv-peers/installed
+	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python $(DATA) build/bench $(PARTS)

@@ -1,0 +1,60 @@
+"""The inputs and the stopwatch of both sides. It runs in the peers' environment too, so it imports nothing of ours."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+TRAITS = 5
+# stream: (modality, width, rows a second)
+STREAMS = {
+    "egemaps": ("audio", 25, 100),
+    "openface": ("video", 35, 30),
+    "bert": ("text", 768, 4),
+    "wav2vec": ("audio", 512, 100),
+    "fabnet": ("video", 256, 30),
+    "roberta": ("text", 1024, 4),
+}
+SETS = {"oob": ["egemaps", "openface", "bert"], "oowfr": ["egemaps", "openface", "wav2vec", "fabnet", "roberta"]}
+Figures = dict[str, float]
+
+
+def random_clips(streams: str, clips: int, seconds: int) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    """Each stream's values and mask."""
+    shapes = [(clips, rate * seconds, width) for _, width, rate in map(STREAMS.__getitem__, SETS[streams])]
+    return [(torch.randn(shape, device=DEVICE), torch.ones(shape[:2], device=DEVICE).bool()) for shape in shapes]
+
+
+def quickest(work: Callable[[], object], enough: float = 4.0) -> float:
+    """Seconds of the quickest call, among as many as it takes to fill `enough` seconds."""
+    times: list[float] = []
+    while sum(times) < enough:
+        started = time.perf_counter()
+        work()
+        if DEVICE.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def answer(cases: dict[str, Callable[..., Figures]]) -> None:
+    """Runs the case that the command line names. Its memory is the peak above what the imports took."""
+    before = _peak_megabytes()
+    name, *arguments = json.loads(sys.argv[1])
+    figures = cases[name](*arguments)
+    print(json.dumps({**figures, "megabytes": _peak_megabytes() - before}))
+
+
+def count_parameters(network: Any) -> int:
+    return sum(weight.numel() for weight in network.parameters())
+
+
+def _peak_megabytes() -> float:
+    if DEVICE.type == "cuda":
+        return torch.cuda.max_memory_allocated() / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

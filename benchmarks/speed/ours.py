@@ -1,0 +1,136 @@
+"""Our side of each comparison, through the code that the jobs run. The working folder holds the inputs."""
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.speed.cases import (
+    DEVICE,
+    SETS,
+    STREAMS,
+    TRAITS,
+    Figures,
+    answer,
+    count_parameters,
+    quickest,
+    random_clips,
+)
+from extract.batch import Batch
+from extract.extractors import build_extractor, stream_entry
+from extract.networks.frozen import Frozen
+from extract.plan import DatasetPlan
+from extract.source import Source
+from train.batches import Pass, by_length, cut_into_passes, load_batches
+from train.inputs import Inputs
+from train.loop import Trainer
+from train.models.blocks import Steps, StreamShape
+from train.predictor import Predictor
+from train.problem import Problem, Split
+from train.recipe import recipe_for
+from train.targets import Targets
+from underspeech import open_stream
+from underspeech.clips import Clip
+from underspeech.config import load_config
+from underspeech.datasets import layout_of
+from underspeech.paths import store_of
+from underspeech.plans import PlanShelf
+
+
+def _predictor(model: str, streams: str) -> Predictor:
+    shapes = [StreamShape(name, *STREAMS[name][:2]) for name in SETS[streams]]
+    return Predictor(recipe_for(load_config(), model, "fi"), shapes, TRAITS).to(DEVICE)
+
+
+def _trainer(predictor: Predictor, clips: list[str], precision: str, stores: dict[str, Any]) -> tuple[Trainer, Inputs]:
+    settings = recipe_for(load_config(), "linmult", "mosi").settings
+    split, inputs = Split(clips, np.zeros((len(clips), TRAITS))), Inputs(stores, settings)
+    problem = Problem(inputs, Targets("regression", list("OCEAN"), []), split, split, [])
+    return Trainer(predictor, problem, settings, precision), inputs
+
+
+def training_step(model: str, streams: str, clips: int, precision: str) -> Figures:
+    predictor, batch = _predictor(model, streams), random_clips(streams, clips, 15)
+    trainer, _ = _trainer(predictor, [""] * clips, precision, {})
+    lengths = dict.fromkeys(range(clips), sum(mask.shape[1] for _, mask in batch))
+    passes = [
+        Pass(places, [Steps(values[places], mask[places]) for values, mask in batch])
+        for places in cut_into_passes(lengths, DEVICE)
+    ]
+    return {"seconds": quickest(lambda: trainer.step(passes), 6) / clips, "parameters": count_parameters(predictor)}
+
+
+def inference(model: str, seconds: int) -> Figures:
+    predictor, clip = _predictor(model, "oob").eval(), [Steps(*stream) for stream in random_clips("oob", 1, seconds)]
+    with torch.inference_mode():
+        return {"seconds": quickest(lambda: predictor(clip), 2)}
+
+
+def epoch(clips: list[str]) -> Figures:
+    stores = {name: open_stream(store_of("lengths", f"{name}-rows")) for name in SETS["oob"]}
+    trainer, inputs = _trainer(_predictor("linmult", "oob"), clips, "fast", stores)
+    batches = by_length(np.array([inputs.stored_rows(clip) for clip in clips]), 16, np.random.default_rng(0))
+    shares = []
+
+    def run() -> None:
+        started, working = time.perf_counter(), 0.0
+        for passes in load_batches(inputs, clips, batches, DEVICE):
+            working -= time.perf_counter()
+            trainer.step(passes).item()
+            working += time.perf_counter()
+        shares.append(1 - working / (time.perf_counter() - started))
+
+    return {"seconds": quickest(run), "waiting": shares[-1]}
+
+
+def _extractor(stream: str) -> Any:
+    config = load_config()
+    extractor = build_extractor(stream_entry(config, stream, None), config.runtime, stream)
+    extractor.load()
+    return extractor
+
+
+def texts(transcripts: list[str], stream: str) -> Figures:
+    extractor = _extractor(stream)
+    sources = [Source(Clip(text, text=text), extractor.runtime, {}) for text in transcripts]
+    for source in sources[:3]:  # the calls that try half precision
+        list(extractor.extract_group([source]))
+    return {"seconds": quickest(lambda: list(extractor.extract_group(sources))) / len(sources)}
+
+
+def speech(sounds: str, stream: str) -> Figures:
+    extractor, samples = _extractor(stream), list(np.load(sounds).values())
+    for own in samples[:3]:
+        extractor.encode(own)
+    return {"seconds": quickest(lambda: [extractor.encode(own) for own in samples]) / sum(map(len, samples)) * 16000}
+
+
+def faces(pictures: str) -> Figures:
+    extractor, crops = _extractor("fabnet"), list(np.load(pictures))
+    size = extractor.batch_size
+    batches = [crops[first : first + size] for first in range(0, len(crops), size)]
+    return {"seconds": quickest(lambda: [extractor.encode(batch) for batch in batches]) / len(crops)}
+
+
+def whole_batch(dataset: str, stream: str) -> Figures:
+    """A batch job from its first clip to its last write, and the part of that spent in the network."""
+    config = load_config()
+    plan = DatasetPlan(dataset, layout_of(config, dataset).load(config.limits), config).stream(stream)
+    (receipt,) = plan.shelve_batches(PlanShelf(), workers=1)
+    call, spans = Frozen.__call__, []
+
+    def timed(self: Frozen, **inputs: Any) -> np.ndarray:
+        started = time.perf_counter()
+        rows = call(self, **inputs)
+        spans.append(time.perf_counter() - started)
+        return rows
+
+    Frozen.__call__ = timed  # type: ignore[method-assign]
+    begun: list[float] = []
+    Batch(receipt.with_suffix(".json")).run(lambda _: begun.append(time.perf_counter()), (), {})
+    return {"seconds": time.perf_counter() - begun[0], "in_network": sum(spans)}
+
+
+if __name__ == "__main__":
+    answer({case.__name__: case for case in (training_step, inference, epoch, texts, speech, faces, whole_batch)})
