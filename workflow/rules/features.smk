@@ -8,6 +8,7 @@ rule extract:
     log:
         "logs/{stage}/{dataset}/{name}/{job}.log",
     threads: needs.threads
+    priority: needs.minutes  # long batches first, so that no core is left with one at the end
     resources:
         mem_mb=needs.memory_mb,
         runtime=needs.minutes,
@@ -28,6 +29,7 @@ rule index:
     log:
         "logs/features/{dataset}/{stream}/index.log",
     threads: 1
+    priority: 1_000_000  # it is quick, and other jobs wait for it
     resources:
         mem_mb=1000,
         runtime=10,
