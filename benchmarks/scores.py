@@ -34,15 +34,13 @@ def tables(records: list[dict[str, Any]]) -> Iterator[str]:
         for dataset in dict.fromkeys(record["dataset"] for record in records if record["task"] == task):
             own = [record for record in records if record["dataset"] == dataset]
             for record in own:
-                facts = record["provenance"]
-                costs = [f"{facts['parameters']:,}", f"{facts['time']['seconds_a_seed']:.0f}"]
+                scores = [with_spread(record, name) for name in metrics]
                 rows.append(
-                    [dataset, record["model"], record["set"], *(with_spread(record, name) for name in metrics), *costs]
+                    [dataset, record["model"], record["set"], *scores, f"{record['provenance']['parameters']:,}"]
                 )
-            rows.append(
-                [dataset, "a constant", "", *(f"{own[0]['baseline']['test'][name]:.3f}" for name in metrics), "", ""]
-            )
-        yield as_markdown(["data", "model", "streams", *metrics, "parameters", "seconds a seed"], rows)
+            constant = [f"{own[0]['baseline']['test'][name]:.3f}" for name in metrics]
+            rows.append([dataset, "a constant", "", *constant, ""])
+        yield as_markdown(["data", "model", "streams", *metrics, "parameters"], rows)
     fused = [record for record in records if record["withheld"]]
     streams = sorted({stream for record in fused for stream in record["withheld"]})
     yield as_markdown(

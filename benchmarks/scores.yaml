@@ -1,6 +1,8 @@
 # The runs behind docs/results.md. `data` holds mosi, mosei and fi as downloaded (their labels and transcripts are
-# enough), and ravdess: a clip table with its audio, and mean_aus.csv, each clip's mean OpenFace values.
+# enough); grid, a clip table with its videos; and ravdess, a clip table with its audio, and mean_aus.csv, each clip's
+# mean OpenFace values.
 datasets:
+  grid: {layout: table, path: data/grid/clips.csv, task: classification, targets: [command]}
   ravdess: {layout: table, path: data/ravdess/clips.csv, task: classification, targets: [emotion], groups: [sex]}
 streams:
   aus: {extractor: table, path: data/ravdess/mean_aus.csv, modality: video}
@@ -29,3 +31,4 @@ experiments:
   - {datasets: [fi], models: [pool], sets: [roberta15]}
   - {datasets: [ravdess], models: [pool], sets: [egemaps+wav2vec2+aus, egemaps, wav2vec2, aus]}
   - {datasets: [ravdess], models: [linmult, mult, sseft, late, roundrobin, hybrid], sets: [wav2vec2+aus]}
+  - {datasets: [grid], models: [linmult], sets: [blendshapes]}

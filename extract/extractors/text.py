@@ -14,7 +14,8 @@ from underspeech.store.rows import Rows
 from underspeech.words import without_shouting, word_spans
 
 _LONGEST = 512  # tokens in one window, whatever more the model would take
-_BATCH_TOKENS = {"cpu": 1024, "gpu": 16384}
+_BATCH_TOKENS = {"cpu": 2048, "gpu": 16384}
+_BATCH_PADDING = {"cpu": 24, "gpu": 2048}  # tokens; about what one more call costs
 
 
 @dataclass
@@ -46,7 +47,7 @@ class TextEncoder(HubExtractor):
         self._longest = min(self._tokenizer.model_max_length, positions, _LONGEST)
         self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name))
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
-        self.group_size = 1 if self.runtime.precision == "exact" else 256
+        self.group_size = 1 if self.runtime.precision == "exact" else 512
 
     def extract_group(self, sources: Sequence[Source]) -> Iterator[Rows | Exception]:
         tokenized: list[tuple[list[_Window], np.ndarray] | Exception] = []
@@ -82,11 +83,12 @@ class TextEncoder(HubExtractor):
 
     def _encode(self, windows: list[_Window]) -> None:
         """Neighbours in length share a batch, so that little of it is padding."""
-        budget = _BATCH_TOKENS[self._run.hardware]
+        budget, spare = _BATCH_TOKENS[self._run.hardware], _BATCH_PADDING[self._run.hardware]
         waiting = sorted(windows, key=lambda window: -len(window.tokens))
         while waiting:
             length = len(waiting[0].tokens)
-            count = max(1, budget // length) if self.group_size > 1 else 1
+            padding = np.cumsum([length - len(window.tokens) for window in waiting[: budget // length]])
+            count = int((padding <= spare).sum()) if self.group_size > 1 else 1
             batch, waiting = waiting[:count], waiting[count:]
             tokens = np.full((len(batch), length), self._tokenizer.pad_token_id or 0)
             mask = np.zeros_like(tokens)
