@@ -1,6 +1,7 @@
 """Each extractor's peak memory on a 2-minute and a 20-minute video: `python -m benchmarks.memory FOLDER [STREAM...]`.
 
-The videos loop a demo clip. Video is read at few frames a second to save time; FOLDER/config.yaml can say otherwise.
+The videos loop a demo clip. To save time, video is read at few frames a second and Whisper is the tiny one;
+FOLDER/config.yaml can say otherwise.
 """
 
 import json
@@ -29,8 +30,9 @@ def main(folder: Path, streams: list[str]) -> None:
         )
     if not (folder / "config.yaml").exists():
         datasets = {f"m{minutes}": {"path": f"{minutes}.csv"} for minutes in (2, 20)}
-        rates = {name: {"fps": rate} for name, rate in FRAME_RATES.items()}
-        (folder / "config.yaml").write_text(json.dumps({"datasets": datasets, "streams": rates}))
+        quicker: dict[str, dict] = {name: {"fps": rate} for name, rate in FRAME_RATES.items()}
+        quicker["transcript"] = {"model": "openai/whisper-tiny"}
+        (folder / "config.yaml").write_text(json.dumps({"datasets": datasets, "streams": quicker}))
     print("| stream | 2 minutes, MB | 20 minutes, MB | ratio |\n|:--|--:|--:|--:|")
     for stream in streams:
         short, long = (
