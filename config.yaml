@@ -291,8 +291,9 @@ architectures:
       dropout: 0.15
       epochs: 30
       batch_size: 32
-      learning_rate: 0.001  # the paper gives 0.01 and 0.02; see docs/models.md
+      learning_rate: 0.01
       datasets:
+        iemocap: {learning_rate: 0.02}
         mosi: {epochs: 100, batch_size: 128}
         mosei: {epochs: 40, batch_size: 40}
     readout: mean
