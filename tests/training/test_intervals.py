@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from train.report import intervals
-from train.report.intervals import choose_units, difference, gap, holm, mean_loss
+from train.report.intervals import bounds_of_share, choose_units, difference, gap, holm, mean_loss
 
 SPEAKERS = np.repeat(np.arange(30), 12)
 TRIALS = 400
@@ -65,3 +66,10 @@ def test_what_is_resampled():
         "clips",
     ]
     assert len(set(choose_units(many, none)[1])) == 20
+
+
+@pytest.mark.parametrize("errors", [0, 3, 40, 100])
+def test_the_interval_of_an_accuracy_is_wilsons_also_without_an_error(errors):
+    estimate = mean_loss((np.arange(100) < errors).astype(float)[None], np.arange(100))
+    wilson = binomtest(errors, 100).proportion_ci(method="wilson")
+    assert bounds_of_share(estimate) == pytest.approx(tuple(wilson), abs=0.01)

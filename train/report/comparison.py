@@ -11,7 +11,7 @@ import numpy as np
 from train.metrics import HEADLINE, headline_error
 from train.plan import RUN, seed_folder
 from train.predictions import read_predictions
-from train.report.intervals import Estimate, choose_units, difference, gap, holm, mean_loss
+from train.report.intervals import Estimate, bounds_of_share, choose_units, difference, gap, holm, mean_loss
 from train.report.published import scores_on, title_of
 from train.targets import Targets
 from underspeech.files import read_json, read_record
@@ -139,9 +139,9 @@ class Comparison:
     def _interval(self, estimate: Estimate) -> str:
         if np.isnan(estimate.margin):
             return "too few"
-        return " to ".join(
-            sorted((self._figure(estimate.value + side * estimate.margin) for side in (-1, 1)), key=float)
-        )
+        symmetric = estimate.value - estimate.margin, estimate.value + estimate.margin
+        bounds = bounds_of_share(estimate) if self.targets.classes else symmetric
+        return " to ".join(sorted(map(self._figure, bounds), key=float))
 
     def _change(self, estimate: Estimate) -> list[str]:
         change, digits = estimate.value if self.headline == "mae" else 0 - estimate.value, digits_for(self.headline)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 LEAST_UNITS = 20
 _RESAMPLES = 2000
@@ -54,6 +54,20 @@ def choose_units(speakers: Sequence[str | None], sources: Sequence[str | None]) 
 def mean_loss(losses: np.ndarray, units: np.ndarray) -> Estimate:
     """`losses` is (seeds, clips)."""
     return Estimate(float(losses.mean()), (_resampled(losses.mean(axis=0), units), *_between_seeds(losses)))
+
+
+def bounds_of_share(estimate: Estimate) -> tuple[float, float]:
+    """Wilson's interval for a share of errors, on as many independent clips as would give the estimate's variance.
+
+    With no error at all, or nothing else, resampling sees no variance; each unit then counts as one clip.
+    """
+    share, normal = estimate.value, float(ndtri(0.975))
+    spread = share * (1 - share)
+    if spread and not estimate.margin:
+        return share, share
+    weight = estimate.margin**2 / spread if spread else normal**2 / (estimate.parts[0][1] + 1)  # z^2 / clips
+    middle, margin = share + weight / 2, (weight * spread + weight**2 / 4) ** 0.5
+    return (middle - margin) / (1 + weight), (middle + margin) / (1 + weight)
 
 
 def difference(losses: np.ndarray, others: np.ndarray, units: np.ndarray) -> Estimate:

@@ -28,6 +28,12 @@ def _describe_model(result: Result) -> str:
     facts, clips = result.record["provenance"], result.record["clips"]
     settings = {name: value for name, value in facts["settings"].items() if name != "code"}
     architecture, network = settings.pop("architecture"), settings.pop("network")
+    if "loss" in settings and result.targets.classes:
+        settings |= {"loss": "cross-entropy"}
+    else:
+        settings.pop("label_smoothing", None)
+    if settings.get("loss") != "bell":
+        settings.pop("bell_scale", None)
     choice = "penalty" if architecture in BASELINES else "epoch"
     chosen = "" if architecture == "mean" else f", its {choice} chosen on {clips['valid']:,} others"
     return (
