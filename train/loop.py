@@ -17,7 +17,7 @@ from train.metrics import HEADLINE, headline_error, score
 from train.predictor import Predictor
 from train.problem import Diverged, Problem
 from train.recipe import Training
-from underspeech.devices import half_type, keep_freed_memory
+from underspeech.devices import half_type
 from underspeech.files import replacing
 from underspeech.progress import Progress, tell
 
@@ -34,7 +34,6 @@ class History:
 
 class Trainer:
     def __init__(self, predictor: Predictor, problem: Problem, training: Training, precision: str) -> None:
-        keep_freed_memory()
         self._predictor, self._problem, self._training = predictor, problem, training
         self._device = predictor.labels.mean.device
         self._half = half_type(self._device) if precision == "fast" else None

@@ -19,7 +19,7 @@ from train.problem import Problem, Split
 from train.recipe import Recipe
 from train.targets import Targets
 from underspeech.config import Runtime
-from underspeech.devices import claim_device, set_precision
+from underspeech.devices import claim_device, keep_freed_memory, set_precision
 
 
 class NeuralModel:
@@ -27,6 +27,7 @@ class NeuralModel:
         self._recipe, self._targets, self._precision = recipe, targets, runtime.precision
         self._device = claim_device(runtime.device)
         set_precision(runtime.precision, self._device)
+        keep_freed_memory()
         self._separate = recipe.settings.per_target and len(targets.names) > 1
         self._shapes: list[StreamShape] = []
         self._predictors: list[Predictor] = []

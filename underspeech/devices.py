@@ -64,7 +64,7 @@ def half_type(device: torch.device) -> torch.dtype | None:
 
 
 def keep_freed_memory() -> None:
-    """Training frees and allocates the same blocks at every step; glibc would hand each back and fault it in again."""
+    """A model frees and allocates the same blocks at every step; glibc would hand each back and fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(option, size)

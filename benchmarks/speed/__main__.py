@@ -51,7 +51,7 @@ class Bench:
                 yield _versus(f"`{model}` on {seconds} s: ms", ours, peer)
                 yield _memory(f"`{model}` on {seconds} s: MB", ours, peer)
 
-    def extraction(self) -> Iterator[Row]:
+    def encoders(self) -> Iterator[Row]:
         _underspeech("weights", "roberta", "wav2vec2")
         for case, given, streams, unit in (
             ("texts", self.inputs.transcripts(), ["roberta15", "roberta"], "a text"),
@@ -60,6 +60,8 @@ class Bench:
             peer = self._peer(case, given)
             for stream in streams:
                 yield _versus(f"`{stream}`: ms {unit}", _ours(case, given, stream), peer)
+
+    def faces(self) -> Iterator[Row]:
         crops = self.inputs.crops()
         yield _versus("`fabnet`: ms a face", _ours("faces", crops), self._peer("faces", crops))
 
@@ -130,7 +132,7 @@ def main(peers_python: Path, data: Path, folder: Path, parts: list[str]) -> None
     os.chdir(folder)
     bench = Bench(peers_python, Inputs.configure(data))
     print("| work | ours | the other side | ratio |\n|:--|--:|--:|--:|")
-    for part in parts or ["training", "inference", "extraction", "batches", "pipeline"]:
+    for part in parts or ["training", "inference", "encoders", "faces", "batches", "pipeline"]:
         for row in getattr(bench, part)():
             print("|", " | ".join(row), "|", flush=True)
 

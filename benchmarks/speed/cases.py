@@ -1,10 +1,11 @@
 """The inputs and the stopwatch of both sides. It runs in the peers' environment too, so it imports nothing of ours."""
 
 import json
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -57,4 +58,5 @@ def count_parameters(network: Any) -> int:
 def _peak_megabytes() -> float:
     if DEVICE.type == "cuda":
         return torch.cuda.max_memory_allocated() / 2**20
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would not do: its peak starts at that of the process which started this one.
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024

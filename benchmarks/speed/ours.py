@@ -34,11 +34,13 @@ from underspeech import open_stream
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
+from underspeech.devices import keep_freed_memory
 from underspeech.paths import store_of
 from underspeech.plans import PlanShelf
 
 
 def _predictor(model: str, streams: str) -> Predictor:
+    keep_freed_memory()
     shapes = [StreamShape(name, *STREAMS[name][:2]) for name in SETS[streams]]
     return Predictor(recipe_for(load_config(), model, "fi"), shapes, TRAITS).to(DEVICE)
 
