@@ -37,6 +37,14 @@ def test_a_crop_is_square_and_black_beyond_the_picture():
     assert (crop[:, 20:] == 200).all()
 
 
+def test_a_repeated_frame_repeats_its_row(folder, landmarker):
+    folder.table([{**grid_clips(1)[0], "id": "a", "end": 1}])
+    folder.configure(streams={"own-rate": {"extractor": "blendshapes", "fps": 25}})
+    faster, own = (folder.stream(name)["a"].data for name in ("blendshapes", "own-rate"))
+    assert (len(faster), len(own)) == (30, 25)
+    np.testing.assert_allclose(faster[np.diff(faster, axis=0, prepend=0).any(axis=1)], own, atol=1e-4)
+
+
 def test_blendshapes_are_mediapipes_and_a_blank_wall_is_masked(folder, landmarker):
     import mediapipe
     from mediapipe.tasks.python import BaseOptions, vision

@@ -172,6 +172,21 @@ def test_half_precision_keeps_the_head_in_float32(model):
     torch.testing.assert_close(halved, predictor.network(inputs), atol=0.05, rtol=0)
 
 
+@pytest.mark.parametrize("model", ARCHITECTURES)
+def test_half_precision_trains_in_the_same_direction(model):
+    streams = shapes(8, 5)
+    predictor, inputs = build(model, streams, **SMALL).train(), batch(streams)
+    gradients = []
+    for halve in (True, False):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", torch.bfloat16, enabled=halve):
+            outputs = predictor.network(inputs)
+        gradients.append(
+            torch.cat([own.flatten() for own in torch.autograd.grad(outputs.sum(), [*predictor.parameters()])])
+        )
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.95
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("model", ARCHITECTURES)
 def test_cuda_gives_the_cpus_prediction(model):
