@@ -10,7 +10,7 @@ from typing import Any
 from train.report.comparison import with_spread
 from train.report.text_tables import as_markdown
 from underspeech.cli.running import snakemake_command
-from underspeech.config import load_config
+from underspeech.config import POOLED, load_config
 from underspeech.files import read_json
 
 CONFIG = Path(__file__).with_name("scores.yaml")
@@ -42,20 +42,13 @@ def tables(records: list[dict[str, Any]]) -> Iterator[str]:
             rows.append([dataset, "a constant", "", *constant, ""])
         yield as_markdown(["data", "model", "streams", *metrics, "parameters"], rows)
     fused = [record for record in records if record["withheld"]]
-    streams = sorted({stream for record in fused for stream in record["withheld"]})
-    yield as_markdown(
-        ["accuracy", "with all its streams", *(f"without {stream}" for stream in streams)],
-        [
-            [
-                record["model"],
-                *(
-                    f"{own['accuracy']:.3f}" if own else ""
-                    for own in [record["metrics"]["test"], *map(record["withheld"].get, streams)]
-                ),
-            ]
-            for record in fused
-        ],
-    )
+    withheld = [{name.removesuffix(POOLED): own for name, own in record["withheld"].items()} for record in fused]
+    streams = sorted(set().union(*withheld))
+    rows = []
+    for record, without in zip(fused, withheld, strict=True):
+        cases = [record["metrics"]["test"], *map(without.get, streams)]
+        rows.append([record["model"], *(f"{own['accuracy']:.3f}" if own else "" for own in cases)])
+    yield as_markdown(["accuracy", "with all its streams", *(f"without {stream}" for stream in streams)], rows)
 
 
 def main(data: Path, folder: Path) -> None:
