@@ -9,6 +9,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +70,9 @@ def cut_into_batches(costs: Sequence[float], count: int) -> Iterable[range]:
     """At most `count` runs of neighbours, of about equal cost."""
     share = math.fsum(costs) / count
     start, spent, made = 0, 0.0, 1
-    for place, cost in enumerate(costs):
+    for place, (cost, following) in enumerate(pairwise(costs)):
         spent += cost
-        if spent >= share * made and made < count:
+        if spent + following / 2 >= share * made and made < count:  # the nearer side of the clip that straddles
             yield range(start, place + 1)
             start, made = place + 1, made + 1
-    if start < len(costs):
-        yield range(start, len(costs))
+    yield range(start, len(costs))
