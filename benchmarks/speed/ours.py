@@ -22,6 +22,7 @@ from extract.extractors import build_extractor, stream_entry
 from extract.networks.frozen import Frozen
 from extract.plan import DatasetPlan
 from extract.source import Source
+from extract.windows import in_groups
 from train.batches import Pass, by_length, cut_into_passes, load_batches
 from train.inputs import Inputs
 from train.loop import Trainer
@@ -110,8 +111,7 @@ def speech(sounds: str, stream: str) -> Figures:
 
 def faces(pictures: str) -> Figures:
     extractor, crops = _extractor("fabnet"), list(np.load(pictures))
-    size = extractor.batch_size
-    batches = [crops[first : first + size] for first in range(0, len(crops), size)]
+    batches = list(in_groups(crops, extractor.batch_size))
     return {"seconds": quickest(lambda: [extractor.encode(batch) for batch in batches]) / len(crops)}
 
 

@@ -69,7 +69,7 @@ def _phi(inputs: Tensor) -> Tensor:
 
 
 class _LinearAttention(torch.autograd.Function):
-    """The gradient is written out, which halves the passes over the steps and what is kept for them."""
+    """The gradient is written out, which takes fewer passes over the steps and keeps less for them."""
 
     @staticmethod
     def forward(context: Any, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, same_head: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-WIDEST = 16  # channels a head; above it torch's kernel is as quick
+WIDEST = 16  # channels a head; the gain was measured at 4 and 8, and wider heads' products are no longer thin
 _BLOCK = 2**18  # weights in hand at once, to stay in the cache
 _LEAST_QUERIES = 64  # in a block
 _NEVER = -1e30

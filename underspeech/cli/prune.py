@@ -29,11 +29,11 @@ def prune_features(dataset: str | None, discarded: list[str], erase: bool) -> No
     stored = sorted(folder.name for folder in FEATURES.glob("*/"))
     if dataset:
         look_up("dataset", dataset, dict.fromkeys([*stored, *project.config.datasets]))
-    if not LOCAL.exists() and not discarded and (names := [dataset] if dataset else stored) not in ([], ["demo"]):
+    names = [dataset] if dataset else stored
+    if not LOCAL.exists() and not discarded and names not in ([], ["demo"]):
         raise UserError(f"There is no {LOCAL} in {Path.cwd()}, so nothing says which rows of {some(names)} are in use.")
     if erase:
         hold_features(alone=True)
-    names = [dataset] if dataset else stored
     steps = [step for name in names for step in (_discards(name, discarded) if discarded else _steps(project, name))]
     for description, carry_out in steps:
         print(description)
