@@ -2,7 +2,7 @@
 import os
 import sys
 
-from underspeech.cli.dependencies import Dependencies
+from underspeech.study.rules import Dependencies
 from underspeech.settings import NAME
 
 # -P keeps the working folder off the import path, so that a user's own train.py shadows nothing.

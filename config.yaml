@@ -186,7 +186,7 @@ extractors:
   glove:
     file: glove.840B.300d  # as .zip or .txt; any other name must be in the weights folder
   whisper:
-    language: en  # null detects it for each half minute
+    language: null  # null takes the clip's `language`, or else detects it
   pickle:
     path: null  # null is the dataset's own
     rate: null  # rows a second, if you know it; rows without times cannot be cut by seconds or pooled to words

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from underspeech import open_stream
-from underspeech.cli.running import snakemake_command
 from underspeech.datasets.timings import Timings, read_grid
+from underspeech.study.running import snakemake_command
 
 
 def main(data: Path, folder: Path) -> None:

@@ -12,8 +12,8 @@ from pathlib import Path
 import imageio_ffmpeg
 
 from benchmarks.scale import measure
-from underspeech.cli.running import snakemake_command
 from underspeech.paths import BUNDLE
+from underspeech.study.running import snakemake_command
 
 CLIP, SENTENCE, SECONDS = BUNDLE / "demo/clips/s01-4.mp4", "The film was terrible. ", 1.7
 FRAME_RATES = {"face": 3, "blendshapes": 3, "openface": 3, "fabnet": 3, "frames": 0.2, "pyfeat": 0.1}

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from underspeech.cli.running import snakemake_command
+from underspeech.study.running import snakemake_command
 
 STREAMS = [f"s{number}" for number in range(8)]
 EXTRACTOR = """

@@ -9,9 +9,9 @@ from typing import Any
 
 from train.report.comparison import with_spread
 from train.report.text_tables import as_markdown
-from underspeech.cli.running import snakemake_command
 from underspeech.config import POOLED, load_config
 from underspeech.files import read_json
+from underspeech.study.running import snakemake_command
 
 CONFIG = Path(__file__).with_name("scores.yaml")
 METRICS = {

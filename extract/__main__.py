@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from extract.indexing import index_stream
-from extract.supervisor import supervise
-from underspeech.jobs import run_job
+from extract.jobs.indexing import index_stream
+from extract.jobs.supervisor import supervise
+from underspeech.jobs.runner import run_job
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # weights were fetched before the first job; no library may go looking
 

@@ -7,15 +7,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from extract.source import Source
-from underspeech.clips import Clip, Dataset
+from underspeech.clips import Clip, Dataset, Modality
 from underspeech.config import Runtime
 from underspeech.hashes import FileHashes
 from underspeech.settings import Settings
 from underspeech.store.rows import Rows
 from underspeech.weights import Weights, require
 
-Modality = Literal["text", "audio", "video"]
-Input = Literal["audio", "video", "text", "timings"]
+Input = Literal["audio", "video", "text", "timings", "language"]
 
 
 class StreamSettings(Settings):
@@ -26,6 +25,7 @@ class Extractor:
     Settings: ClassVar[type[StreamSettings]] = StreamSettings
 
     version = 1  # raise it whenever the values change; that makes stored rows stale
+    same_meaning_since = 1  # the oldest version whose columns mean what ours do; models trained before it are refused
     modality: Modality | None = None
     reads: tuple[Input, ...] = ()  # the parts of a clip that the rows depend on
     packages: tuple[str, ...] = ()  # their versions go into the recipe
@@ -34,13 +34,15 @@ class Extractor:
     embeds = False  # the rows are embeddings, which float16 holds well enough
     group_size = 1  # how many clips `extract_group` is given at once
     locations: tuple[str, ...] = ()  # settings that say where something is, and change no value
+    by_product: str | None = None  # an extractor that needs the same analysis of a recording, and so runs beside this
     optional_upstream: tuple[str, ...] = ()  # roles that the stream can do without
 
     # For sizing batches and asking the scheduler.
     cost = 0.05  # CPU seconds for a second of the clip
     load_seconds = 1.0
-    memory_mb = 1000
+    memory_mb = 0  # beyond what its rule asks for
 
+    undefined_at_zero: tuple[str, ...] = ()  # columns in which 0 stands for "no value", and so is left out of averages
     columns: list[str]  # set by `load` or, at the latest, by the first `extract`
 
     def __init__(self, settings: Any, runtime: Runtime) -> None:

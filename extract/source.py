@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from extract.faults import ClipFailed, NothingThere
-from extract.media import Recording
+from extract.media.recording import Recording
 from underspeech.clips import Clip
-from underspeech.config import Runtime
 from underspeech.store.rows import Outcomes, Rows
 from underspeech.words import split_words
 
@@ -15,10 +14,10 @@ WORDS = "words"  # the stream whose times word-pooling follows
 
 
 class Source:
-    def __init__(self, clip: Clip, runtime: Runtime, upstream: Mapping[str, Outcomes]) -> None:
+    def __init__(self, clip: Clip, recording: Recording, upstream: Mapping[str, Outcomes]) -> None:
         self.clip = clip
+        self.recording = recording
         self.upstream = upstream
-        self.recording = Recording(clip, runtime)
 
     @cached_property
     def text(self) -> str:

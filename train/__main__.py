@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 from underspeech.files import read_json
-from underspeech.jobs import run_job
+from underspeech.jobs.runner import run_job
 
 JOBS = {
-    "seed": "train.seed_job:train_seed",
-    "score": "train.score_job:score_result",
-    "search": "train.search:run_search",
-    "winner": "train.search:write_winner",
+    "seed": "train.jobs.fit:train_seed",
+    "score": "train.jobs.score:score_result",
+    "search": "train.jobs.search:run_search",
+    "winner": "train.jobs.search:write_winner",
     "report": "train.report.dataset_page:write_report",
     "paper": "train.report.paper_page:write_paper",
 }

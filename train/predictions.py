@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from train.plan import FORMAT_VERSION
+from train.jobs.plan import FORMAT_VERSION
 from train.problem import Split
 from train.targets import Targets
 from underspeech.files import replacing

@@ -52,7 +52,7 @@ class Model(Protocol):
 def new_model(recipe: Recipe, targets: Targets, runtime: Runtime) -> Model:
     if recipe.is_baseline:
         return find("baseline", recipe.architecture, BASELINES)(targets)
-    from train.neural import NeuralModel
+    from train.neural.model import NeuralModel
 
     return NeuralModel(recipe, targets, runtime)
 

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from train.models import ARCHITECTURES, BASELINES
+from underspeech.clips import Modality
 from underspeech.config import Config, pooled
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
 from underspeech.settings import OneOrMore, Settings, merge, validate
 
 Share = Annotated[float, Field(ge=0, lt=1)]
-Modality = Literal["text", "audio", "video"]
 
 
 class Reading(Settings):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from train.inputs import Inputs
-from train.plan import FORMAT_VERSION, MODEL, WEIGHTS, is_trained, seed_folder
+from train.jobs.plan import FORMAT_VERSION, MODEL, WEIGHTS, is_trained, seed_folder
 from train.problem import Model, new_model
 from train.recipe import Recipe
 from train.targets import Targets

@@ -1,9 +1,11 @@
 """The clip table: what every dataset layout produces, and all that later stages know of a dataset."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 Task = Literal["regression", "sentiment", "traits", "classification"]
+Modality = Literal["text", "audio", "video"]
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
 SPLITS = ("train", "valid", "test")
 
 
@@ -23,6 +25,9 @@ class Clip:
     source_span: tuple[float, float] | None = None  # where it lies there, if `media` is already cut
     labels: dict[str, float | str] = field(default_factory=dict)  # empty for an unlabelled clip
     groups: dict[str, str] = field(default_factory=dict)
+    track: int | None = None  # the audio track that holds the voice, counted from 1
+    channel: int | None = None  # its channel, counted from 1
+    language: str | None = None  # of the speech, as a lower-case ISO 639 code; None: it is detected
 
     @property
     def span_in_source(self) -> tuple[float | None, float | None]:

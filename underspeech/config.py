@@ -14,9 +14,9 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from underspeech.errors import UserError, suggest
+from underspeech.formats.text_files import read_text
 from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText, Settings, check_name, merge, validate
-from underspeech.text_files import read_text
 
 LOCAL = Path("config.yaml")
 POOLED = ".words"  # ends the name of a stream pooled to one row a word

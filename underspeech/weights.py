@@ -8,6 +8,7 @@ from typing import Protocol
 from underspeech.config import Runtime
 from underspeech.errors import UserError
 from underspeech.hashes import FileHashes, digest
+from underspeech.paths import STATE
 from underspeech.progress import tell
 
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model"]
@@ -28,6 +29,10 @@ class Weights(Protocol):
 
     def by_hand(self, runtime: Runtime) -> str:
         """How a user gets these weights without us."""
+
+
+def weight_hashes() -> FileHashes:
+    return FileHashes(STATE / "weights.json")
 
 
 def fetch(weights: Weights, runtime: Runtime) -> Path:

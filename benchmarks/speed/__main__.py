@@ -16,10 +16,10 @@ from typing import Any
 
 from benchmarks.speed.cases import DEVICE, Figures
 from benchmarks.speed.inputs import VIDEO_SECONDS, VIDEOS, Inputs
-from underspeech.cli.running import snakemake_command
 from underspeech.config import load_config
-from underspeech.devices import half_type
+from underspeech.jobs.devices import half_type
 from underspeech.paths import BUNDLE, FEATURES, PLANS, summary_of
+from underspeech.study.running import snakemake_command
 
 Row = tuple[str, str, str, str]  # work, ours, the other side, ratio
 

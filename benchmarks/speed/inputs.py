@@ -14,12 +14,12 @@ import torch
 from benchmarks.speed.cases import SETS, STREAMS
 from extract.extractors.fabnet import CHECKPOINT
 from extract.faces.crops import cut_square
-from extract.media import Recording
+from extract.media.recording import Recording
 from extract.networks.fabnet import FAbNetNetwork
-from underspeech.cli.running import build_streams
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
+from underspeech.study.running import build_streams
 
 VIDEOS, VIDEO_SECONDS = 24, 15
 _JOINED = 5  # GRID's clips last 3 s

@@ -17,17 +17,18 @@ from benchmarks.speed.cases import (
     quickest,
     random_clips,
 )
-from extract.batch import Batch
 from extract.extractors import build_extractor, stream_entry
+from extract.jobs.batch import Batch
+from extract.jobs.plan import DatasetPlan
+from extract.media.recording import Recording
+from extract.media.windows import in_groups
 from extract.networks.frozen import Frozen
-from extract.plan import DatasetPlan
 from extract.source import Source
-from extract.windows import in_groups
-from train.batches import Pass, by_length, cut_into_passes, load_batches
 from train.inputs import Inputs
-from train.loop import Trainer
-from train.models.blocks import Steps, StreamShape
-from train.predictor import Predictor
+from train.layers.blocks import Steps, StreamShape
+from train.neural.batches import Pass, by_length, cut_into_passes, load_batches
+from train.neural.loop import Trainer
+from train.neural.predictor import Predictor
 from train.problem import Problem, Split
 from train.recipe import recipe_for
 from train.targets import Targets
@@ -35,9 +36,9 @@ from underspeech import open_stream
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
-from underspeech.devices import keep_freed_memory
+from underspeech.jobs.devices import keep_freed_memory
+from underspeech.jobs.plans import PlanShelf
 from underspeech.paths import store_of
-from underspeech.plans import PlanShelf
 
 
 def _predictor(model: str, streams: str) -> Predictor:
@@ -96,7 +97,8 @@ def _extractor(stream: str) -> Any:
 
 def texts(transcripts: list[str], stream: str) -> Figures:
     extractor = _extractor(stream)
-    sources = [Source(Clip(text, text=text), extractor.runtime, {}) for text in transcripts]
+    clips = [Clip(text, text=text) for text in transcripts]
+    sources = [Source(clip, Recording(clip, extractor.runtime), {}) for clip in clips]
     for source in sources[:3]:  # the calls that try half precision
         list(extractor.extract_group([source]))
     return {"seconds": quickest(lambda: list(extractor.extract_group(sources))) / len(sources)}

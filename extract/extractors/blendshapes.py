@@ -9,6 +9,7 @@ from underspeech.store.rows import Rows
 
 
 class Blendshapes(SpeakerFinder):
+    by_product = "face"
     columns = FACE_COLUMNS
 
     def extract(self, source: Source) -> Rows:

@@ -5,8 +5,8 @@ from pydantic import Field
 
 from extract.extractor import Extractor, StreamSettings
 from extract.faults import NothingThere
+from extract.media.windows import encode_in_windows
 from extract.source import Source
-from extract.windows import encode_in_windows
 from underspeech.store.rows import Rows
 
 _ROWS_A_SECOND = 100
@@ -26,7 +26,6 @@ class EGeMAPS(Extractor):
     packages = ("opensmile",)
     licence = "audEERING research licence (non-commercial)"
     cost = 0.03
-    memory_mb = 600
 
     def load(self) -> None:
         import opensmile

@@ -32,7 +32,6 @@ class FAbNet(Extractor):
     columns = numbered_columns(256)
     cost = 0.6
     load_seconds = 4.0
-    memory_mb = 2000
 
     def weights(self) -> list[WeightFile]:
         return [CHECKPOINT]
@@ -48,7 +47,7 @@ class FAbNet(Extractor):
         network = FAbNetNetwork()
         load_into(network, self.path_of(CHECKPOINT), ("state_dict_model",))
         network.fold_norms()
-        self._run = Frozen(network, self.runtime)
+        self._run = Frozen(network, self.runtime, may_halve=True)
         self.batch_size = _BATCH[self._run.hardware]
 
     def extract(self, source: Source) -> Rows:

@@ -28,7 +28,6 @@ class SpeakerFinder(Extractor):
     packages = ("mediapipe",)
     licence = "Apache-2.0"
     cost = 0.35
-    memory_mb = 600
 
     def weights(self) -> list[WeightFile]:
         return [BUNDLE]
@@ -39,15 +38,20 @@ class SpeakerFinder(Extractor):
     def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, int]]:
         """The speaker's face in each frame, and the notes for the audit."""
         settings = self.settings
-        frames = source.recording.frames(settings.fps, settings.max_side)
-        faces = find_faces(frames, settings.fps, self.path_of(BUNDLE), settings.max_faces)
-        speaker, crowd = follow_speaker(faces, settings.fps)
+        # `face` and `blendshapes` are given the same recording, so MediaPipe runs once for both.
+        analyses, key = source.recording.analyses, ("faces", settings.fps, settings.max_side, settings.max_faces)
+        if key not in analyses:
+            frames = source.recording.frames(settings.fps, settings.max_side)
+            faces = find_faces(frames, settings.fps, self.path_of(BUNDLE), settings.max_faces)
+            analyses[key] = follow_speaker(faces, settings.fps)
+        speaker, crowd = analyses[key]
         if not crowd:
             raise NothingThere("no face")
         return speaker, {"faces": crowd}
 
 
 class FaceTrack(SpeakerFinder):
+    by_product = "blendshapes"
     columns = ["left", "top", "right", "bottom"]  # shares of the picture's width and height
 
     def extract(self, source: Source) -> Rows:

@@ -37,7 +37,7 @@ class FrameEncoder(HubExtractor):
 
         self._prepare = load_processor(self.folder, self.settings.model, "AutoImageProcessor")
         network = load_pretrained(self.folder, self.settings.model)
-        self._run = Frozen(getattr(network, "vision_model", network), self.runtime, _mean_over_places)
+        self._run = Frozen(getattr(network, "vision_model", network), self.runtime, _mean_over_places, may_halve=True)
 
     def extract(self, source: Source) -> Rows:
         settings = self.settings

@@ -9,15 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from extract.extractor import Extractor, StreamSettings, numbered_columns
-from extract.keys import weight_hashes
+from extract.media.windows import in_groups
 from extract.source import Source
-from extract.windows import in_groups
 from underspeech.errors import UserError
 from underspeech.files import replacing
 from underspeech.hashes import digest
 from underspeech.progress import Progress, tell
 from underspeech.store.rows import Rows
-from underspeech.weights import WeightFile, cache_folder
+from underspeech.weights import WeightFile, cache_folder, weight_hashes
 from underspeech.words import bare, split_words, without_shouting
 
 _PUBLISHED = "https://huggingface.co/stanfordnlp/glove/resolve/main"

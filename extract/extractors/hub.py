@@ -25,7 +25,6 @@ class HubExtractor(Extractor):
     licence = "see the model's card"
     neural = True
     load_seconds = 8.0
-    memory_mb = 4000
 
     def weights(self) -> list[HubModel]:
         return [HubModel(self.settings.model, self.settings.revision)]

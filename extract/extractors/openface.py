@@ -11,18 +11,18 @@ from pydantic import PositiveFloat, PositiveInt
 from extract.extractor import Extractor
 from extract.faces.crops import keep_to_track, speaker_crops
 from extract.faults import ClipFailed, NothingThere
-from extract.keys import weight_hashes
+from extract.media.probe import last_words
+from extract.media.programs import Program
+from extract.media.video_files import write_video
 from extract.openface.engines import Engine, choose_engine
 from extract.openface.output import EXTRAS, OutputSettings, read_output
-from extract.probe import last_words
-from extract.programs import Program
 from extract.source import Source
-from extract.video_files import write_video
 from underspeech.clips import Dataset
 from underspeech.errors import UserError
 from underspeech.hashes import FileHashes
 from underspeech.settings import PathText
 from underspeech.store.rows import Rows
+from underspeech.weights import weight_hashes
 
 _FRAMES_A_LIMIT = 600  # OpenFace is silent while it works, so it gets `limits.silent_seconds` again for this many
 
@@ -52,7 +52,6 @@ class OpenFace(Extractor):
     group_size = 8  # starting OpenFace takes as long as a short clip
     cost = 1.2
     load_seconds = 3.0
-    memory_mb = 2000
 
     @cached_property
     def _engine(self) -> Engine:

@@ -10,8 +10,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from extract.extractor import Extractor, StreamSettings
 from extract.faces.crops import keep_to_track, speaker_crops
+from extract.media.windows import in_groups
 from extract.source import Source
-from extract.windows import in_groups
 from underspeech.errors import UserError, some
 from underspeech.store.rows import Rows
 from underspeech.weights import WeightFile
@@ -44,7 +44,6 @@ class PyFeat(Extractor):
     columns = [f"AU{unit:02}" for unit in (1, 2, 4, 5, 6, 7, 9, 10, 11, 12, 14, 15, 17, 20, 23, 24, 25, 26, 28, 43)]
     cost = 9.0
     load_seconds = 15.0
-    memory_mb = 4000
 
     def weights(self) -> list[WeightFile]:
         return list(FILES.values())
@@ -61,7 +60,7 @@ class PyFeat(Extractor):
         import feat.utils
         from skops.io import get_untrusted_types
 
-        from underspeech.devices import claim_device
+        from underspeech.jobs.devices import claim_device
 
         classifier = self.path_of(FILES["py-feat/xgb_au"])
         if unknown := [name for name in get_untrusted_types(file=classifier) if not name.startswith(_CLASSIFIER_TYPES)]:

@@ -5,8 +5,8 @@ import numpy as np
 from extract.extractor import numbered_columns
 from extract.extractors.hub import HubExtractor, HubSettings, Layers
 from extract.faults import NothingThere
+from extract.media.windows import encode_in_windows
 from extract.source import Source
-from extract.windows import encode_in_windows
 from underspeech.store.rows import Rows
 
 WHOLE_SECONDS = 30
@@ -36,7 +36,7 @@ class SpeechEncoder(HubExtractor):
         self._input = network.main_input_name
         self._rate = self._prepare.sampling_rate
         self._hop = getattr(network.config, "inputs_to_logits_ratio", _HOP)
-        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name))
+        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name), may_halve=True)
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
 
     def extract(self, source: Source) -> Rows:

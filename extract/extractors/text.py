@@ -45,7 +45,7 @@ class TextEncoder(HubExtractor):
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         positions = getattr(network.config, "max_position_embeddings", _LONGEST)
         self._longest = min(self._tokenizer.model_max_length, positions, _LONGEST)
-        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name))
+        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name), may_halve=True)
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
         self.group_size = 1 if self.runtime.precision == "exact" else 512
 

@@ -5,8 +5,8 @@ import numpy as np
 from extract.extractor import Extractor, numbered_columns
 from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
 from extract.faults import NothingThere
+from extract.media.windows import encode_in_windows
 from extract.source import Source
-from extract.windows import encode_in_windows
 from underspeech.store.rows import Rows
 from underspeech.weights import WeightFile
 
@@ -23,7 +23,6 @@ class Wav2Vec(Extractor):
     columns = numbered_columns(512)
     cost = 0.2
     load_seconds = 5.0
-    memory_mb = 3000
 
     def weights(self) -> list[WeightFile]:
         return [CHECKPOINT]
@@ -35,7 +34,7 @@ class Wav2Vec(Extractor):
 
         # fairseq keeps the tensors under `model`, and s3prl's conversion under `model_weight`.
         network = load_into(Wav2VecNetwork(), self.path_of(CHECKPOINT), ("model", "model_weight"))
-        self._run = Frozen(network, self.runtime)
+        self._run = Frozen(network, self.runtime, may_halve=True)
 
     def extract(self, source: Source) -> Rows:
         blocks = source.recording.audio(_RATE)

@@ -31,7 +31,7 @@ class Whisper(HubExtractor):
 
     def load(self) -> None:
         from extract.networks.pretrained import load_pretrained, load_processor
-        from underspeech.devices import claim_device, set_precision
+        from underspeech.jobs.devices import claim_device, set_precision
 
         name = self.settings.model
         self._device = claim_device(self.runtime.device)

@@ -10,8 +10,8 @@ from extract.alignment.boundaries import STEP, loudness, word_times
 from extract.extractors.hub import HubExtractor, HubSettings
 from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
 from extract.faults import NothingThere
+from extract.media.windows import encode_in_windows
 from extract.source import Source
-from extract.windows import encode_in_windows
 from underspeech.clips import Dataset
 from underspeech.config import Runtime
 from underspeech.errors import UserError
@@ -52,7 +52,7 @@ class Words(HubExtractor):
         self.neural = not self.settings.given_only
         self.reads = ("text", "timings", "audio") if self.neural else ("text", "timings")
         if not self.neural:
-            self.cost, self.packages, self.memory_mb = 0.0002, (), 600
+            self.cost, self.packages = 0.0002, ()
 
     def weights(self) -> list[HubModel]:
         return super().weights() if self.neural else []
@@ -72,9 +72,7 @@ class Words(HubExtractor):
             raise UserError(f"{name} cannot align words: it must be a wav2vec 2.0 recogniser that spells in letters.")
         self._aligner = Aligner(network.config.pad_token_id, self._alphabet["|"])
         self._rate, self._hop = self._prepare.sampling_rate, network.config.inputs_to_logits_ratio
-        self._run = Frozen(
-            network, self.runtime, lambda network, samples: network(samples).logits[0].log_softmax(-1), may_halve=False
-        )
+        self._run = Frozen(network, self.runtime, lambda network, samples: network(samples).logits[0].log_softmax(-1))
 
     def extract(self, source: Source) -> Rows:
         rows = Rows.untimed(np.zeros((len(source.words), 2), np.float32), words=source.words)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from extract.faults import NothingThere
+from extract.media.windows import in_groups
 from extract.source import Source
-from extract.windows import in_groups
 from underspeech.store.rows import Rows
 
 _MAX_SIDE = 1920

@@ -7,7 +7,7 @@ import numpy as np
 from extract.faults import ClipFailed, NothingThere
 from extract.importers.base import ABSENT, Importer, ImportSettings, rows_from
 from extract.source import Source
-from underspeech.csd import Sequence
+from underspeech.formats.csd import Sequence
 from underspeech.store.rows import Rows
 
 

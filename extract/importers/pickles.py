@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from extract.extractor import Modality, StreamSettings
+from extract.extractor import StreamSettings
 from extract.faults import NothingThere
 from extract.importers.base import ABSENT, Importer, rows_from
 from extract.source import Source
-from underspeech.clips import Dataset
+from underspeech.clips import Dataset, Modality
 from underspeech.errors import UserError
+from underspeech.formats.split_pickles import SplitPickle
 from underspeech.settings import PathText
-from underspeech.split_pickles import SplitPickle
 from underspeech.store.rows import Rows
 
 _MODALITIES: dict[str, Modality] = {"text": "text", "audio": "audio", "vision": "video"}
@@ -34,7 +34,7 @@ class PickleImport(Importer):
             raise UserError(
                 f"{self.origin} is not a pickle. Give the stream a `path`, or the dataset `layout: pickle`."
             )
-        self.memory_mb = 1000 + 2 * self.location.stat().st_size // 2**20
+        self.memory_mb = 2 * self.location.stat().st_size // 2**20
 
     def load(self) -> None:
         self._pickle = SplitPickle(self.location)

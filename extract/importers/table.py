@@ -10,10 +10,10 @@ from extract.source import Source
 from underspeech.clips import Dataset
 from underspeech.datasets.table import CLIP_COLUMNS
 from underspeech.errors import UserError, some
+from underspeech.formats.tables import Table, read_table
 from underspeech.progress import tell
 from underspeech.settings import OneOrMore
 from underspeech.store.rows import Rows
-from underspeech.tables import Table, read_table
 
 _MISSING = ("", "nan", "na", "n/a", "inf", "-inf")
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from underspeech.config import Runtime
-from underspeech.devices import claim_device, half_type, set_precision
+from underspeech.jobs.devices import claim_device, half_type, set_precision
 
 _TRIAL_COSINE = 0.9995  # stricter than the 0.999 that is promised, so that the clips not on trial have room
 _TRIALS = 3
@@ -27,7 +27,7 @@ class Frozen:
         network: nn.Module,
         runtime: Runtime,
         forward: Callable[..., torch.Tensor] = nn.Module.__call__,
-        may_halve: bool = True,
+        may_halve: bool = False,
     ) -> None:
         self.device = claim_device(runtime.device)
         self.hardware = "cpu" if self.device.type == "cpu" else "gpu"

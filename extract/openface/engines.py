@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from extract.probe import last_words
-from extract.programs import program_path
+from extract.media.probe import last_words
+from extract.media.programs import program_path
 from underspeech.config import read_yaml
 from underspeech.errors import UserError
 from underspeech.files import replacing

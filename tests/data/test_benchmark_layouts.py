@@ -11,7 +11,7 @@ from support.real_data import DEMO, data
 
 from underspeech import UserError
 from underspeech.datasets.cmu import _mosi_fold
-from underspeech.pickles import read_pickle
+from underspeech.formats.pickles import read_pickle
 
 CLIPS = [{"media": DEMO / f"s01-{take}.mp4", "text": f"take number {take}"} for take in (1, 2, 3, 4)]
 

@@ -36,7 +36,7 @@ from underspeech.config import load_config
 def test_a_mistake_is_named(folder, text, message):
     folder.write("config.yaml", text)
     with pytest.raises(UserError, match=message):
-        folder.project()
+        folder.study()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -64,7 +64,7 @@ def test_later_layers_of_a_recipe_win(folder):
 
 def test_an_entry_of_another_kind_starts_afresh(folder):
     folder.configure(streams={"roberta15": {"extractor": "glove"}, "bert": {"layer": 3}})
-    streams = folder.project().config.streams
+    streams = folder.study().config.streams
     assert streams["roberta15"] == {"extractor": "glove"}
     assert streams["bert"]["model"] == "google-bert/bert-base-uncased"
 

@@ -9,7 +9,7 @@ from support.media import write_tiny_bert
 from support.studies import feature_study
 
 from underspeech import UserError
-from underspeech.cli import export
+from underspeech.study import export
 
 
 @pytest.fixture

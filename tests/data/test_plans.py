@@ -1,6 +1,6 @@
 import pytest
 
-from underspeech.plans import cut_into_batches
+from underspeech.jobs.plans import cut_into_batches
 
 
 @pytest.mark.parametrize(

@@ -47,9 +47,9 @@ def test_the_documented_lines_read_it_with_plain_zarr(folder, arrays):
 def test_reading_and_planning_import_no_torch(folder, arrays):
     code = """
 import sys, underspeech
-from underspeech.cli.dependencies import Project, load_config
+from underspeech.study.rules import Study, load_config
 underspeech.open_stream("features/mine/egemaps.zarr")["b"]
-Project(load_config(local=None)).result("demo", "linmult_oowfr").stale_seeds
+Study(load_config(local=None)).result("demo", "linmult_oowfr").stale_seeds
 assert not {"torch", "transformers", "mediapipe", "zarr"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -80,7 +80,7 @@ def test_damage_is_never_read_as_data_and_is_mended(folder, arrays, name, damage
     damage(segment.parent / name)
     with pytest.raises(UserError, match="missing or damaged"):
         folder.stored("egemaps", "mine")["some-id"]
-    assert folder.project().stream("mine", "egemaps").counts()["stale"] == 4
+    assert folder.study().stream("mine", "egemaps").counts()["stale"] == 4
     np.testing.assert_array_equal(folder.stream("egemaps", "mine")["some-id"].data, arrays["some-id"])
     assert not segment.parent.exists()
 
@@ -88,7 +88,7 @@ def test_damage_is_never_read_as_data_and_is_mended(folder, arrays, name, damage
 def test_a_copied_store_is_still_fresh(folder, arrays):
     for path in (folder / "features").rglob("*"):
         os.utime(path, (1, 1))
-    assert folder.project().stream("mine", "egemaps").is_indexed
+    assert folder.study().stream("mine", "egemaps").is_indexed
 
 
 def test_a_newer_format_is_refused(folder, arrays):

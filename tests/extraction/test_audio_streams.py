@@ -10,8 +10,8 @@ from support.media import ffmpeg, hub_folder, samples_of, tone, write_wav
 from support.real_data import DEMO, SHARED
 
 from extract.extractors import speech
+from extract.media.windows import encode_in_windows
 from extract.networks.checkpoints import load_into
-from extract.windows import encode_in_windows
 from underspeech import UserError
 
 SPEECH = DEMO / "s01-1.mp4"

@@ -88,7 +88,7 @@ def test_half_precision_is_kept_only_where_it_agrees(folder, monkeypatch, offset
     network.weight.data -= network.weight.data.mean(1, keepdim=True)
     inputs = torch.randn(20, 8) + offset
     exact = network(inputs).detach()
-    run = frozen.Frozen(network, load_config({"device": "cpu"}).runtime)
+    run = frozen.Frozen(network, load_config({"device": "cpu"}).runtime, may_halve=True)
     for _ in range(5):
         rows = torch.from_numpy(run(input=inputs))
         assert torch.cosine_similarity(rows, exact).mean() > 0.999

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import underspeech
-from extract.batch import Batch
-from extract.indexing import index_stream
-from extract.preflight import check_inputs, make_ready
-from train.score_job import score_result
-from train.seed_job import train_seed
-from underspeech.cli.project import Project
+from extract.jobs.batch import Batch
+from extract.jobs.indexing import index_stream
+from extract.jobs.preflight import check_inputs, make_ready
+from train.jobs.fit import train_seed
+from train.jobs.score import score_result
 from underspeech.config import load_config
 from underspeech.files import read_json
-from underspeech.plans import PlanShelf
+from underspeech.jobs.plans import PlanShelf
 from underspeech.settings import merge
+from underspeech.study.study import Study
 
 COMMAND = str(Path(sys.executable).with_name("underspeech"))
 
@@ -63,15 +63,15 @@ class Folder:
             writer.writerows(rows)
         self.configure(datasets={name: {"layout": "table", "path": f"{name}.csv", **settings}})
 
-    def project(self):
-        return Project(load_config())
+    def study(self):
+        return Study(load_config())
 
     def dataset(self, name="d"):
-        return self.project().dataset(name).dataset
+        return self.study().dataset(name).dataset
 
     def stream(self, name, dataset="d"):
         """Builds it in this process."""
-        self._build(self.project().stream(dataset, name))
+        self._build(self.study().stream(dataset, name))
         return self.stored(name, dataset)
 
     def stored(self, name, dataset="d"):
@@ -79,10 +79,10 @@ class Folder:
 
     def result(self, name, dataset="d"):
         """Builds it in this process."""
-        project = self.project()
-        for stream in project.result(dataset, name).streams:
-            self._build(self.project().stream(dataset, stream))
-        plan, shelf = self.project().result(dataset, name), PlanShelf()
+        study = self.study()
+        for stream in study.result(dataset, name).streams:
+            self._build(self.study().stream(dataset, stream))
+        plan, shelf = self.study().result(dataset, name), PlanShelf()
         for receipt in plan.shelve_seeds(shelf):
             train_seed(read_json(receipt.with_suffix(".json")))
         score_result(read_json(plan.shelve_scoring(shelf)))

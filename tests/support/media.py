@@ -7,7 +7,7 @@ import zlib
 import imageio_ffmpeg
 import numpy as np
 
-from extract.media import Recording
+from extract.media.recording import Recording
 from underspeech.clips import Clip
 from underspeech.config import load_config
 

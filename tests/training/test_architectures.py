@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from train.layers.attention import linear_attention
+from train.layers.blocks import Attention, Steps, StreamShape
 from train.models import ARCHITECTURES
-from train.models.attention import linear_attention
-from train.models.blocks import Attention, Steps, StreamShape
-from train.predictor import Predictor
+from train.neural.predictor import Predictor
 from train.recipe import recipe_for
 from underspeech import UserError
 from underspeech.config import load_config

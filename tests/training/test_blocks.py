@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from train.losses import bell
-from train.models.attention import linear_attention, softmax_attention
-from train.models.blocks import Steps, add_positions, read_out
-from train.models.dropout import Dropout
+from train.layers.attention import linear_attention, softmax_attention
+from train.layers.blocks import Steps, add_positions, read_out
+from train.layers.dropout import Dropout
+from train.neural.losses import bell
 
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"))
 

@@ -7,11 +7,11 @@ import torch
 from safetensors.numpy import load_file
 from support.studies import feature_study
 
-from train import batches
 from train.inputs import Moments
-from train.loop import Trainer
 from train.metrics import headline_error
 from train.models import ARCHITECTURES
+from train.neural import batches
+from train.neural.loop import Trainer
 from train.targets import Targets
 from underspeech import UserError
 
@@ -166,7 +166,7 @@ def test_max_rate_averages_neighbouring_valid_rows(folder):
     feature_study(folder)
     np.save(folder / "a/c0.npy", np.array([1, 3, np.nan, 7, np.nan, np.nan, 5])[:, None].repeat(5, 1))
     folder.configure(train={"max_rate": 0.5})
-    (rows,) = Inputs({"a": folder.stream("a")}, folder.project().result("d", "linear_a").recipe.settings).read("c0")
+    (rows,) = Inputs({"a": folder.stream("a")}, folder.study().result("d", "linear_a").recipe.settings).read("c0")
     assert (rows.data[:, 0].tolist(), rows.valid.tolist()) == ([2, 7, 0, 5], [True, True, False, True])
 
 

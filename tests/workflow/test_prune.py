@@ -6,9 +6,10 @@ import pytest
 from support.media import tone, write_wav
 from support.studies import spoken_row, spoken_study
 
-from underspeech import UserError, locks
-from underspeech.cli.prune import prune_features
+from underspeech import UserError
+from underspeech.jobs import locks
 from underspeech.store import pruning
+from underspeech.study.prune import prune_features
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +56,7 @@ def test_rows_are_kept_while_their_files_or_weights_are_away(folder):
     prune_features("d", [], erase=True)
     (folder / "away.wav").rename(folder / "audio/2.wav")
     (folder / "unmounted").rename(folder / "weights")
-    assert not any(folder.project().stream("d", name).pending for name in ("levels", "glove"))
+    assert not any(folder.study().stream("d", name).pending for name in ("levels", "glove"))
 
 
 def test_one_stream_can_be_discarded(folder):
@@ -64,7 +65,7 @@ def test_one_stream_can_be_discarded(folder):
     with pytest.raises(UserError, match="Did you mean 'levels'"):
         prune_features("d", ["level"], erase=True)
     prune_features("d", ["levels"], erase=True)
-    assert [len(folder.project().stream("d", name).pending) for name in ("levels", "glove")] == [8, 0]
+    assert [len(folder.study().stream("d", name).pending) for name in ("levels", "glove")] == [8, 0]
 
 
 @pytest.mark.parametrize("step", ["write_segment", "write_index", "remove_segment"])

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.models.blocks import (
-    MODALITIES,
+from train.layers.blocks import (
     Projections,
     Stack,
     Steps,
@@ -16,6 +15,7 @@ from train.models.blocks import (
     read_out,
     residual_head,
 )
+from underspeech.clips import MODALITIES
 
 
 def _stacks(count: int, width: int, heads: int, layers: int, dropout: float) -> nn.ModuleList:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.models.attention import Attend, linear_attention, softmax_attention
-from train.models.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
+from train.layers.attention import Attend, linear_attention, softmax_attention
+from train.layers.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
 
 _LEAST_SELF_LAYERS = 3
 

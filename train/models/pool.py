@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.models.blocks import FullPrecision, Steps, StreamShape, fit_to_heads
-from train.models.dropout import Dropout
+from train.layers.blocks import FullPrecision, Steps, StreamShape, fit_to_heads
+from train.layers.dropout import Dropout
 
 
 class AttentionPool(nn.Module):

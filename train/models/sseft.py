@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from train.models.attention import softmax_attention
-from train.models.blocks import Attention, FullPrecision, Steps, StreamShape, fit_to_heads
-from train.models.dropout import Dropout
+from train.layers.attention import softmax_attention
+from train.layers.blocks import Attention, FullPrecision, Steps, StreamShape, fit_to_heads
+from train.layers.dropout import Dropout
 
 _DEVIATION = 0.02  # of the initial weights
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from train.jobs.plan import RUN, seed_folder
 from train.metrics import HEADLINE, headline_error
-from train.plan import RUN, seed_folder
 from train.predictions import read_predictions
 from train.report.intervals import Estimate, bounds_of_share, choose_units, difference, gap, holm, mean_loss
 from train.report.published import scores_on, title_of

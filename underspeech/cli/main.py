@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from underspeech.cli.running import snakemake_command
 from underspeech.errors import UserError
-from underspeech.jobs import explain
+from underspeech.jobs.runner import explain
+from underspeech.study.running import snakemake_command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,7 +54,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Count each stream's fresh, stale, empty and failed clips, and say why."""
-    from underspeech.cli.status import show_status
+    from underspeech.study.status import show_status
 
     show_status(dataset, streams or [], as_json)
 
@@ -70,7 +70,7 @@ def scores(dataset: Dataset) -> None:
 @app.command()
 def weights(sets: Annotated[list[str], typer.Argument(help="Sets or streams.", show_default=False)]) -> None:
     """Fetch every weight file and image that these sets need, for nodes with no network."""
-    from underspeech.cli.weights import fetch_for
+    from underspeech.study.weights import fetch_for
 
     fetch_for(sets)
 
@@ -84,7 +84,7 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", help="Erase. Without it nothing is changed.")] = False,
 ) -> None:
     """Show, then with --yes erase, the rows that no current clip or setting uses."""
-    from underspeech.cli.prune import prune_features
+    from underspeech.study.prune import prune_features
 
     prune_features(dataset, stream or [], yes)
 
@@ -97,7 +97,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace OUT even if it is not an earlier export.")] = False,
 ) -> None:
     """Write word-aligned Zarr, an MMSA pickle, or a summary of each clip. Stale features are built first."""
-    from underspeech.cli.export import export_set
+    from underspeech.study.export import export_set
 
     export_set(dataset, streams, out, force)
 
@@ -112,7 +112,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Score new recordings with a trained model. A long one gets a score for each window."""
-    from underspeech.cli.predict import predict_files
+    from underspeech.study.scorer import predict_files
 
     predict_files(result, media or [], text, as_json)
 
@@ -120,7 +120,7 @@ def predict(
 @app.command()
 def evaluate(result: Result, dataset: Dataset, as_json: AsJson = False) -> None:
     """Score a trained model on the test clips of another dataset."""
-    from underspeech.cli.evaluate import evaluate_on
+    from underspeech.study.evaluate import evaluate_on
 
     evaluate_on(result, dataset, as_json)
 
@@ -132,7 +132,7 @@ def inspect(
     out: Annotated[Path | None, typer.Option(help="Where to write the page.")] = None,
 ) -> None:
     """Write a page where a clip plays with its face box, words, pitch and face curves."""
-    from underspeech.cli.inspect import inspect_clip
+    from underspeech.study.inspect import inspect_clip
 
     inspect_clip(dataset, clip, out)
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from underspeech.clips import SPLITS, Clip, Dataset
 from underspeech.config import Limits
-from underspeech.csd import Sequence
 from underspeech.datasets.folders import files_under, require_folder
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import read_splits
 from underspeech.errors import UserError, some
-from underspeech.tables import read_table
-from underspeech.text_files import read_text
+from underspeech.formats.csd import Sequence
+from underspeech.formats.tables import read_table
+from underspeech.formats.text_files import read_text
 
 _SDK = "https://github.com/CMU-MultiComp-Lab/CMU-MultimodalSDK"
 _SAME_TIME = 0.02  # seconds between a label's times and its transcript line's

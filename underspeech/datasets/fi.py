@@ -9,8 +9,8 @@ from underspeech.config import Limits
 from underspeech.datasets.folders import files_under, require_folder
 from underspeech.datasets.layout import Layout
 from underspeech.errors import UserError
-from underspeech.pickles import read_pickle
-from underspeech.tables import read_table
+from underspeech.formats.pickles import read_pickle
+from underspeech.formats.tables import read_table
 
 # As distributed, a high `neuroticism` means emotional stability.
 TRAITS = ["openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism"]

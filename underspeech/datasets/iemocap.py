@@ -13,7 +13,7 @@ from underspeech.datasets.folders import files_under, require_folder
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.timings import Timings
 from underspeech.errors import UserError
-from underspeech.text_files import read_text
+from underspeech.formats.text_files import read_text
 
 _CLASSES = {"ang": "angry", "hap": "happy", "neu": "neutral", "sad": "sad"}
 _LABEL = re.compile(r"^\[([\d.]+) - ([\d.]+)\]\s+(Ses0(\d)([FM])\w*_([FM])\d+)\s+(\w+)", re.MULTILINE)

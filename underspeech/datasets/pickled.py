@@ -10,10 +10,10 @@ from underspeech.config import Limits
 from underspeech.datasets.layout import Layout
 from underspeech.errors import UserError
 from underspeech.files import read_record, write_json
+from underspeech.formats.split_pickles import SplitPickle, as_text
 from underspeech.hashes import digest_text, signature
 from underspeech.paths import STATE
 from underspeech.settings import OneOrMore
-from underspeech.split_pickles import SplitPickle, as_text
 
 _MULT_EMOTIONS = ("neutral", "happy", "sad", "angry")  # the order of MulT's four yes-or-no labels for IEMOCAP
 

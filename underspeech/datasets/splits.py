@@ -4,8 +4,8 @@ from collections import Counter
 from pathlib import PurePath
 
 from underspeech.clips import Clip
+from underspeech.formats.tables import Table
 from underspeech.hashes import digest_text
-from underspeech.tables import Table
 
 _SPELLINGS = {
     **dict.fromkeys(["train", "training", "trn"], "train"),

@@ -12,9 +12,9 @@ from underspeech.config import Limits
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import assign_splits, read_splits
 from underspeech.errors import some
+from underspeech.formats.tables import Table, read_table
 from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
-from underspeech.tables import Table, read_table
 
 CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end")
 _LABEL_ADVICE = " Empty the cell to leave the clip out; for classes, use `task: classification`."

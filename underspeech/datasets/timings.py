@@ -9,8 +9,8 @@ from underspeech.clips import Dataset
 from underspeech.config import Limits
 from underspeech.datasets.folders import files_under
 from underspeech.errors import UserError, some
-from underspeech.tables import read_table
-from underspeech.text_files import read_text
+from underspeech.formats.tables import read_table
+from underspeech.formats.text_files import read_text
 from underspeech.words import split_words
 
 Timings = list[tuple[str, float, float]]

@@ -1,0 +1,95 @@
+"""What a media file holds, read from FFmpeg's own description, since the bundled binary has no ffprobe."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from extract.faults import ClipFailed
+from extract.media.programs import Program, program_path
+from underspeech.config import Runtime
+
+# Plain containers only. Playlists and scripts (hls, concat, dash) would open other files.
+_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,mxf,dv,nut,ogg,gif,wav,w64,aiff,caf,au,flac,mp3,aac,ac3,amr,wv,nistsphere"  # noqa: E501
+SAFE_INPUT = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
+
+_OGG_PAGE = 2**16  # bytes, at most
+_TRACK = re.compile(r"^  Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Contents:
+    container: str
+    seconds: float | None  # as declared; what plays may be shorter
+    audio_track: int | None
+    video_track: int | None
+    pixels: int
+
+
+def ffmpeg_binary(runtime: Runtime) -> str:
+    return program_path(runtime.ffmpeg) if runtime.ffmpeg else _bundled_binary()
+
+
+@cache
+def _bundled_binary() -> str:
+    import imageio_ffmpeg
+
+    return imageio_ffmpeg.get_ffmpeg_exe()
+
+
+def address(path: str) -> str:
+    """Spelt so that FFmpeg takes no part of the name for a protocol or an option."""
+    return f"file:{Path(path).absolute()}"
+
+
+def probe(path: str, runtime: Runtime) -> Contents:
+    _check_length(path)
+    options = [part for name, value in SAFE_INPUT.items() for part in (f"-{name}", value)]
+    command = [ffmpeg_binary(runtime), "-hide_banner", "-nostdin", *options, "-i", address(path)]
+    with Program(command, runtime.limits.silent_seconds) as program:
+        _, said = program.finish()
+    container = re.search(r"^Input #0, (\S+), from", said, re.MULTILINE)
+    if not container:
+        if "not on whitelist" in said:
+            raise ClipFailed(f"{path} is a playlist, a picture or text, not a recording. Name the recording itself")
+        if "Error opening input" not in said and "Invalid data" not in said:
+            raise OSError(f"{command[0]} does not work as FFmpeg: {last_words(said)}")
+        raise ClipFailed(f"{path} is not a readable recording ({last_words(said)}). Copy or export it again")
+    duration = re.search(r"^  Duration: (\d+):(\d+):([\d.]+)", said, re.MULTILINE)
+    tracks = sorted(_TRACK.findall(said), key=lambda track: "(default)" not in track[2])
+    audio = next((int(number) for number, kind, _ in tracks if kind == "Audio"), None)
+    video = next((track for track in tracks if track[1] == "Video" and "attached pic" not in track[2]), None)
+    size = re.search(r", (\d+)x(\d+)", video[2]) if video else None
+    return Contents(
+        container[1],
+        int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3]) if duration else None,
+        audio,
+        int(video[0]) if video else None,
+        int(size[1]) * int(size[2]) if size else 0,
+    )
+
+
+def last_words(said: str) -> str:
+    lines = [re.sub(r"^(\[[^\]]*\] ?)+", "", line).strip(" .") for line in said.splitlines() if line.strip()]
+    telling = [line for line in lines if not line.startswith("Error opening input file")]
+    return "; ".join(dict.fromkeys(telling[-2:] or lines[-1:]))[:300] or "it said nothing"
+
+
+def _check_length(path: str) -> None:
+    """FFmpeg plays half a WAV, AVI or Ogg file without complaint, but their headers give sizes."""
+    try:
+        with Path(path).open("rb") as file:
+            header = file.read(8)
+            size = file.seek(0, 2)
+            file.seek(max(size - _OGG_PAGE, 0))
+            tail = file.read() if header.startswith(b"OggS") else b""
+    except (FileNotFoundError, PermissionError) as error:
+        raise ClipFailed(f"{path} cannot be opened: {error.strerror}", retry=True) from None
+    if not size:
+        raise ClipFailed(f"{path} has zero bytes. Copy it again")
+    declared = int.from_bytes(header[4:], "little") if header.startswith(b"RIFF") else 0
+    if size + 1024 < declared < 0x7FFF0000:  # a larger figure means that the writer did not know
+        raise ClipFailed(f"{path} is cut short: it has {size:,} of {declared + 8:,} bytes. Copy it again")
+    page = tail[tail.rfind(b"OggS\0") :]  # 27 bytes that end in a count of parts, then the parts' sizes
+    if page and (len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])):
+        raise ClipFailed(f"{path} is cut short: its last page is incomplete. Copy it again")

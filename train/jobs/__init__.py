@@ -1,0 +1,1 @@
+"""Planning a result's stale runs, and the jobs that fit, score and search."""

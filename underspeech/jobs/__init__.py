@@ -1,0 +1,1 @@
+"""What all jobs share: their plans, the runner, locks and devices."""

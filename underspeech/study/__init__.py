@@ -1,0 +1,1 @@
+"""The application: what a working folder holds, and what can be done with it. Here the two stages meet."""

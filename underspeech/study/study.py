@@ -1,0 +1,114 @@
+"""A working folder's configuration and plans. Here, and only here, the two stages meet."""
+
+from extract.extractors import EXTRACTORS, build_extractor, stream_entry
+from extract.jobs.plan import DatasetPlan, StreamPlan
+from train.jobs.plan import ResultPlan, StreamState
+from train.jobs.search_plan import SearchPlan, check_search
+from train.models import ARCHITECTURES, BASELINES
+from train.recipe import Recipe, recipe_for
+from underspeech.config import Config
+from underspeech.datasets import LAYOUTS, layout_of
+from underspeech.errors import UserError, look_up, suggest
+from underspeech.plugins import is_plugin
+from underspeech.progress import tell
+
+
+class Study:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.datasets: dict[str, DatasetPlan] = {}
+        self._results: dict[tuple[str, str], ResultPlan] = {}
+        check_entries(config)
+
+    def dataset(self, name: str) -> DatasetPlan:
+        if name not in self.datasets:
+            dataset = layout_of(self.config, name).load(self.config.limits)
+            for note in dataset.notes:
+                tell(f"Note on {name}: {note}.")
+            self.datasets[name] = DatasetPlan(name, dataset, self.config)
+        return self.datasets[name]
+
+    def stream(self, dataset: str, name: str) -> StreamPlan:
+        return self.dataset(dataset).stream(name)
+
+    def result(self, dataset: str, name: str) -> ResultPlan:
+        """`name` is MODEL_SET."""
+        if (dataset, name) not in self._results:
+            model, streams = _split(name)
+            self._results[dataset, name] = self._plan_result(
+                dataset, name, recipe_for(self.config, model, dataset), streams
+            )
+        return self._results[dataset, name]
+
+    def search(self, dataset: str, name: str) -> SearchPlan:
+        """`name` is SEARCH_SET."""
+        search, streams = _split(name)
+        settings = look_up("search", search, self.config.searches)
+        base = self._plan_result(dataset, f"{name}.search", recipe_for(self.config, settings.model, dataset), streams)
+        return SearchPlan(name, settings, self.config.models[settings.model], base)
+
+    def _plan_result(self, dataset: str, name: str, recipe: Recipe, streams: str) -> ResultPlan:
+        plans = [self.stream(dataset, stream) for stream in recipe.streams(self.config, streams)]
+        states = {
+            plan.name: StreamState(plan.extractor.modality, plan.keys.by_id, plan.failed, bool(plan.pending))
+            for plan in plans
+        }
+        return ResultPlan(dataset, self.dataset(dataset).dataset, name, recipe, states, self.config.runtime)
+
+    def experiments(self) -> list[tuple[str, str]]:
+        """(dataset, MODEL_SET) for everything that `experiments` lists."""
+        pairs = [
+            (dataset, f"{model}_{streams}")
+            for experiment in self.config.experiments
+            for dataset in experiment.datasets
+            for model in experiment.models
+            for streams in experiment.sets
+        ]
+        if {dataset for dataset, _ in pairs} == {"demo"}:
+            tell(
+                "No target was named, so this is the demo. For your data, name one such as results/mine/pool_lite.json."
+            )
+        return list(dict.fromkeys(pairs))
+
+
+def check_entries(config: Config) -> None:
+    """Checks every entry, used by this run or not, so that a misspelt key never passes in silence."""
+    for section, known in (
+        ("layouts", LAYOUTS),
+        ("extractors", EXTRACTORS),
+        ("architectures", {**ARCHITECTURES, **BASELINES}),
+    ):
+        for name in getattr(config, section):
+            if name not in known and not is_plugin(name):
+                raise UserError(f"config.yaml: unknown key `{section}.{name}`. {suggest(name, known)}")
+    for name in config.datasets:
+        layout_of(config, name)
+    runtime = config.runtime
+    for name, entry in config.streams.items():
+        for dataset in [None, *_exceptions(entry)]:
+            build_extractor(stream_entry(config, name, dataset), runtime, name)
+    for name, entry in config.models.items():
+        for dataset in [None, *_exceptions(entry), *_exceptions(config.train)]:
+            recipe_for(config, name, dataset)
+    for name in config.searches:
+        check_search(config, name)
+    for experiment in config.experiments:
+        for name in experiment.datasets:
+            look_up("dataset", name, config.datasets)
+        for name in experiment.models:
+            look_up("model", name, config.models)
+        for name in experiment.sets:
+            config.streams_of(name)
+
+
+def _split(name: str) -> tuple[str, str]:
+    model, _, streams = name.partition("_")
+    if not streams:
+        raise UserError(
+            f"'{name}' names no set. A result is called MODEL_SET, such as linmult_lite or pool_egemaps+bert."
+        )
+    return model, streams
+
+
+def _exceptions(entry: dict) -> list[str]:
+    return list(entry["datasets"]) if isinstance(entry.get("datasets"), dict) else []
