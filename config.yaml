@@ -110,6 +110,12 @@ searches:
 report:
   transcripts: false  # reports get passed on, so they quote no one unless you ask
 
+audio:
+  sample_rate: 16000  # of the mono WAVs that features/DATASET/audio.json lists
+
+# Yours, for your own rules (docs/workflow.md). It is never checked.
+user: {}
+
 # fast: half precision where the hardware has it and the rows stay the same to a cosine of 0.999.
 # exact: float32 and no batching across clips, so results repeat bit for bit on one machine.
 precision: fast

@@ -4,17 +4,14 @@ Entries under `datasets`, `streams` and `models` are checked by the layout, extr
 """
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from underspeech.errors import UserError, suggest
-from underspeech.formats.text_files import read_text
+from underspeech.formats.yaml_files import read_yaml
 from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText, Settings, check_name, merge, validate
 
@@ -47,6 +44,10 @@ class Search(Settings):
 
 class Report(Settings):
     transcripts: bool
+
+
+class Audio(Settings):
+    sample_rate: int = Field(ge=8000, le=192000)
 
 
 class Failures(Settings):
@@ -97,6 +98,8 @@ class Config(Runtime):
     train: dict[str, Any]
     searches: dict[str, Search]
     report: Report
+    audio: Audio
+    user: Any  # for the user's own rules, and never checked
     experiments: OneOrMore[Experiment]
 
     @property
@@ -147,29 +150,6 @@ def load_config(overrides: Mapping[str, Any] | None = None, local: Path | None =
     return config
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    reader = YAML(typ="safe", pure=True)
-    reader.Constructor = _KeysAsText
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
-    try:
-        values = reader.load(text)
-    except YAMLError as error:
-        raise UserError(_describe_yaml_error(path, text, error)) from None
-    if not isinstance(values, dict | None):
-        raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
-    return values or {}
-
-
-class _KeysAsText(SafeConstructor):
-    """Keeps names such as `007` or `2024-01-01` as they were typed."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        for key, _ in node.value:
-            if isinstance(key.value, str) and key.value != "<<":
-                key.tag = "tag:yaml.org,2002:str"
-        return super().construct_mapping(node, deep)
-
-
 def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     # A section whose lines are all commented out reads as null, and changes nothing.
     changes = {
@@ -191,20 +171,3 @@ def _refuse_misnamed(local: Path) -> None:
     for name in ("config.yml", "config.yaml.txt", "Config.yaml"):
         if local.with_name(name).exists():
             raise UserError(f"{name} would be ignored: only {local.name} is read. Rename it.")
-
-
-def _describe_yaml_error(path: Path, text: str, error: YAMLError) -> str:
-    mark = getattr(error, "problem_mark", None)
-    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-    if mark is None:
-        return f"{path} is not valid YAML: {problem}."
-    line = [*text.splitlines(), ""][min(mark.line, len(text.splitlines()))]
-    if isinstance(error, DuplicateKeyError):
-        problem, remedy = problem.split(" with value")[0], "Join the two entries into one."
-    elif "\t" in line:
-        remedy = "Indent with spaces, not tabs."
-    elif re.search(r'"[^"]*\\', line):
-        remedy = "Write the path with / or put it in single quotes."
-    else:
-        remedy = "Check the indentation, the brackets and the space after each colon."
-    return f"{path}, line {mark.line + 1}: {problem}. {remedy}"

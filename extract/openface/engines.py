@@ -9,9 +9,9 @@ from pathlib import Path
 
 from extract.media.probe import last_words
 from extract.media.programs import program_path
-from underspeech.config import read_yaml
 from underspeech.errors import UserError
 from underspeech.files import replacing
+from underspeech.formats.yaml_files import read_yaml
 from underspeech.hashes import FileHashes, digest
 from underspeech.paths import BUNDLE
 from underspeech.progress import tell

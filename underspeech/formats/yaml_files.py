@@ -1,0 +1,51 @@
+"""Reading a YAML file that a person typed."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+
+from underspeech.errors import UserError
+from underspeech.formats.text_files import read_text
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _KeysAsText
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        values = reader.load(text)
+    except YAMLError as error:
+        raise UserError(_describe_yaml_error(path, text, error)) from None
+    if not isinstance(values, dict | None):
+        raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
+    return values or {}
+
+
+class _KeysAsText(SafeConstructor):
+    """Keeps names such as `007` or `2024-01-01` as they were typed."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value != "<<":
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def _describe_yaml_error(path: Path, text: str, error: YAMLError) -> str:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    if mark is None:
+        return f"{path} is not valid YAML: {problem}."
+    line = [*text.splitlines(), ""][min(mark.line, len(text.splitlines()))]
+    if isinstance(error, DuplicateKeyError):
+        problem, remedy = problem.split(" with value")[0], "Join the two entries into one."
+    elif "\t" in line:
+        remedy = "Indent with spaces, not tabs."
+    elif re.search(r'"[^"]*\\', line):
+        remedy = "Write the path with / or put it in single quotes."
+    else:
+        remedy = "Check the indentation, the brackets and the space after each colon."
+    return f"{path}, line {mark.line + 1}: {problem}. {remedy}"
