@@ -35,6 +35,14 @@ class Source:
             return words
         raise NothingThere("no words")
 
+    @cached_property
+    def language(self) -> str | None:
+        """An ISO 639 code: the clip's own, else the one heard in transcribing it. None where neither is known."""
+        if self.clip.language or self.clip.text is not None:  # a clip with given text is never transcribed
+            return self.clip.language
+        transcript = self.rows_if_any(TRANSCRIPT)
+        return transcript.notes.get("language") if transcript else None
+
     def rows(self, role: str) -> Rows:
         """An upstream stream's rows. If it has none, this clip has none either, for the same reason."""
         outcome = self.upstream[role].outcome(self.clip.id)
