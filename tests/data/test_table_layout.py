@@ -167,3 +167,24 @@ def test_columns_under_other_names_and_speakers_spelt_twice_are_named(folder):
     assert "these are not read: participant" in read(folder, "media,participant\na.mp4,anna").notes[0]
     with pytest.raises(UserError, match="'speaker' is 'Anna' here but 'anna'"):
         read(folder, "media,speaker\na.mp4,anna\nb.mp4,Anna")
+
+
+def test_the_voice_is_found_by_track_channel_and_language(folder):
+    rows = ["a,1,left,de", "b,2,2,DE", "c,1.0,R,German", "d,,,de-DE", "e,,,ger", "f,,,Mandarin", "g,,,"]
+    clips = read(folder, "\n".join(["media,track,channel,language", *rows]), language="French").clips
+    assert [(clip.track, clip.channel) for clip in clips[:4]] == [(1, 1), (2, 2), (1, 2), (None, None)]
+    assert [clip.language for clip in clips] == [*["de"] * 5, "zh", "fr"]
+
+
+@pytest.mark.parametrize(("column", "cell"), [("channel", "0"), ("track", "first"), ("language", "Germna")])
+def test_a_voice_column_with_a_bad_cell_is_refused(folder, column, cell):
+    with pytest.raises(UserError, match=f"line 3: '{column}' is '{cell}'"):
+        read(folder, f"media,{column}\na,{'en' if column == 'language' else 1}\nb,{cell}")
+
+
+def test_voice_columns_that_mean_something_else_choose_nothing(folder):
+    dataset = read(folder, "media,split,channel,track,language\na,test,2,Sports,ko", groups=["channel", "language"])
+    clip = dataset.clips[0]
+    assert (clip.channel, clip.track, clip.language) == (None, None, None)
+    assert clip.groups == {"channel": "2", "language": "ko"}
+    assert all(f"'{name}'" in " ".join(dataset.notes) for name in ("channel", "track", "language"))

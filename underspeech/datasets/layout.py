@@ -3,12 +3,13 @@
 import unicodedata
 from pathlib import Path
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, field_validator
 
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
 from underspeech.datasets.timings import add_timings
 from underspeech.errors import UserError, some
+from underspeech.languages import language_code
 from underspeech.settings import PathText, Settings
 
 
@@ -16,6 +17,15 @@ class Layout(Settings):
     path: PathText
     max_seconds: PositiveFloat | None = None
     timings: PathText | None = None  # a table of words, or a folder of TextGrids
+    language: str | None = None  # of the speech, for clips that do not give their own
+
+    @field_validator("language")
+    @classmethod
+    def _as_code(cls, typed: str | None) -> str | None:
+        code = typed and language_code(typed)
+        if typed and not code:
+            raise ValueError(f"'{typed}' is no language. Write its English name or its ISO 639 code, such as de")
+        return code or None
 
     @property
     def location(self) -> Path:
@@ -37,6 +47,7 @@ class Layout(Settings):
             if clip.id in ids:
                 raise UserError(f"{self.path} holds the clip '{clip.id}' twice. Remove the second copy.")
             ids.add(clip.id)
+            clip.language = clip.language or self.language
             tidy_text(clip, limits)
             if clip.start is not None and clip.start < 0:
                 clip.start = 0.0

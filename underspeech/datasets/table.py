@@ -11,12 +11,13 @@ from underspeech.clips import SPLITS, Clip, Dataset, Task
 from underspeech.config import Limits
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import assign_splits, read_splits
+from underspeech.datasets.voices import VOICE_COLUMNS, read_voices
 from underspeech.errors import some
 from underspeech.formats.tables import Table, read_table
 from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
 
-CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end")
+CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end", *VOICE_COLUMNS)
 _LABEL_ADVICE = " Empty the cell to leave the clip out; for classes, use `task: classification`."
 
 
@@ -42,6 +43,7 @@ class TableLayout(Layout):
             for clip, cell in zip(dataset.clips, _spelt_one_way(table, name, table.texts(name)), strict=True):
                 if cell:
                     clip.groups[name] = cell
+        read_voices(table, dataset)
         self._read_sides(table, dataset)
         self._note_unread(table, dataset)
         return dataset
