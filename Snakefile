@@ -1,43 +1,25 @@
-# underspeech: recordings -> feature streams -> trained and scored models. See README.md.
-import os
-import sys
-
-from underspeech.study.rules import Dependencies
+# underspeech: recordings -> feature streams -> trained and scored models. See docs/workflow.md.
+#
+# Which clips and seeds are stale is worked out by content when a target is asked for. `jobs` then gives each rule
+# its inputs, its plan, and the requests that depend on the size of the work.
 from underspeech.settings import NAME
+from underspeech.study.rules import EXTRACTION_LOG, RUN_JOB, TRAINING_LOG, Jobs, receipt
 
-# -P keeps the working folder off the import path, so that a user's own train.py shadows nothing.
-PYTHON = [sys.executable, "-P", "-m"]
-os.environ["PYTHONSAFEPATH"] = "1"  # the same for the Snakemake that a cluster job starts
-needs = Dependencies(workflow, config)
+jobs = Jobs(workflow, config)
 
+# As a module, the default target is left to the Snakefile that uses it.
+if workflow.modifier.is_main_snakefile():
 
-wildcard_constraints:
-    dataset=NAME,
-    stream=r"[^/.]+(\.words)?",
-    name=r"[^/]+",
-    job=r"[^/.]+",
-
-
-rule all:
-    """Everything that `experiments` in the configuration lists."""
-    default_target: True
-    localrule: True
-    input:
-        needs.experiments,
+    rule all:
+        """Everything that `experiments` in the configuration lists."""
+        localrule: True
+        input:
+            jobs.experiments,
 
 
+include: "workflow/rules/audio.smk"
+include: "workflow/rules/video.smk"
+include: "workflow/rules/text.smk"
 include: "workflow/rules/features.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/pages.smk"
-
-
-onstart:
-    needs.start()
-
-
-onsuccess:
-    needs.finish()
-
-
-onerror:
-    needs.fail()

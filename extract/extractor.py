@@ -42,7 +42,6 @@ class Extractor:
     load_seconds = 1.0
     memory_mb = 0  # beyond what its rule asks for
 
-    undefined_at_zero: tuple[str, ...] = ()  # columns in which 0 stands for "no value", and so is left out of averages
     columns: list[str]  # set by `load` or, at the latest, by the first `extract`
 
     def __init__(self, settings: Any, runtime: Runtime) -> None:
@@ -59,6 +58,15 @@ class Extractor:
     def origin(self) -> str | None:
         """Where imported rows came from."""
         return None
+
+    @property
+    def image(self) -> str | None:
+        """The container image that it runs."""
+        return None
+
+    @property
+    def decodes(self) -> bool:
+        return "audio" in self.reads or "video" in self.reads
 
     def weights(self) -> Sequence[Weights]:
         return ()
@@ -108,4 +116,4 @@ class Extractor:
 
 
 def numbered_columns(width: int) -> list[str]:
-    return [f"dim{place}" for place in range(width)]
+    return [f"dim{index}" for index in range(width)]

@@ -1,128 +1,71 @@
 """Extracting a few clips in this process and into memory, exactly as the store would hold them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from extract.extractor import Extractor
-from extract.extractors import build_extractor, stream_entry
-from extract.jobs.keys import recipe_of
-from extract.jobs.plan import StreamPlan
 from extract.media.recording import Recording
 from extract.media.windows import in_groups
 from extract.outcomes import extract_outcomes
 from extract.source import TRANSCRIPT, Source
-from underspeech.clips import Clip, Dataset
-from underspeech.config import POOLED, Config
-from underspeech.errors import UserError
-from underspeech.hashes import digest
-from underspeech.store.rows import Outcome
-from underspeech.weights import weight_hashes
+from extract.spec import Resolved
+from underspeech.clips import Clip
+from underspeech.store.rows import Outcome, Outcomes
 
 
-@dataclass
 class Computed:
-    """A stream that computes its clips when asked, and holds them until it is told to forget."""
+    """The clips of one stream that have been computed so far."""
 
-    name: str
-    extractor: Extractor
-    recipe: dict[str, Any]
-    upstream: dict[str, "Computed"]
-    columns: list[str] = field(default_factory=list)
-    _outcomes: dict[str, Outcome] = field(default_factory=dict)
-    _loaded: bool = False
-
-    @classmethod
-    def like(cls, plan: StreamPlan) -> "Computed":
-        return cls(
-            plan.name, plan.extractor, plan.described, {role: cls.like(own) for role, own in plan.upstream.items()}
-        )
+    def __init__(self, stream: Resolved) -> None:
+        self.columns: list[str] = []
+        self.recipe: dict[str, Any] = stream.spec.to_json()
+        self.outcomes: dict[str, Outcome] = {}
 
     def outcome(self, clip: str) -> Outcome:
-        return self._outcomes[clip]
+        return self.outcomes[clip]
 
     def length(self, clip: str) -> int:
-        return len(self._outcomes[clip].rows or ())
+        return len(self.outcomes[clip].rows or ())
 
-    def with_upstream(self) -> Iterator["Computed"]:
-        yield self
-        for stream in self.upstream.values():
-            yield from stream.with_upstream()
 
-    def compute(self, clips: Sequence[Clip]) -> None:
-        clips = [clip for clip in clips if clip.id not in self._outcomes]
-        if not clips:
-            return
-        for role, stream in self.upstream.items():
-            stream.compute([clip for clip in clips if role != TRANSCRIPT or clip.text is None])
-        if not self._loaded:
-            self.extractor.load()
-            self._loaded = True
-        for group in in_groups(clips, self.extractor.group_size):
-            sources = [Source(clip, Recording(clip, self.extractor.runtime), self.upstream) for clip in group]
-            self._outcomes |= zip((clip.id for clip in group), extract_outcomes(self.extractor, sources), strict=True)
-        self.columns = self.extractor.columns or self.columns
+class InMemory:
+    """Keeps extractors loaded, and holds what they computed until it is told to forget."""
+
+    def __init__(self, stored: Mapping[Resolved, Outcomes] | None = None) -> None:
+        """The streams in `stored` are read from there."""
+        self._stored = stored or {}
+        self._streams: dict[Resolved, Computed] = {}
+        self._loaded: set[Resolved] = set()
+        self._analyses: dict[str, dict[Any, Any]] = {}  # by clip; shared, so that MediaPipe runs once
+
+    def compute(self, stream: Resolved, clips: Sequence[Clip]) -> Outcomes:
+        if stream in self._stored:
+            return self._stored[stream]
+        if stream not in self._streams:
+            self._streams[stream] = Computed(stream)
+        computed, extractor = self._streams[stream], stream.extractor
+        clips = [clip for clip in clips if clip.id not in computed.outcomes]
+        upstream = {
+            role: self.compute(other, [clip for clip in clips if role != TRANSCRIPT or clip.text is None])
+            for role, other in stream.upstream.items()
+        }
+        if clips and stream not in self._loaded:
+            extractor.load()
+            self._loaded.add(stream)
+        for group in in_groups(clips, extractor.group_size):
+            sources = [Source(clip, Recording(clip, extractor.runtime), upstream) for clip in group]
+            for source in sources:
+                source.recording.analyses = self._analyses.setdefault(source.clip.id, {})
+            computed.outcomes |= zip((clip.id for clip in group), extract_outcomes(extractor, sources), strict=True)
+        computed.columns = extractor.columns or computed.columns
+        return computed
+
+    def warnings(self, clip: str) -> list[str]:
+        """What any stream had to say about the clip, upstream ones included."""
+        outcomes = [computed.outcomes[clip] for computed in self._streams.values() if clip in computed.outcomes]
+        notes = [outcome.rows.notes for outcome in outcomes if outcome.rows]
+        return list(dict.fromkeys(warning for note in notes for warning in note.get("warnings", ())))
 
     def forget(self) -> None:
-        for stream in self.with_upstream():
-            stream._outcomes.clear()
-
-
-class Restorer:
-    """Builds streams again from the recipes a trained model saved. The configuration only says where things are."""
-
-    def __init__(self, config: Config, precision: str, transcribe: bool) -> None:
-        self._config, self._transcribe = config, transcribe
-        self._runtime = config.runtime.model_copy(update={"precision": precision})
-        self._made: dict[str, Computed] = {}
-
-    def configured(self, name: str) -> Computed:
-        """A stream that the model had no need of, as config.yaml has it."""
-        extractor = build_extractor(entry := stream_entry(self._config, name, None), self._runtime, name)
-        return self.restore(name, recipe_of(entry["extractor"], extractor, weight_hashes()))
-
-    def restore(self, name: str, recipe: dict[str, Any]) -> Computed:
-        if (identity := digest(recipe)) not in self._made:
-            extractor = self._extractor(name, recipe)
-            names = {"stream": name.removesuffix(POOLED), "track": "face"}
-            saved = {
-                role: own for role, own in recipe.get("upstream", {}).items() if role != TRANSCRIPT or self._transcribe
-            }
-            upstream = {role: self.restore(names.get(role, role), own) for role, own in saved.items()}
-            if self._transcribe and "text" in extractor.reads and TRANSCRIPT not in upstream:
-                upstream[TRANSCRIPT] = self.configured(TRANSCRIPT)
-            self._made[identity] = Computed(name, extractor, recipe, upstream)
-        return self._made[identity]
-
-    def _extractor(self, name: str, recipe: dict[str, Any]) -> Extractor:
-        kind, settings = recipe["extractor"], recipe["settings"]
-        if "origin" in recipe:
-            raise UserError(
-                f"The model reads '{name}', which was imported from {recipe['origin']} and cannot be computed from a "
-                "recording. Import the new clips' features as a dataset, and use `underspeech evaluate`."
-            )
-        today = stream_entry(self._config, name, None) if name in self._config.streams else {}
-        entry = {**self._config.extractors.get(kind, {}), **(today if today.get("extractor") == kind else {})}
-        entry |= {**settings, "extractor": kind, "modality": recipe.get("modality")}
-        if kind == "pooled":
-            entry |= {"stream": "stream", "words": "words"}
-        if (pinned := recipe["weights"].get(settings.get("model"), "")).startswith("revision:"):
-            entry["revision"] = pinned.removeprefix("revision:")
-        if settings.get("given_only"):  # new recordings come without timings, so they are aligned
-            return build_extractor({**entry, "given_only": False}, self._runtime, name)
-        extractor = build_extractor(entry, self._runtime, name)
-        extractor.adapt_to(Dataset([]))
-        refuse_other_features(name, recipe, recipe_of(kind, extractor, weight_hashes()))
-        return extractor
-
-
-def refuse_other_features(name: str, trained: dict[str, Any], present: dict[str, Any]) -> None:
-    for part in ("extractor", "version", "code", "settings", "weights", "precision"):
-        if trained.get(part) != present.get(part):
-            raise UserError(
-                f"The model was trained on other '{name}' features. Their {part} then: {trained.get(part)}; "
-                f"now: {present.get(part)}. Restore that, or train the model again."
-            )
-    for role, own in present.get("upstream", {}).items():
-        if role in ("stream", "track") and role in trained.get("upstream", {}):
-            refuse_other_features(name, trained["upstream"][role], own)
+        self._analyses.clear()
+        for computed in self._streams.values():
+            computed.outcomes.clear()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from train.inputs import Inputs, Survey, survey
+from train.jobs.plan import LearningPlan
 from train.models import BASELINES
 from train.recipe import Recipe
 from train.targets import Targets
@@ -57,18 +58,18 @@ def new_model(recipe: Recipe, targets: Targets, runtime: Runtime) -> Model:
     return NeuralModel(recipe, targets, runtime)
 
 
-def split_of(plan: dict[str, Any], targets: Targets, name: str) -> Split:
-    clips = plan["clips"][name]
+def split_of(plan: LearningPlan, targets: Targets, name: str) -> Split:
+    clips = plan.clips[name]
     return Split(list(clips), targets.encode(list(clips.values())))
 
 
-def pose_problem(plan: dict[str, Any], inputs: Inputs, targets: Targets) -> Problem:
+def pose_problem(plan: LearningPlan, inputs: Inputs, targets: Targets) -> Problem:
     train = split_of(plan, targets, "train")
     if most := inputs.reading.train_clips:  # the same subset for every seed and model
         places = sorted(sorted(range(len(train.ids)), key=lambda place: digest_text(train.ids[place]))[:most])
         train = Split([train.ids[place] for place in places], train.labels[places])
     surveys = survey(inputs, train.ids, with_moments=True)
-    refuse_unusable(plan["dataset"], inputs, "train", train.ids, surveys)
+    refuse_unusable(plan.dataset, inputs, "train", train.ids, surveys)
     return Problem(inputs, targets, train, split_of(plan, targets, "valid"), surveys)
 
 

@@ -67,6 +67,7 @@ class Jobs(Settings):
     batch_minutes: PositiveFloat
     save_seconds: float = Field(ge=0)
     train_threads: PositiveInt
+    max_minutes: PositiveInt
 
 
 class Runtime(Settings):
@@ -106,11 +107,14 @@ class Config(Runtime):
     def runtime(self) -> Runtime:
         return Runtime(**{name: getattr(self, name) for name in Runtime.model_fields})
 
+    def has_stream(self, name: str) -> bool:
+        return name.removesuffix(POOLED) in self.streams
+
     def streams_of(self, name: str) -> list[str]:
         """The streams of a SET, in an order that does not depend on how it was written."""
         streams = {stream for part in name.split("+") for stream in self.sets.get(part, [part])}
         for stream in streams:
-            if stream.removesuffix(POOLED) not in self.streams:
+            if not self.has_stream(stream):
                 raise UserError(f"Unknown set or stream '{stream}'. {suggest(stream, [*self.sets, *self.streams])}")
         return sorted(streams)
 

@@ -29,3 +29,7 @@ def some(items: Sequence[object], most: int = 5) -> str:
     """The first few items, and how many were left out."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

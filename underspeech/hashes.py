@@ -7,10 +7,12 @@ import stat
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from underspeech.files import read_record, write_json
+from underspeech.paths import HASHES
 from underspeech.progress import Progress
 
 _NOTED_BYTES = 2**30  # hashing less than this is over before anyone wonders
@@ -47,8 +49,12 @@ class FileHashes:
 
     def __init__(self, memory: Path | None = None) -> None:
         self._memory = memory
-        self._remembered: dict[str, list[Any]] = read_record(memory) if memory else {}  # path: [*signature, hash]
         self._seen: dict[str, str | None] = {}
+
+    @cached_property
+    def _remembered(self) -> dict[str, list[Any]]:
+        """path: [*signature, hash]"""
+        return read_record(self._memory) if self._memory else {}
 
     def of(self, path: str | Path) -> str | None:
         """None for a file that is missing or unreadable."""
@@ -105,3 +111,7 @@ class FileHashes:
         if self._memory:
             with suppress(PermissionError):  # `status` works in someone else's folder, only slower
                 write_json(self._memory, self._remembered)
+
+
+def dataset_hashes(dataset: str) -> FileHashes:
+    return FileHashes(HASHES / f"{dataset}.json")

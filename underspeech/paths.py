@@ -6,6 +6,7 @@ _PACKAGE = Path(__file__).parent
 
 # Holds the Snakefile, the default configuration and the demo: inside a wheel, or the checkout.
 BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+SNAKEFILE = str(BUNDLE / "Snakefile")
 
 FEATURES = Path("features")
 RESULTS = Path("results")
@@ -15,6 +16,9 @@ LOGS = Path("logs")
 STATE = Path(".underspeech")
 PLANS = STATE / "plans"
 ERRORS = STATE / "errors"
+HASHES = STATE / "hashes"
+
+ALIGNED = ".aligned.zarr"  # ends the name of a set's word-aligned tensors, which lie beside the stores
 
 
 def store_of(dataset: str, stream: str) -> Path:
@@ -23,3 +27,12 @@ def store_of(dataset: str, stream: str) -> Path:
 
 def summary_of(dataset: str, stream: str) -> Path:
     return FEATURES / dataset / f"{stream}.json"
+
+
+def stored_streams(dataset: str) -> list[str]:
+    return sorted(store.stem for store in (FEATURES / dataset).glob("*.zarr") if not store.name.endswith(ALIGNED))
+
+
+def stored_results(dataset: str) -> list[str]:
+    """Each as MODEL_SET."""
+    return sorted(path.stem for path in (RESULTS / dataset).glob("[!.]*_*.json"))

@@ -18,8 +18,9 @@ from benchmarks.speed.cases import (
     random_clips,
 )
 from extract.extractors import build_extractor, stream_entry
-from extract.jobs.batch import Batch
+from extract.jobs.batch import Batch, BatchPlan
 from extract.jobs.plan import DatasetPlan
+from extract.jobs.scheduling import Extraction
 from extract.media.recording import Recording
 from extract.media.windows import in_groups
 from extract.networks.frozen import Frozen
@@ -37,7 +38,6 @@ from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
 from underspeech.jobs.devices import keep_freed_memory
-from underspeech.jobs.plans import PlanShelf
 from underspeech.paths import store_of
 
 
@@ -121,7 +121,8 @@ def whole_batch(dataset: str, stream: str) -> Figures:
     """A batch job from its first clip to its last write, and the part of that spent in the network."""
     config = load_config()
     plan = DatasetPlan(dataset, layout_of(config, dataset).load(config.limits), config).stream(stream)
-    (receipt,) = plan.shelve_batches(PlanShelf(), workers=1)
+    batch = Extraction(workers=lambda _: 1).index_job(plan).after[0].plan()
+    assert isinstance(batch, BatchPlan)
     call, spans = Frozen.__call__, []
 
     def timed(self: Frozen, **inputs: Any) -> np.ndarray:
@@ -132,7 +133,7 @@ def whole_batch(dataset: str, stream: str) -> Figures:
 
     Frozen.__call__ = timed  # type: ignore[method-assign]
     begun: list[float] = []
-    Batch(receipt.with_suffix(".json")).run(lambda _: begun.append(time.perf_counter()), (), {})
+    Batch(batch).run(lambda _: begun.append(time.perf_counter()), (), {})
     return {"seconds": time.perf_counter() - begun[0], "in_network": sum(spans)}
 
 

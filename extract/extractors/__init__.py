@@ -5,7 +5,7 @@ from typing import Any
 from extract.extractor import Extractor
 from underspeech.config import Config, Runtime
 from underspeech.errors import UserError, look_up
-from underspeech.plugins import find
+from underspeech.plugins import find, is_plugin
 from underspeech.settings import merge, validate
 
 EXTRACTORS = {
@@ -39,9 +39,21 @@ def stream_entry(config: Config, stream: str, dataset: str | None) -> dict[str, 
     return merge(config.extractors.get(entry["extractor"], {}), entry)
 
 
-def build_extractor(entry: dict[str, Any], runtime: Runtime, stream: str) -> Extractor:
-    kind = find("extractor", entry["extractor"], EXTRACTORS)
+def extractor_class(name: str) -> type[Extractor]:
+    kind = find("extractor", name, EXTRACTORS)
     if not (isinstance(kind, type) and issubclass(kind, Extractor)):
-        raise UserError(f"config.yaml: {entry['extractor']} must be a subclass of extract.Extractor.")
+        raise UserError(f"config.yaml: {name} must be a subclass of extract.Extractor.")
+    return kind
+
+
+def build_extractor(entry: dict[str, Any], runtime: Runtime, stream: str) -> Extractor:
+    kind = extractor_class(entry["extractor"])
     values = {key: value for key, value in entry.items() if key != "extractor"}
     return kind(validate(kind.Settings, values, f"streams.{stream}"), runtime)
+
+
+def rule_of(name: str) -> str:
+    """The workflow's rule that runs this extractor."""
+    if is_plugin(name):
+        return "plugin"
+    return "imports" if EXTRACTORS[name].startswith("extract.importers.") else name

@@ -65,6 +65,10 @@ class OpenFace(Extractor):
         settled = {"engine": engine.kind, "program": engine.program, "image": engine.image, "tracker": tracker}
         self.settings = self.settings.model_copy(update=settled)
 
+    @property
+    def image(self) -> str | None:
+        return self._engine.image
+
     def upstream(self) -> dict[str, str]:
         return {"track": self.settings.track} if self.settings.track else {}
 

@@ -9,6 +9,7 @@ from extract.faults import ClipFailed
 from extract.source import Source
 from underspeech.config import Runtime
 from underspeech.errors import UserError
+from underspeech.store.averages import defined_values
 from underspeech.store.rows import Rows
 
 _LEAST_OVERLAP = 1e-5  # seconds, as in the CMU SDK
@@ -19,6 +20,7 @@ class Pooled(Extractor):
         stream: str
         words: str
         embeds: bool
+        skip_placeholders: bool = False  # models of format 1 were trained on means that count them
 
     settings: Settings
     reads = ("text",)
@@ -60,12 +62,15 @@ class Pooled(Extractor):
                 f"The rows of '{self.settings.stream}' have no times, so they cannot be pooled to words. "
                 "Give the stream a `rate`, or use a model that needs no alignment."
             )
-        members = [places[rows.valid[places]] for places in members]
+        members = [indices[rows.valid[indices]] for indices in members]
+        defined = defined_values(rows.data, self.columns) if self.settings.skip_placeholders else None
+        values = rows.data if defined is None else np.where(defined, rows.data, 0)
         data = np.zeros((count, len(self.columns)), np.float32)
-        for word, places in enumerate(members):
-            if len(places):
-                data[word] = rows.data[places].mean(axis=0, dtype=np.float64)
-        return Rows(data, words.time, np.array([len(places) > 0 for places in members]), words=source.words)
+        for word, indices in enumerate(members):
+            # A word without a voiced frame gets 0, the placeholder, which later averages leave out in turn.
+            counts = len(indices) if defined is None else defined[indices].sum(axis=0)
+            data[word] = values[indices].sum(axis=0, dtype=np.float64) / np.maximum(counts, 1)
+        return Rows(data, words.time, np.array([len(indices) > 0 for indices in members]), words=source.words)
 
 
 def _rows_under(words: Rows, rows: Rows) -> list[np.ndarray]:

@@ -1,45 +1,90 @@
-"""The local job that ends a stream's work: write the index, and stop the run if too many clips failed."""
+"""The job that ends a stream's work: write the index and the summary, or stop the run if too many clips failed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from pathlib import Path
+from typing import Any
 
 from underspeech.config import Failures
-from underspeech.errors import UserError
-from underspeech.files import read_json, write_json
-from underspeech.hashes import FileHashes
+from underspeech.errors import UserError, counted, some
+from underspeech.files import write_json
+from underspeech.hashes import dataset_hashes
+from underspeech.jobs.plans import Plan
 from underspeech.paths import store_of, summary_of
 from underspeech.progress import tell
 from underspeech.store.catalogue import Catalogue
-from underspeech.store.index import write_index
-from underspeech.store.segment import remove_segment
+from underspeech.store.entries import FORMAT_VERSION, Entry, StreamKeys
+from underspeech.store.index import build_index
+from underspeech.store.reader import Stream
+from underspeech.store.segment import remove_segment, write_group
 
 _SHOWN = 5
 
 
-def index_stream(plan: Path) -> None:
-    wanted = read_json(plan)
-    dataset, stream = wanted["dataset"], wanted["stream"]
-    store = store_of(dataset, stream)
-    catalogue = Catalogue(store, FileHashes())
-    summary = write_index(store, catalogue, wanted)
+class IndexPlan(Plan):
+    work = "extract.jobs.indexing:index_stream"
+
+    stream: StreamKeys
+    failures: Failures
+
+
+def index_stream(plan: IndexPlan) -> None:
+    wanted = plan.stream
+    catalogue = Catalogue(store_of(wanted.dataset, wanted.name), dataset_hashes(wanted.dataset))
+    index = build_index(catalogue, wanted)
+    write_group(catalogue.store, index)
     for folder in catalogue.damaged:
         remove_segment(folder)
-    check_failures(dataset, stream, summary["failed"], len(wanted["keys"]), Failures(**wanted["failures"]))
-    counts = ", ".join(f"{count} {state}" for state, count in summary["clips"].items() if count and state != "empty")
-    for reason, count in Counter(summary["empty"].values()).most_common(_SHOWN):
-        counts += f", {count} empty ({reason})"
-    tell(f"{dataset}/{stream}: {counts.removeprefix(', ')}{_list(summary['failed'])}")
-    write_json(summary_of(dataset, stream), {"dataset": dataset, "stream": stream, **summary}, indent=1)
+    stream = Stream(catalogue.store, index, catalogue.segments)
+    entries = {clip: stream.entry(clip) for clip in stream}
+    summary = {
+        "dataset": wanted.dataset,
+        "stream": wanted.name,
+        "format_version": FORMAT_VERSION,
+        "digest": wanted.digest,
+        **account_for(wanted.dataset, wanted.name, entries, plan.failures),
+        "rows": sum(map(stream.length, stream)),
+        "valid_rows": sum(entry.get("valid_rows", 0) for entry in entries.values()),
+        "recipe": stream.recipe,
+        "columns": stream.columns,
+    }
+    write_json(summary_of(wanted.dataset, wanted.name), summary, indent=1)
+
+
+def account_for(dataset: str, stream: str, entries: Mapping[str, Entry], allowed: Failures) -> dict[str, Any]:
+    """Says what became of the clips, and returns that for the summary. Raises UserError if too many failed."""
+    states = Counter(entry["state"] for entry in entries.values())
+    failed, empty = (
+        {clip: entry["reason"] for clip, entry in entries.items() if entry["state"] == state}
+        for state in ("failed", "empty")
+    )
+    check_failures(dataset, stream, failed, len(entries), allowed)
+    warnings = defaultdict(list)
+    for clip, entry in entries.items():
+        for warning in entry.get("notes", {}).get("warnings", ()):
+            warnings[warning].append(clip)
+    counts = [f"{states[state]} {state}" for state in ("fresh", "failed") if states[state]]
+    counts += [f"{count} empty ({reason})" for reason, count in Counter(empty.values()).most_common(_SHOWN)]
+    tell("\n".join([f"{dataset}/{stream}: {', '.join(counts)}{_list(failed)}", *warning_lines(stream, warnings)]))
+    return {
+        "clips": {state: states[state] for state in ("fresh", "empty", "failed")},
+        "failed": failed,
+        "empty": empty,
+        "warnings": warnings,
+    }
+
+
+def warning_lines(stream: str, warnings: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"Warning on {stream}, {counted(len(clips), 'clip')} ({some(clips, 3)}): {warning.rstrip('.')}."
+        for warning, clips in warnings.items()
+    ]
 
 
 def check_failures(dataset: str, stream: str, failed: Mapping[str, str], total: int, allowed: Failures) -> None:
     if len(failed) == total or (len(failed) > allowed.count and len(failed) > allowed.share * total):
         remedy = "" if len(failed) == total else "\nTo go on with these clips masked, raise `failures.share`."
-        raise UserError(
-            f"{dataset}/{stream}: {len(failed)} of {total} clips failed.{_list(failed)}\n"
-            f"`underspeech status {dataset} {stream}` lists them.{remedy}"
-        )
+        listed = f"\n`underspeech status {dataset} {stream}` lists them." if len(failed) > _SHOWN else ""
+        raise UserError(f"{dataset}/{stream}: {len(failed)} of {total} clips failed.{_list(failed)}{listed}{remedy}")
 
 
 def _list(failed: Mapping[str, str]) -> str:

@@ -2,36 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from extract.extractor import Extractor, Input
 from extract.source import TRANSCRIPT
 from underspeech.clips import Clip
 from underspeech.hashes import FileHashes, digest, digest_text
-from underspeech.plugins import code_digest, is_plugin
-from underspeech.weights import WeightFile, weight_hashes
+from underspeech.store.entries import Entry, no_rows
 
-Unread = dict[str, dict[str, Any]]  # id: index entry, for clips known to have no rows without opening anything
-
-
-def recipe_of(name: str, extractor: Extractor, hashes: FileHashes) -> dict[str, Any]:
-    """What decides a stream's values besides the clips. Its digest is part of every key."""
-    settings = extractor.settings.model_dump(mode="json", exclude={"modality", *extractor.locations})
-    return {
-        "extractor": name,
-        "version": extractor.version,
-        **({"code": code_digest(name)} if is_plugin(name) else {}),
-        "settings": settings,
-        "weights": extractor.identity(hashes),
-        **({"precision": extractor.runtime.precision} if extractor.neural else {}),
-    }
-
-
-def unpinned_hashes(extractor: Extractor) -> dict[str, str]:
-    """The hashes of downloads for which none was known beforehand, so that the recipe records what was used."""
-    files = [weights for weights in extractor.weights() if isinstance(weights, WeightFile) and not weights.sha256]
-    return {file.name: f"sha256:{weight_hashes().of(extractor.path_of(file))}" for file in files}
+Unread = dict[str, Entry]  # by id, for clips known to have no rows without opening anything
 
 
 def files_read(clip: Clip, extractor: Extractor) -> list[str]:
@@ -43,6 +22,7 @@ def files_read(clip: Clip, extractor: Extractor) -> list[str]:
 class Keys:
     by_id: dict[str, str]
     unread: Unread
+    by_content: bool  # False where a key stands for an id alone, and so means nothing in another dataset
 
 
 @dataclass
@@ -60,14 +40,10 @@ class KeyMaker:
         self._clips, self._hashes = clips, hashes
         self._facts: dict[Input, _Facts] = {}
 
-    @cached_property
-    def lacks_text(self) -> bool:
-        return any(clip.text is None for clip in self._clips)
-
-    def keys(self, extractor: Extractor, recipe: dict[str, Any], upstream: Mapping[str, Keys]) -> Keys:
+    def keys(self, extractor: Extractor, basis: dict[str, Any], upstream: Mapping[str, Keys]) -> Keys:
         inputs = [self._input(kind) for kind in extractor.reads]
         if type(extractor).files is not Extractor.files:
-            inputs.append(self._own_files(extractor))
+            inputs.append(self._other_files(extractor))
         for role, keys in sorted(upstream.items()):
             needed = [role != TRANSCRIPT or clip.text is None for clip in self._clips]
             facts = _Facts([key if used else "" for key, used in zip(keys.by_id.values(), needed, strict=True)])
@@ -77,12 +53,14 @@ class KeyMaker:
                     clip: entry for clip, entry in keys.unread.items() if clip in used and entry["state"] == "failed"
                 }
             inputs.append(facts)
-        if not inputs:
+        by_content = bool(inputs)
+        if not by_content:
             inputs.append(_Facts([clip.id for clip in self._clips]))
-        prefix = digest(recipe)
+        by_content &= all(keys.by_content for keys in upstream.values())
+        prefix = digest(basis)
         parts = zip(*(facts.texts for facts in inputs), strict=True)
         by_id = {clip.id: digest_text(prefix + "\0".join(part)) for clip, part in zip(self._clips, parts, strict=True)}
-        return Keys(by_id, {clip: entry for facts in inputs for clip, entry in facts.unread.items()})
+        return Keys(by_id, {clip: entry for facts in inputs for clip, entry in facts.unread.items()}, by_content)
 
     def _input(self, kind: Input) -> _Facts:
         if kind not in self._facts:
@@ -105,7 +83,7 @@ class KeyMaker:
         for clip, path in zip(self._clips, paths, strict=True):
             content = self._hashes.of(path) if path else None
             if content is None:
-                facts.unread[clip.id] = _missing(path) if path else _entry("empty", "no media")
+                facts.unread[clip.id] = _missing(path) if path else no_rows("empty", "no media")
                 facts.texts.append("missing" if path else "none")
                 continue
             span = content if kind == "audio" and clip.audio else f"{content} {float(clip.start or 0)} {clip.end}"
@@ -116,14 +94,14 @@ class KeyMaker:
             facts.texts.append(span)
         return facts
 
-    def _own_files(self, extractor: Extractor) -> _Facts:
+    def _other_files(self, extractor: Extractor) -> _Facts:
         paths = [extractor.files(clip) for clip in self._clips]
-        self._hashes.learn(path for own in paths for path in own)
+        self._hashes.learn(path for files in paths for path in files)
         facts = _Facts([])
-        for clip, own in zip(self._clips, paths, strict=True):
-            contents = [self._hashes.of(path) for path in own]
+        for clip, files in zip(self._clips, paths, strict=True):
+            contents = [self._hashes.of(path) for path in files]
             if None in contents:
-                facts.unread[clip.id] = _missing(own[contents.index(None)])
+                facts.unread[clip.id] = _missing(files[contents.index(None)])
             # One file may hold many clips, so which clip it is matters too.
             facts.texts.append(f"{contents} {clip.id} {clip.source} {clip.span_in_source}")
         return facts
@@ -133,9 +111,5 @@ def _recording(clip: Clip, kind: Input) -> str | None:
     return clip.audio or clip.media if kind == "audio" else clip.media
 
 
-def _missing(path: str) -> dict[str, Any]:
-    return _entry("failed", f"{path} is missing or unreadable. Put it there, or correct the path")
-
-
-def _entry(state: str, reason: str) -> dict[str, Any]:
-    return {"state": state, "reason": reason, "start": 0, "stop": 0}
+def _missing(path: str) -> Entry:
+    return no_rows("failed", f"{path} is missing or unreadable. Put it there, or correct the path")

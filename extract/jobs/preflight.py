@@ -7,6 +7,7 @@ from extract.jobs.indexing import check_failures
 from extract.jobs.plan import StreamPlan
 from extract.media.probe import ffmpeg_binary
 from extract.media.programs import Program
+from extract.spec import Resolved
 from underspeech.config import POOLED, Config
 from underspeech.errors import UserError
 from underspeech.weights import fetch
@@ -24,19 +25,20 @@ def check_inputs(plan: StreamPlan) -> None:
         )
 
 
-def make_ready(extractors: Iterable[tuple[str, Extractor]], config: Config) -> None:
-    """Reports everything that is missing at once. `extractors` pairs each with its stream's name."""
+def make_ready(streams: Iterable[Resolved], config: Config) -> None:
+    """Reports everything that is missing at once."""
     faults: dict[str, list[str]] = {}
-    for stream, extractor in extractors:
+    for stream in dict.fromkeys(streams):
+        extractor = stream.extractor
         try:
             extractor.check()
             for weights in extractor.weights():
                 fetch(weights, extractor.runtime)
             extractor.prepare()
         except UserError as error:
-            faults.setdefault(str(error), []).append(stream)
+            faults.setdefault(str(error), []).append(stream.name)
     if faults:
-        lines = [f"\n  {', '.join(sorted(set(streams)))}: {fault}" for fault, streams in faults.items()]
+        lines = [f"\n  {', '.join(sorted(set(names)))}: {fault}" for fault, names in faults.items()]
         raise UserError(f"No job was started, because something is missing.{''.join(lines)}{_others(config, faults)}")
     if config.ffmpeg:
         with Program([ffmpeg_binary(config), "-version"], config.limits.silent_seconds) as program:

@@ -6,23 +6,23 @@ import os
 import signal
 import struct
 import threading
-from pathlib import Path
 from types import FrameType
 
-from extract.jobs.batch import Batch
+from extract.jobs.batch import Batch, BatchPlan
 from underspeech.jobs.runner import leave, work_and_leave
 
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 _RANGE = struct.Struct("qq")
 
 
-def supervise(plan: Path, log: Path) -> None:
+def supervise(plan: BatchPlan) -> None:
+    os.environ["HF_HUB_OFFLINE"] = "1"  # weights were fetched before the first job; no library may go looking
     in_hand = mmap.mmap(-1, _RANGE.size)  # shared with the child, and still readable after its death
     suspects: set[int] = set()
     crashed: dict[int, str] = {}
 
-    def begin(places: range) -> None:
-        _RANGE.pack_into(in_hand, 0, places.start, places.stop)
+    def begin(clips: range) -> None:
+        _RANGE.pack_into(in_hand, 0, clips.start, clips.stop)
 
     while True:
         begin(range(0))
@@ -30,7 +30,7 @@ def supervise(plan: Path, log: Path) -> None:
         if not (child := os.fork()):
             os.close(lifeline)
             _end_with_parent(orphaned)
-            work_and_leave(log, lambda: Batch(plan).run(begin, suspects, crashed))
+            work_and_leave(lambda: Batch(plan).run(begin, suspects, crashed))
         os.close(orphaned)
         status = _wait(child)
         os.close(lifeline)
@@ -38,13 +38,13 @@ def supervise(plan: Path, log: Path) -> None:
             return
         if status > 0:  # the child has said why
             leave(status)
-        cause, places = signal.Signals(-status), range(*_RANGE.unpack(in_hand))
-        if cause not in _CRASHES or not places:
+        cause, clips = signal.Signals(-status), range(*_RANGE.unpack(in_hand))
+        if cause not in _CRASHES or not clips:
             hint = "; was it out of memory?" if cause == signal.SIGKILL else ""
             raise OSError(f"the extractor was ended by {cause.name}{hint}")
-        if len(places) == 1:
-            crashed[places[0]] = f"it crashed the extractor ({cause.name}). Export the clip again"
-        suspects.update(places)
+        if len(clips) == 1:
+            crashed[clips[0]] = f"it crashed the extractor ({cause.name}). Export the clip again"
+        suspects.update(clips)
 
 
 def _end_with_parent(orphaned: int) -> None:

@@ -8,7 +8,7 @@ import pytest
 import zarr
 from support.real_data import CHECKOUT, DEMO, SHARED, data, need
 
-from underspeech.study.scorer import predict_files
+from underspeech.cli.predict import predict_files
 
 MODELS = [
     *(("d", f"{model}_three") for model in ("mean", "linear", "pool", "linmult")),

@@ -5,20 +5,18 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import underspeech
-from extract.jobs.batch import Batch
-from extract.jobs.indexing import index_stream
-from extract.jobs.preflight import check_inputs, make_ready
-from train.jobs.fit import train_seed
-from train.jobs.score import score_result
-from underspeech.config import load_config
+from extract.jobs.batch import Batch, BatchPlan
+from extract.jobs.preflight import make_ready
 from underspeech.files import read_json
-from underspeech.jobs.plans import PlanShelf
+from underspeech.jobs.plans import read_plan, write_plan
 from underspeech.settings import merge
+from underspeech.study.graph import JobGraph
 from underspeech.study.study import Study
 
 COMMAND = str(Path(sys.executable).with_name("underspeech"))
@@ -64,14 +62,14 @@ class Folder:
         self.configure(datasets={name: {"layout": "table", "path": f"{name}.csv", **settings}})
 
     def study(self):
-        return Study(load_config())
+        return Study()
 
     def dataset(self, name="d"):
         return self.study().dataset(name).dataset
 
     def stream(self, name, dataset="d"):
         """Builds it in this process."""
-        self._build(self.study().stream(dataset, name))
+        self.build("stream", dataset, name)
         return self.stored(name, dataset)
 
     def stored(self, name, dataset="d"):
@@ -79,13 +77,7 @@ class Folder:
 
     def result(self, name, dataset="d"):
         """Builds it in this process."""
-        study = self.study()
-        for stream in study.result(dataset, name).streams:
-            self._build(self.study().stream(dataset, stream))
-        plan, shelf = self.study().result(dataset, name), PlanShelf()
-        for receipt in plan.shelve_seeds(shelf):
-            train_seed(read_json(receipt.with_suffix(".json")))
-        score_result(read_json(plan.shelve_scoring(shelf)))
+        self.build("result", dataset, name)
         return self.scores(name, dataset)
 
     def scores(self, name, dataset="d"):
@@ -116,12 +108,33 @@ class Folder:
     def segments(self):
         return set(self.root.glob("features/*/*.zarr/segments/*/zarr.json"))
 
-    def _build(self, plan):
-        for upstream in plan.upstream.values():
-            self._build(upstream)
-        check_inputs(plan)
-        make_ready([(plan.name, plan.extractor)] * bool(plan.pending), plan.owner.config)
-        shelf = PlanShelf()
-        for receipt in plan.shelve_batches(shelf, workers=1):
-            Batch(receipt.with_suffix(".json")).run(lambda places: None, (), {})
-        index_stream(plan.shelve_index(shelf))
+    def graph(self):
+        return JobGraph(self.study(), workers=lambda extractor: 1)
+
+    def build(self, target, *names):
+        """Runs, in this process, the jobs that the workflow would. `target` names a method of JobGraph."""
+        graph = self.graph()
+        job = getattr(graph, target)(*names)
+        make_ready(graph.extraction.computed, graph.study.config)
+        for plan in plans_behind(job):
+            carry_out(plan)
+
+
+def plans_behind(job, seen=None):
+    """The plans of the jobs that are due, in an order in which they can run, and read back as a job reads its own."""
+    seen = set() if seen is None else seen
+    if job not in seen:
+        seen.add(job)
+        for other in job.after:
+            yield from plans_behind(other, seen)
+        if job.why:
+            with tempfile.TemporaryDirectory() as scratch:
+                write_plan(Path(scratch, "plan.json"), job.plan(), job.needs)
+                yield read_plan(Path(scratch, "plan.json"))
+
+
+def carry_out(plan):
+    if isinstance(plan, BatchPlan):  # without the child process, so that tests can patch and catch
+        Batch(plan).run(lambda clips: None, (), {})
+    else:
+        plan.carry_out()

@@ -56,7 +56,7 @@ def kill_after(folder, sign, seconds):
 def test_a_run_killed_at_four_moments(folder, clean, seed):
     draw = random.Random(seed)
     signs = [
-        ".underspeech/plans/features/d/*/*.json",
+        ".underspeech/plans/*/*/d/*/*.json",
         "features/d/levels.zarr/segments/*/zarr.json",
         "results/d/*/seed0/checkpoints/*.pt",
         "results/d/*/seed0/weights.safetensors",

@@ -157,7 +157,7 @@ def test_work_is_spread_over_the_cores_only_when_it_outweighs_loading(folder):
     def batches(clips):
         folder.table([{"id": number, "media": DEMO / "s01-1.mp4", "end": 3 + number / 1000} for number in range(clips)])
         return int(
-            re.search(r"extract +(\d+)", folder.command("run", "-n", "-c8", "features/d/wav2vec2.json").output)[1]
+            re.search(r"\nspeech +(\d+)", folder.command("run", "-n", "-c8", "features/d/wav2vec2.json").output)[1]
         )
 
     assert (batches(10), batches(1000)) == (1, 8)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 from bs4 import BeautifulSoup
 from support import benchmark_trees as trees
+from support.folders import plans_behind
 from support.media import write_glove
 from support.real_data import DEMO, data, grid_clips
 from support.studies import feature_study, spoken_study
@@ -117,8 +118,7 @@ def test_a_search_sees_no_test_clip_and_its_winner_is_a_model(folder):
     folder.configure(searches={"best": {"model": "pool", "trials": 4, "space": space}}, models={"pool": {"average": 0}})
     folder.stream("a")
     target = "results/d/searches/best_a.yaml"
-    folder.run("--dry-run", target)
-    told = "".join(path.read_text() for path in (folder / ".underspeech/plans/results").rglob("*.json"))
+    told = "".join(plan.model_dump_json() for plan in plans_behind(folder.graph().search("d", "best_a")))
     assert [f'"{row["id"]}"' in told for row in rows] == [row["split"] != "test" for row in rows]
     folder.run(target)
     assert not folder.run(target).jobs

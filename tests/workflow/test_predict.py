@@ -8,7 +8,7 @@ from support.real_data import DEMO
 from support.studies import SPLITS, spoken_study
 
 from underspeech import UserError
-from underspeech.study.scorer import predict_files
+from underspeech.cli.predict import predict_files
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ from support.media import tone, write_wav
 from support.studies import spoken_row, spoken_study
 
 from underspeech import UserError
+from underspeech.cli.prune import prune_features
 from underspeech.jobs import locks
-from underspeech.store import pruning
-from underspeech.study.prune import prune_features
 
 
 @pytest.fixture(autouse=True)
@@ -68,14 +67,14 @@ def test_one_stream_can_be_discarded(folder):
     assert [len(folder.study().stream("d", name).pending) for name in ("levels", "glove")] == [8, 0]
 
 
-@pytest.mark.parametrize("step", ["write_segment", "write_index", "remove_segment"])
+@pytest.mark.parametrize("step", ["Segment.copy_rows", "write_group", "remove_segment"])
 def test_an_interrupted_prune_loses_nothing_and_can_be_finished(folder, monkeypatch, step):
     rows = spoken_study(folder)
     before = contents(folder.stream("levels"))
     erased = before.pop("c7")[0]
     folder.table(rows[:7])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(pruning, step, lambda *_: 1 / 0)
+        patch.setattr(f"underspeech.store.pruning.{step}", lambda *_: 1 / 0)
         prune_features("d", [], erase=True)
     assert before.items() <= contents(folder.stored("levels")).items()
     prune_features("d", [], erase=True)

@@ -92,8 +92,8 @@ def test_an_edited_recipe_retrains_only_that_model_and_a_new_seed_only_itself(fo
     folder.configure(models={"linmult": {"epochs": 1, "layers": 1}})
     assert sorted(folder.run().trained) == ["linear_glove", "linmult_glove", "mean_glove"]
     folder.configure(models={"linmult": {"epochs": 2}, "mean": {"seeds": [0, 1]}})
-    run = folder.run()
-    assert (run.extracted, sorted(run.trained), run.jobs["train"]) == ({}, ["linmult_glove", "mean_glove"], 2)
+    run, jobs = folder.run(), {"train": 1, "baseline": 1, "score": 2, "all": 1}
+    assert (run.extracted, sorted(run.trained), run.jobs) == ({}, ["linmult_glove", "mean_glove"], jobs)
 
 
 def test_a_transcript_edit_reaches_words_text_and_pooled_rows_only(folder):

@@ -7,50 +7,53 @@ import shutil
 import sys
 import time
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 
 from train.inputs import Inputs, survey
-from train.jobs.plan import FORMAT_VERSION, PREDICTIONS, RUN, WEIGHTS, is_trained, seed_digest, seed_folder
+from train.jobs.plan import (
+    FORMAT_VERSION,
+    PREDICTIONS,
+    RUN,
+    WEIGHTS,
+    LearningPlan,
+    SeedPlan,
+    is_trained,
+    seed_digest,
+    seed_folder,
+)
 from train.problem import new_model, pose_problem, refuse_unusable
 from train.recipe import Recipe
-from train.targets import Targets
-from underspeech.config import Runtime
 from underspeech.files import replacing, write_json
-from underspeech.paths import RESULTS, store_of
+from underspeech.paths import RESULTS
 from underspeech.progress import tell
-from underspeech.store.catalogue import read_index
-from underspeech.store.reader import open_stream
+from underspeech.store.reader import open_keys
 
 
-def open_inputs(plan: dict[str, Any], recipe: Recipe) -> Inputs:
-    return Inputs({name: open_stream(store_of(plan["dataset"], name)) for name in plan["streams"]}, recipe.settings)
+def open_inputs(plan: LearningPlan, recipe: Recipe) -> Inputs:
+    return Inputs({name: open_keys(keys) for name, keys in plan.streams.items()}, recipe.settings)
 
 
-def failed_clips(plan: dict[str, Any]) -> dict[str, list[str]]:
-    return {name: read_index(store_of(plan["dataset"], name))["failed"] for name in plan["streams"]}
-
-
-def train_seed(plan: dict[str, Any]) -> None:
-    recipe, targets, seed = Recipe.from_json(plan["recipe"]), Targets(**plan["targets"]), plan["seed"]
-    inputs = open_inputs(plan, recipe)
-    folder = seed_folder(RESULTS / plan["dataset"] / plan["name"], seed)
-    labelled = {clip for clips in plan["clips"].values() for clip in clips}
-    wanted = seed_digest(plan["digest"], seed, labelled, failed_clips(plan))
+def train_seed(plan: SeedPlan) -> None:
+    recipe, targets, seed = Recipe.from_json(plan.recipe), plan.targets, plan.seed
+    streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
+    inputs = Inputs(streams, recipe.settings)
+    folder = seed_folder(RESULTS / plan.dataset / plan.name, seed)
+    labelled = {clip for clips in plan.clips.values() for clip in clips}
+    wanted = seed_digest(plan.digest, seed, labelled, {name: stream.failed for name, stream in streams.items()})
     if is_trained(folder, wanted):  # the features were computed again, or tried again, and came out the same
         return
 
-    label = f"{plan['dataset']}/{plan['name']} seed {seed}"
+    label = f"{plan.dataset}/{plan.name} seed {seed}"
     tell(f"{label}: training")
     problem = pose_problem(plan, inputs, targets)
-    held_out = {split: list(plan["clips"][split]) for split in ("valid", "test")}
+    held_out = {split: list(plan.clips[split]) for split in ("valid", "test")}
     surveys = {"train": problem.surveys}
     for split, clips in held_out.items():
         surveys[split] = survey(inputs, clips, with_moments=False)
-        refuse_unusable(plan["dataset"], inputs, split, clips, surveys[split])
+        refuse_unusable(plan.dataset, inputs, split, clips, surveys[split])
 
-    model = new_model(recipe, targets, Runtime(**plan["runtime"]))
+    model = new_model(recipe, targets, plan.runtime)
     started = time.monotonic()
     facts = model.fit(problem, seed, label, folder / "checkpoints" / wanted)
     # The epochs' own times include those of earlier attempts.

@@ -1,21 +1,22 @@
 """Which seeds of a result are stale, and the plans of the jobs that train and score it."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from train.recipe import Recipe
-from train.targets import targets_of
+from train.targets import Targets, targets_of
 from underspeech.clips import SPLITS, Dataset
 from underspeech.config import Runtime
-from underspeech.errors import UserError
+from underspeech.errors import UserError, counted
 from underspeech.files import read_record
 from underspeech.hashes import digest, digest_text
-from underspeech.jobs.plans import Needs, PlanShelf
-from underspeech.paths import PLANS, RESULTS
+from underspeech.jobs.plans import Job, Needs, Plan
+from underspeech.paths import RESULTS
+from underspeech.store.entries import StreamKeys
 
 FORMAT_VERSION = 1  # of results and trained models
 TRAINING_VERSION = 1  # raise it whenever a recipe would give other weights; that makes results stale
@@ -23,7 +24,6 @@ TRAINING_VERSION = 1  # raise it whenever a recipe would give other weights; tha
 WEIGHTS, RUN, PREDICTIONS, MODEL = "weights.safetensors", "run.json", "predictions.npz", "model.json"
 
 _CPU_SECONDS_A_CLIP = 0.15  # for one stream and one epoch; generous, since it sets a time limit
-_LONGEST_MINUTES = 24 * 60  # a longer run carries on from its checkpoint in the next attempt
 
 
 class StreamState(NamedTuple):
@@ -33,6 +33,30 @@ class StreamState(NamedTuple):
     keys: Mapping[str, str]
     failed: Collection[str]
     pending: bool
+    named: Callable[[Collection[str]], StreamKeys]  # how a plan names the rows of some clips
+
+
+class LearningPlan(Plan):
+    """What every job of a result is told."""
+
+    dataset: str
+    name: str
+    digest: str
+    recipe: dict[str, Any]
+    streams: dict[str, StreamKeys]
+    targets: Targets
+    runtime: Runtime
+    clips: dict[str, dict[str, list[Any]]]  # the labels, by split and id
+
+
+class SeedPlan(LearningPlan):
+    work = "train.jobs.fit:train_seed"
+
+    seed: int
+
+
+class ScorePlan(LearningPlan):
+    work = "train.jobs.score:score_result"
 
 
 def seed_folder(result: Path, seed: int) -> Path:
@@ -77,29 +101,37 @@ class ResultPlan:
         self._dataset_name, self._runtime = dataset_name, runtime
         self._targets = targets_of(dataset_name, dataset)
         self._clips = {clip.id: clip for clip in dataset.labelled}
-        self.shelf_folder = PLANS / "results" / dataset_name / name
 
     @cached_property
-    def problem(self) -> dict[str, Any]:
-        """What every seed's job is told."""
+    def labels(self) -> dict[str, dict[str, list[Any]]]:
         labels: dict[str, dict[str, list[Any]]] = {split: {} for split in SPLITS}
         for clip in self._clips.values():
             labels[str(clip.split)][clip.id] = [clip.labels[target] for target in self._targets.names]
-        recipe, targets = self.recipe.to_json(), asdict(self._targets)
+        return labels
+
+    @cached_property
+    def digest(self) -> str:
         features = {
             name: [state.modality, digest_text("".join(map(state.keys.__getitem__, self._clips)))]
             for name, state in self.streams.items()
         }
         precision = None if self.recipe.is_baseline else self._runtime.precision
+        recipe = {**self.recipe.to_json(), "seeds": None}
+        return digest([TRAINING_VERSION, recipe, precision, asdict(self._targets), self.labels, features])
+
+    def told(self, splits: Collection[str] = SPLITS) -> dict[str, Any]:
+        """The fields of a LearningPlan."""
+        clips = {split: self.labels[split] for split in splits}
+        ids = [clip for labels in clips.values() for clip in labels]
         return {
             "dataset": self._dataset_name,
             "name": self.folder.name,
-            "digest": digest([TRAINING_VERSION, {**recipe, "seeds": None}, precision, targets, labels, features]),
-            "recipe": recipe,
-            "streams": list(self.streams),
-            "targets": targets,
-            "runtime": self._runtime.model_dump(),
-            "clips": labels,
+            "digest": self.digest,
+            "recipe": self.recipe.to_json(),
+            "streams": {name: state.named(ids) for name, state in self.streams.items()},
+            "targets": self._targets,
+            "runtime": self._runtime,
+            "clips": clips,
         }
 
     @cached_property
@@ -108,9 +140,7 @@ class ResultPlan:
         if any(state.pending for state in self.streams.values()):
             return dict.fromkeys(self.recipe.settings.seeds)
         failed = {name: state.failed for name, state in self.streams.items()}
-        return {
-            seed: seed_digest(self.problem["digest"], seed, self._clips, failed) for seed in self.recipe.settings.seeds
-        }
+        return {seed: seed_digest(self.digest, seed, self._clips, failed) for seed in self.recipe.settings.seeds}
 
     @cached_property
     def stale_seeds(self) -> list[int]:
@@ -124,28 +154,48 @@ class ResultPlan:
         whole = self.output.with_suffix(".parquet").exists()
         return not self.stale_seeds and whole and all(record.get("digest") == wanted for record in records)
 
-    def needs(self, fits: int) -> Needs:
-        """For a job that fits the model `fits` times."""
+    def fitting_job(self, name: str, label: str, plan: Callable[[], Plan], fits: int, features: list[Job]) -> Job:
+        """A job that fits the model `fits` times, once `features` are there."""
         runtime, recipe = self._runtime, self.recipe
+        size = len(self._clips) * len(self.streams)
         if recipe.is_baseline:  # a summary of every clip is held at once
-            size = len(self._clips) * len(self.streams)
-            return Needs(1, 1500 + size // 16, 10 + size // 1000, 0)
-        fits *= len(self._targets.names) if recipe.settings.per_target else 1
-        seconds = _CPU_SECONDS_A_CLIP * len(self._clips) * len(self.streams) * recipe.settings.epochs * fits
-        # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
-        threads = 1 if runtime.precision == "exact" else runtime.jobs.train_threads
-        return Needs(threads, 4000, min(10 + math.ceil(seconds / 60), _LONGEST_MINUTES), int(runtime.device != "cpu"))
+            needs = Needs(memory_mb=size // 16, minutes=10 + size // 1000, max_minutes=runtime.jobs.max_minutes)
+        else:
+            fits *= len(self._targets.names) if recipe.settings.per_target else 1
+            needs = Needs(
+                # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
+                threads=1 if runtime.precision == "exact" else runtime.jobs.train_threads,
+                minutes=10 + math.ceil(_CPU_SECONDS_A_CLIP * size * recipe.settings.epochs * fits / 60),
+                max_minutes=runtime.jobs.max_minutes,
+                gpus=int(runtime.device != "cpu"),
+            )
+        return Job(rule_of(recipe), self._dataset_name, name, label, plan, needs, features)
 
-    def shelve_seeds(self, shelf: PlanShelf) -> list[Path]:
-        """The receipts of the stale seeds."""
-        jobs = [
-            {**self.problem, "job": "seed", "seed": seed, "needs": asdict(self.needs(1))} for seed in self.stale_seeds
+    def job(self, features: list[Job]) -> Job:
+        """The job that scores the result, after the stale seeds. `features` bring its streams up to date."""
+        name = self.folder.name
+        seeds = [
+            self.fitting_job(name, f"seed{seed}", partial(self._seed_plan, seed), 1, features)
+            for seed in self.stale_seeds
         ]
-        return [shelf.put_job(self.shelf_folder / f"seed{job['seed']}-{self._tag}.json", job.copy) for job in jobs]
+        job = Job("score", self._dataset_name, name, "score", lambda: ScorePlan(**self.told()), target=self.output)
+        job.after, job.why = [*features, *seeds], None if self.is_scored else self._why_stale()
+        return job
 
-    def shelve_scoring(self, shelf: PlanShelf) -> Path:
-        return shelf.put(self.shelf_folder / f"score-{self._tag}.json", lambda: {**self.problem, "job": "score"})
+    def _seed_plan(self, seed: int) -> SeedPlan:
+        return SeedPlan(**self.told(), seed=seed)
 
-    @cached_property
-    def _tag(self) -> str:
-        return digest([self.problem["digest"], self.problem["recipe"], self.problem["runtime"]])[:12]
+    def _why_stale(self) -> str:
+        if not self.stale_seeds:
+            return "nothing to train; it is scored again"
+        if not any((seed_folder(self.folder, seed) / RUN).exists() for seed in self.stale_seeds):
+            cause = "never trained"
+        elif any(state.pending for state in self.streams.values()):
+            cause = "its features change"
+        else:
+            cause = "its clips, labels, features or recipe changed"
+        return f"{counted(len(self.stale_seeds), 'seed')} to train with rule {rule_of(self.recipe)} ({cause})"
+
+
+def rule_of(recipe: Recipe) -> str:
+    return "baseline" if recipe.is_baseline else "train"

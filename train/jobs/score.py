@@ -1,12 +1,13 @@
 """The local job that turns the seeds' predictions into a result."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from train.baselines import constant_outputs
-from train.jobs.plan import FORMAT_VERSION, MODEL, PREDICTIONS, RUN, seed_folder
+from train.jobs.plan import FORMAT_VERSION, MODEL, PREDICTIONS, RUN, ScorePlan, seed_folder
 from train.metrics import HEADLINE, Scores, mean_of, score
 from train.predictions import write_predictions
 from train.problem import Split, split_of
@@ -14,22 +15,23 @@ from train.targets import Targets
 from underspeech.errors import some
 from underspeech.files import read_json, write_json
 from underspeech.hashes import digest
-from underspeech.paths import RESULTS, summary_of
+from underspeech.paths import RESULTS
 from underspeech.progress import tell
+from underspeech.store.reader import Stream, open_keys
 from underspeech.store.segment import clip_mark
 
 _SHOWN = {"sentiment": ("mae", "corr", "acc2_nonzero"), "classification": ("accuracy", "uar")}
 
 
-def score_result(plan: dict[str, Any]) -> None:
-    dataset, name, targets = plan["dataset"], plan["name"], Targets(**plan["targets"])
+def score_result(plan: ScorePlan) -> None:
+    dataset, name, targets = plan.dataset, plan.name, plan.targets
     folder = RESULTS / dataset / name
-    runs = {seed: read_json(seed_folder(folder, seed) / RUN) for seed in plan["recipe"]["seeds"]}
+    runs = {seed: read_json(seed_folder(folder, seed) / RUN) for seed in plan.recipe["seeds"]}
     predictions = {seed: dict(np.load(seed_folder(folder, seed) / PREDICTIONS)) for seed in runs}
     splits = {split: split_of(plan, targets, split) for split in ("valid", "test")}
-    summaries = {stream: read_json(summary_of(dataset, stream)) for stream in plan["streams"]}
+    streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
     first = next(iter(runs.values()))
-    labelled = {clip for clips in plan["clips"].values() for clip in clips}
+    labelled = {clip for clips in plan.clips.values() for clip in clips}
     identity = {
         "format_version": FORMAT_VERSION,
         "digest": digest([run["digest"] for run in runs.values()]),
@@ -45,19 +47,19 @@ def score_result(plan: dict[str, Any]) -> None:
         "clips": {"train": first["train_clips"], **{split: len(own.ids) for split, own in splits.items()}},
         **_scores(targets, split_of(plan, targets, "train"), splits, predictions),
         "inputs": first["inputs"],
-        "failed": sorted({clip for summary in summaries.values() for clip in summary["failed"]} & labelled),
-        "provenance": _provenance(plan, runs, summaries),
+        "failed": sorted({clip for stream in streams.values() for clip in stream.failed}),
+        "provenance": _provenance(plan, runs, streams),
     }
     model = {
         **identity,
-        "recipe": plan["recipe"],
-        "targets": plan["targets"],
-        "precision": plan["runtime"]["precision"],
+        "recipe": plan.recipe,
+        "targets": asdict(targets),
+        "precision": plan.runtime.precision,
         "clips": sorted(map(clip_mark, labelled)),  # for `prune` to check
         "clip_seconds": first["clip_seconds"],
         "constant": constant_outputs(targets, split_of(plan, targets, "train").labels).tolist(),
         "seeds": {seed: run["digest"] for seed, run in runs.items()},
-        "streams": {stream: {part: own[part] for part in ("recipe", "columns")} for stream, own in summaries.items()},
+        "streams": {name: {"recipe": stream.recipe, "columns": stream.columns} for name, stream in streams.items()},
     }
     write_json(folder / MODEL, model, indent=1)
     write_predictions(folder.with_name(f"{name}.parquet"), targets, splits, predictions)
@@ -99,11 +101,11 @@ def _scores(
     return scores
 
 
-def _provenance(plan: Mapping[str, Any], runs: Mapping[int, Any], summaries: Mapping[str, Any]) -> dict[str, Any]:
+def _provenance(plan: ScorePlan, runs: Mapping[int, Any], streams: Mapping[str, Stream]) -> dict[str, Any]:
     first = next(iter(runs.values()))
     return {
-        "settings": {**plan["recipe"], "precision": plan["runtime"]["precision"]},
-        "streams": {stream: summary["recipe"] for stream, summary in summaries.items()},
+        "settings": {**plan.recipe, "precision": plan.runtime.precision},
+        "streams": {name: stream.recipe for name, stream in streams.items()},
         "versions": first["versions"],
         "seeds": list(runs),
         "device": ", ".join(sorted({run["device"] for run in runs.values()})),

@@ -1,7 +1,6 @@
 """The job that writes results/DATASET/report.html."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from train.report import charts
@@ -10,32 +9,32 @@ from train.report.comparison import Comparison, Result
 from train.report.intervals import LEAST_UNITS
 from train.report.leakage import find_leaks
 from train.report.methods import describe_methods
+from train.report.plans import ReportPlan
 from train.report.text_tables import as_latex, as_markdown
 from underspeech.pages import write_page
-from underspeech.paths import store_of
 from underspeech.progress import tell
-from underspeech.store.reader import open_stream
+from underspeech.store.reader import open_keys
 
 _SUSPECTS = 10
 
 
-def write_report(plan: dict[str, Any]) -> None:
-    clips = plan["clips"]
-    streams = {name: open_stream(store_of(plan["dataset"], name)) for name in plan["streams"]}
-    results = [Result(Path(path)) for path in plan["results"]]
+def write_report(plan: ReportPlan) -> None:
+    clips = plan.clips
+    streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
+    results = [Result(path) for path in plan.results]
     comparison = Comparison(results, clips) if results else None
     audits = audit_clips(clips, streams, results)
     aligned = [audit for audit in audits if audit.mismatch is not None]
     leaks, unchecked = find_leaks(clips)
     write_page(
-        Path(plan["output"]),
+        plan.output,
         "train.report",
         "report.html",
-        plan["digest"],
+        plan.content_digest(),
         plan=plan,
         splits=Counter(clip["split"] for clip in clips.values() if clip["split"]),
         comparison=comparison,
-        **(_table(comparison, plan["benchmark"]) if comparison else {}),
+        **(_table(comparison, plan.benchmark) if comparison else {}),
         least_units=LEAST_UNITS,
         charts=charts,
         leaks=leaks,
@@ -46,7 +45,7 @@ def write_report(plan: dict[str, Any]) -> None:
         suspects=sorted(aligned, key=lambda audit: -(audit.mismatch or 0))[:_SUSPECTS],
         methods=list(describe_methods({name: stream.recipe for name, stream in streams.items()}, results)),
     )
-    tell(f"Wrote {plan['output']}")
+    tell(f"Wrote {plan.output}")
 
 
 def _table(comparison: Comparison, benchmark: str) -> dict[str, Any]:

@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from train.report.comparison import published_cell, with_spread
+from train.report.plans import PaperPlan
 from train.report.published import title_of
 from underspeech.files import read_json
 from underspeech.pages import write_page
 from underspeech.progress import tell
 
 
-def write_paper(plan: dict[str, Any]) -> None:
+def write_paper(plan: PaperPlan) -> None:
     tables = []
-    for table in plan["paper"]["tables"]:
+    for table in plan.paper["tables"]:
         metrics = list(
             dict.fromkeys(
                 name for row in sorted(table["rows"], key=lambda row: -len(row["scores"])) for name in row["scores"]
@@ -20,8 +21,8 @@ def write_paper(plan: dict[str, Any]) -> None:
         )
         several = len({row["dataset"] for row in table["rows"]}) > 1
         tables.append({**table, "metrics": metrics, "rows": [_row(row, metrics, several) for row in table["rows"]]})
-    write_page(Path(plan["output"]), "train.report", "paper.html", plan["digest"], plan=plan, tables=tables)
-    tell(f"Wrote {plan['output']}")
+    write_page(plan.output, "train.report", "paper.html", plan.content_digest(), plan=plan, tables=tables)
+    tell(f"Wrote {plan.output}")
 
 
 def _row(row: dict[str, Any], metrics: list[str], name_dataset: bool) -> dict[str, Any]:

@@ -54,14 +54,14 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Count each stream's fresh, stale, empty and failed clips, and say why."""
-    from underspeech.study.status import show_status
+    from underspeech.cli.status import show_status
 
     show_status(dataset, streams or [], as_json)
 
 
 @app.command()
 def scores(dataset: Dataset) -> None:
-    """Print the test scores of the results that have been built."""
+    """Print the test scores of the results that have been built, and mark the stale ones."""
     from underspeech.cli.scores import show_scores
 
     show_scores(dataset)
@@ -70,9 +70,11 @@ def scores(dataset: Dataset) -> None:
 @app.command()
 def weights(sets: Annotated[list[str], typer.Argument(help="Sets or streams.", show_default=False)]) -> None:
     """Fetch every weight file and image that these sets need, for nodes with no network."""
+    from underspeech.study.study import Study
     from underspeech.study.weights import fetch_for
 
-    fetch_for(sets)
+    for stream, paths in sorted(fetch_for(Study(), sets).items()):
+        print(f"{stream}: {', '.join(sorted(map(str, paths))) or 'ready'}")
 
 
 @app.command()
@@ -83,8 +85,8 @@ def prune(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Erase. Without it nothing is changed.")] = False,
 ) -> None:
-    """Show, then with --yes erase, the rows that no current clip or setting uses."""
-    from underspeech.study.prune import prune_features
+    """Show, then with --yes erase, rows that are not in use, and all that holds or learnt from a removed clip."""
+    from underspeech.cli.prune import prune_features
 
     prune_features(dataset, stream or [], yes)
 
@@ -99,7 +101,8 @@ def export(
     """Write word-aligned Zarr, an MMSA pickle, or a summary of each clip. Stale features are built first."""
     from underspeech.study.export import export_set
 
-    export_set(dataset, streams, out, force)
+    written = export_set(dataset, streams, out, force)
+    print(f"Wrote {out}: {', '.join(written)}")
 
 
 @app.command()
@@ -112,7 +115,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Score new recordings with a trained model. A long one gets a score for each window."""
-    from underspeech.study.scorer import predict_files
+    from underspeech.cli.predict import predict_files
 
     predict_files(result, media or [], text, as_json)
 
@@ -120,9 +123,9 @@ def predict(
 @app.command()
 def evaluate(result: Result, dataset: Dataset, as_json: AsJson = False) -> None:
     """Score a trained model on the test clips of another dataset."""
-    from underspeech.study.evaluate import evaluate_on
+    from underspeech.cli.evaluate import show_evaluation
 
-    evaluate_on(result, dataset, as_json)
+    show_evaluation(result, dataset, as_json)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # real ids begin with `-`
@@ -134,7 +137,7 @@ def inspect(
     """Write a page where a clip plays with its face box, words, pitch and face curves."""
     from underspeech.study.inspect import inspect_clip
 
-    inspect_clip(dataset, clip, out)
+    print(inspect_clip(dataset, clip, out))
 
 
 def main() -> None:

@@ -20,10 +20,11 @@ from underspeech.store.reader import Stream
 _CHUNK_VALUES = 2**21
 
 
-def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> None:
+def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream], digest: str = "") -> None:
+    """`digest` stands for what a target of the workflow was made from."""
     partial, replaced = (out.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
     try:
-        _write(partial, dataset, {name.removesuffix(POOLED): stream for name, stream in streams.items()})
+        _write(partial, dataset, {name.removesuffix(POOLED): stream for name, stream in streams.items()}, digest)
         if out.exists():
             out.rename(replaced)
         partial.rename(out)
@@ -32,10 +33,10 @@ def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) ->
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> None:
+def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream], digest: str) -> None:
     clips = dataset.clips
     recipes: Any = {name: stream.recipe for name, stream in streams.items()}
-    group = zarr.create_group(folder, attributes={MARK: FORMAT_VERSION, "recipes": recipes})
+    group = zarr.create_group(folder, attributes={MARK: FORMAT_VERSION, "recipes": recipes, "digest": digest})
 
     def put(name: str, values: Any, *dimensions: str) -> None:
         values = np.asarray(values)
@@ -43,8 +44,8 @@ def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> Non
         group.create_array(name, shape=values.shape, dtype=kind, dimension_names=dimensions)[...] = values
 
     lengths = np.array([[stream.length(clip.id) for stream in streams.values()] for clip in clips])
-    for clip, own in zip(clips, lengths, strict=True):
-        if len(set(own) - {0}) > 1:
+    for clip, counts in zip(clips, lengths, strict=True):
+        if len(set(counts) - {0}) > 1:
             raise UserError(f"The streams of clip '{clip.id}' do not share their words. Export them one by one.")
     shape = (len(clips), max(int(lengths.max()), 1))
     words, times = np.full(shape, "", object), np.full((*shape, 2), np.nan)
@@ -63,11 +64,11 @@ def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> Non
         mask = np.zeros(shape, bool)
         for first in range(0, len(clips), step):
             block = np.zeros((len(clips[first : first + step]), shape[1], width), np.float32)
-            for place, clip in enumerate(clips[first : first + step], start=first):
+            for index, clip in enumerate(clips[first : first + step], start=first):
                 rows = stream[clip.id]
-                block[place - first, : len(rows)], mask[place, : len(rows)] = rows.data, rows.valid
-                words[place, : len(rows.words or [])] = rows.words or []
-                times[place, : len(rows)] = np.fmin(times[place, : len(rows)], rows.time)  # whichever is not NaN
+                block[index - first, : len(rows)], mask[index, : len(rows)] = rows.data, rows.valid
+                words[index, : len(rows.words or [])] = rows.words or []
+                times[index, : len(rows)] = np.fmin(times[index, : len(rows)], rows.time)  # whichever is not NaN
             array[first : first + step] = block
             progress.advance(len(block))
         put(f"{name}_mask", mask, "clip", "word")

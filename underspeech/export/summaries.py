@@ -1,4 +1,4 @@
-"""A row a clip: its labels, and each column's mean and deviation over the valid rows."""
+"""A row a clip: its labels, and each column's mean and deviation over the valid rows where it is defined."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +12,7 @@ from underspeech.clips import Dataset
 from underspeech.errors import UserError
 from underspeech.export.marks import FORMAT_VERSION, MARK
 from underspeech.files import replacing
+from underspeech.store.averages import column_moments
 from underspeech.store.reader import Stream
 
 _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
@@ -27,15 +28,14 @@ def write_summaries(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) 
     for name, stream in streams.items():
         figures = np.full((len(clips), len(stream.columns), 2), np.nan, np.float32)
         counts = []
-        for place, clip in enumerate(clips):
+        for index, clip in enumerate(clips):
             rows = stream[clip.id]
-            valid = rows.data[rows.valid].astype(np.float64)
+            valid = rows.data[rows.valid]
             counts.append(len(valid))
-            if len(valid):
-                figures[place] = np.stack([valid.mean(axis=0), valid.std(axis=0)], axis=1)
+            figures[index] = np.stack(column_moments(valid, stream.columns), axis=1)
         columns[f"{name}.valid_rows"] = counts
-        for place, column in enumerate(stream.columns):
-            for figure, values in zip(("mean", "std"), figures[:, place].T, strict=True):
+        for index, column in enumerate(stream.columns):
+            for figure, values in zip(("mean", "std"), figures[:, index].T, strict=True):
                 columns[f"{name}.{column}.{figure}"] = pa.array(values, mask=np.isnan(values))
     with replacing(out) as partial:
         (_write_sheet if out.suffix.lower() == ".xlsx" else pq.write_table)(

@@ -1,78 +1,97 @@
-"""Plans: the files through which the main process hands work to jobs.
+"""Jobs, and the plans through which the main process hands them their work.
 
-Staleness is decided here by content, never by Snakemake's memory or by the times of users' files.
-A plan is named by a digest of what it asks for and never changes, so planning again cannot disturb a queued job.
+Staleness is decided while planning, by content: never by Snakemake's memory or by the times of users' files.
+A job reads its plan and nothing of the configuration, so a later edit or a second run cannot change what it does.
 """
 
 import math
-import os
-import uuid
+import pkgutil
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from underspeech.files import write_json
+from underspeech.files import read_json, write_json
+from underspeech.hashes import digest, hash_file
+from underspeech.records import Record
 
 
-@dataclass(frozen=True)
-class Needs:
+class Plan(Record):
+    """Everything that one job is told."""
+
+    work: ClassVar[str]  # `module:function` that carries it out; named, so that planning need not import it
+
+    def carry_out(self) -> None:
+        pkgutil.resolve_name(self.work)(self)
+
+
+class GatheringPlan(Plan):
+    """For a job that writes one output from other targets. The output carries a digest of what it was made from."""
+
+    output: Path
+    inputs: list[Path]  # results, and streams' summaries
+
+    def content_digest(self) -> str:
+        """Of the plan, and of the inputs as they are now, so that neither a touch nor a copy changes it."""
+        inputs = [hash_file(path) if path.is_file() else None for path in self.inputs]
+        return digest([self.model_dump(mode="json"), inputs])
+
+    def written_digest(self) -> str | None:
+        raise NotImplementedError
+
+    @property
+    def is_written(self) -> bool:
+        return self.output.exists() and self.written_digest() == self.content_digest()
+
+
+class Needs(Record):
     """What a job asks of the scheduler on its first attempt."""
 
-    threads: int
-    memory_mb: int
-    minutes: int
-    gpus: int
+    threads: int = 1
+    memory_mb: int = 0  # beyond what its rule asks for
+    minutes: int = 10
+    max_minutes: int | None = None  # no attempt asks for more
+    gpus: int = 0
+    image: str | None = None  # of the container that it starts
 
 
-class PlanShelf:
-    """Writes plans, and remembers which ones this run uses."""
+@dataclass(eq=False)
+class Job:
+    """One step towards a target, which one of the workflow's rules runs."""
 
-    def __init__(self) -> None:
-        self._used: set[Path] = set()
-
-    def put(self, path: Path, content: Callable[[], Any]) -> Path:
-        if not path.exists():
-            write_json(path, content())
-        self._used.add(path)
-        return path
-
-    def put_job(self, path: Path, content: Callable[[], Any]) -> Path:
-        """Returns the receipt to ask for. One that an earlier run left would pass for this run's."""
-        receipt = self.put(path, content).with_suffix(".done")
-        receipt.unlink(missing_ok=True)
-        self._used.discard(path)
-        self._used.add(receipt)
-        return receipt
-
-    def clear_old(self) -> None:
-        """After a successful run, only the plans of its targets are still of use."""
-        for folder in {path.parent for path in self._used}:
-            for path in set(folder.glob("*")) - self._used:
-                path.unlink(missing_ok=True)
+    rule: str
+    dataset: str
+    name: str  # of the stream, result or page
+    label: str  # tells it from the other jobs of that name, such as `batch2` or `seed0`
+    plan: Callable[[], Plan]  # called only if the job runs
+    needs: Needs = field(default_factory=Needs)
+    after: list["Job"] = field(default_factory=list)
+    target: Path | None = None  # the file that users ask for. A job without one leaves a receipt
+    why: str | None = "stale"  # why it must run; None for a target that is up to date
 
 
-def outdate(output: Path, plan: Path) -> Path:
-    """An input that makes Snakemake rebuild `output` from `plan`.
+def write_plan(path: Path, plan: Plan, needs: Needs) -> None:
+    kind = f"{type(plan).__module__}:{type(plan).__qualname__}"
+    write_json(path, {"kind": kind, "needs": needs.model_dump(), "plan": plan.model_dump(mode="json")})
 
-    Snakemake passes over a newer input whose checksum it knows, so the content is new each time.
-    """
-    stamp = plan.with_suffix(".stale")
-    stamp.write_text(uuid.uuid4().hex)
-    earlier = stamp.stat().st_mtime - 1
-    if output.exists() and output.stat().st_mtime > earlier:  # as when another machine's clock ran ahead
-        os.utime(output, (earlier, earlier))
-    return stamp
+
+def read_plan(path: Path) -> Plan:
+    content: dict[str, Any] = read_json(path)
+    return pkgutil.resolve_name(content["kind"]).model_validate(content["plan"])
+
+
+def read_needs(path: Path) -> Needs:
+    return Needs(**read_json(path)["needs"])
 
 
 def cut_into_batches(costs: Sequence[float], count: int) -> Iterable[range]:
     """At most `count` runs of neighbours, of about equal cost."""
     share = math.fsum(costs) / count
     start, spent, made = 0, 0.0, 1
-    for place, (cost, following) in enumerate(pairwise(costs)):
+    for index, (cost, following) in enumerate(pairwise(costs)):
         spent += cost
         if spent + following / 2 >= share * made and made < count:  # the nearer side of the clip that straddles
-            yield range(start, place + 1)
-            start, made = place + 1, made + 1
+            yield range(start, index + 1)
+            start, made = index + 1, made + 1
     yield range(start, len(costs))

@@ -14,19 +14,23 @@ from underspeech.hashes import digest_text
 from underspeech.paths import ERRORS
 from underspeech.progress import also_tell, tell
 
+_log = Path(os.devnull)  # of the job that this process runs
+
 
 def run_job(log: Path, work: Callable[[], None]) -> NoReturn:
     """Send all output to `log`, native libraries' included. Progress and errors reach the terminal too."""
+    global _log
+    _log = log
     also_tell(os.fdopen(os.dup(2), "w"))
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    work_and_leave(log, work)
+    work_and_leave(work)
 
 
-def work_and_leave(log: Path, work: Callable[[], None]) -> NoReturn:
-    note = ERRORS / digest_text(str(log))
+def work_and_leave(work: Callable[[], None]) -> NoReturn:
+    note = ERRORS / digest_text(str(_log))
     try:
         work()
         note.unlink(missing_ok=True)
@@ -36,7 +40,7 @@ def work_and_leave(log: Path, work: Callable[[], None]) -> NoReturn:
         message = f"Error: {explain(error)}"
         with suppress(OSError):  # the disk may be what failed
             if not isinstance(error, UserError):
-                message += f" The details are in {log}."
+                message += f" The details are in {_log}."
                 traceback.print_exc()
             ERRORS.mkdir(parents=True, exist_ok=True)
             note.write_text(message, encoding="utf-8")

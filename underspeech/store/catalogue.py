@@ -2,35 +2,16 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from underspeech.errors import UserError
-from underspeech.files import read_record
-from underspeech.hashes import FileHashes, signature
+from underspeech.hashes import FileHashes
+from underspeech.store.entries import Entry
 from underspeech.store.segment import Segment
-
-FORMAT_VERSION = 1
-
-
-def read_index(store: Path) -> dict[str, Any]:
-    """Empty if the store has not been indexed."""
-    index = read_record(store / "zarr.json").get("attributes", {})
-    if index.get("format_version", 0) > FORMAT_VERSION:
-        raise UserError(
-            f"{store} has format version {index['format_version']}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade underspeech."
-        )
-    return index
-
-
-def is_untouched(store: Path, index: dict[str, Any]) -> bool:
-    """Whether every file that the index relies on is as it was then; if so no segment needs to be opened."""
-    return all((signature(store / name) or [])[:2] == before for name, before in index["files"].items())
 
 
 class Catalogue:
     def __init__(self, store: Path, hashes: FileHashes, writer: str = "", without: Collection[Path] = ()) -> None:
         """With `writer`, only the segments that it wrote."""
+        self.store = store
         self.segments: list[Segment] = []
         self.damaged: list[Path] = []
         self._holders: dict[str, Segment] = {}
@@ -47,7 +28,7 @@ class Catalogue:
     def holder(self, key: str) -> Segment | None:
         return self._holders.get(key)
 
-    def entry(self, key: str) -> dict[str, Any] | None:
+    def entry(self, key: str) -> Entry | None:
         segment = self._holders.get(key)
         return segment.clips[key] if segment else None
 

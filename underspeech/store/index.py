@@ -1,27 +1,51 @@
-"""The index, which says where each current clip's rows are, and the summary that users read."""
+"""The index, which says where each current clip's rows are."""
 
-from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from underspeech.errors import UserError
+from underspeech.files import read_record
 from underspeech.hashes import signature
-from underspeech.store.catalogue import FORMAT_VERSION, Catalogue
-from underspeech.store.segment import DamagedStore, write_group
+from underspeech.store.catalogue import Catalogue
+from underspeech.store.entries import FORMAT_VERSION, Entry, Index, StreamKeys
+from underspeech.store.segment import DamagedStore
 
 
-def write_index(store: Path, catalogue: Catalogue, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """Point each id of `wanted` (see `StreamPlan.shelve_index`) at its rows. Returns the summary."""
-    places: dict[str, list[str | None]] = {}
-    entries = {}
+def read_index(store: Path) -> Index | None:
+    """None if the store has not been indexed."""
+    index = read_record(store / "zarr.json").get("attributes", {})
+    if index.get("format_version", 0) > FORMAT_VERSION:
+        raise UserError(
+            f"{store} has format version {index['format_version']}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade underspeech."
+        )
+    return cast(Index, index) if "clips" in index else None
+
+
+def is_untouched(store: Path, index: Index) -> bool:
+    """Whether every file that the index relies on is as it was then; if so no segment needs to be opened."""
+    return all((signature(store / name) or [])[:2] == before for name, before in index["files"].items())
+
+
+def keys_in(index: Index, dataset: str, name: str) -> StreamKeys:
+    """The rows that the index points at."""
+    keys = {clip: key for clip, (_, key) in index["clips"].items()}
+    return StreamKeys(
+        dataset=dataset, name=name, digest=index["digest"], recipe=index["recipe"], keys=keys, unread=index["unread"]
+    )
+
+
+def build_index(catalogue: Catalogue, wanted: StreamKeys) -> Index:
+    store = catalogue.store
+    clips: dict[str, tuple[str | None, str]] = {}
+    entries: dict[str, Entry] = {}
     abouts = {}
     widths: dict[int, tuple[str, list[str]]] = {}  # with a clip that has each, and its columns
-    for clip, key in wanted["keys"].items():
-        if clip in wanted["unread"]:
-            places[clip], entries[clip] = [None, key], wanted["unread"][clip]
+    for clip, key in wanted.keys.items():
+        if clip in wanted.unread:
+            clips[clip], entries[clip] = (None, key), wanted.unread[clip]
         elif segment := catalogue.holder(key):
-            places[clip], entries[clip] = [segment.folder.name, key], segment.clips[key]
+            clips[clip], entries[clip] = (segment.folder.name, key), segment.clips[key]
             abouts[segment.folder.name] = segment.about
             if entries[clip]["state"] == "fresh":
                 widths.setdefault(len(segment.about["columns"]), (clip, segment.about["columns"]))
@@ -31,33 +55,19 @@ def write_index(store: Path, catalogue: Catalogue, wanted: Mapping[str, Any]) ->
         found = ", ".join(f"'{clip}' has {width}" for width, (clip, _) in widths.items())
         raise UserError(f"The clips of {store} differ in their number of columns: {found}. Make them the same.")
     named = [columns for _, columns in widths.values()] or [about["columns"] for about in abouts.values()]
-    columns = named[0] if named else []
+    if not widths:  # as when a batch reads only clips without rows; the stream's other clips know its columns
+        named += [segment.about["columns"] for segment in catalogue.segments if segment.follows(wanted.recipe)]
     made_with = {name: value for about in abouts.values() for name, value in about["made_with"].items()}
     files = [f"segments/{name}/{file}" for name, about in abouts.items() for file in ("zarr.json", *about["files"])]
-    index = {
+    return {
         "format_version": FORMAT_VERSION,
-        "digest": wanted["digest"],
-        "recipe": {**wanted["recipe"], "made_with": made_with},
-        "columns": columns,
+        "digest": wanted.digest,
+        "recipe": {**wanted.recipe, "made_with": made_with},
+        "columns": next(filter(None, named), []),
         "has_words": any("words" in entry for entry in entries.values()),
-        "clips": places,
+        "clips": clips,
         "failed": [clip for clip, entry in entries.items() if entry["state"] == "failed"],
         "retry": any(entry.get("retry") for entry in entries.values()),
         "files": {name: (signature(store / name) or [])[:2] for name in files},
-        "unread": wanted["unread"],
-    }
-    write_group(store, index)
-    states = Counter(entry["state"] for entry in entries.values())
-    return {
-        "format_version": FORMAT_VERSION,
-        "digest": wanted["digest"],
-        "clips": {state: states[state] for state in ("fresh", "empty", "failed")},
-        "rows": sum(entry["stop"] - entry["start"] for entry in entries.values()),
-        "valid_rows": sum(entry.get("valid_rows", 0) for entry in entries.values()),
-        "recipe": index["recipe"],
-        **{
-            state: {clip: entry["reason"] for clip, entry in entries.items() if entry["state"] == state}
-            for state in ("failed", "empty")
-        },
-        "columns": columns,
+        "unread": wanted.unread,
     }

@@ -5,12 +5,12 @@ import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from underspeech.hashes import FileHashes
-from underspeech.store.catalogue import Catalogue, read_index
-from underspeech.store.index import write_index
-from underspeech.store.segment import PARTIAL, Segment, remove_segment, write_segment
+from underspeech.store.catalogue import Catalogue
+from underspeech.store.entries import Entry, StreamKeys
+from underspeech.store.index import build_index, read_index
+from underspeech.store.segment import PARTIAL, Segment, remove_segment, write_group
 
 
 @dataclass
@@ -37,33 +37,37 @@ class Pruning:
 
     @property
     def is_needed(self) -> bool:
-        indexed = read_index(self.store).get("clips", {})
-        return bool(self.rewritten or self.damaged) or any(clip not in self.clips for clip in indexed)
+        index = read_index(self.store)
+        return bool(self.rewritten or self.damaged or (index and index["clips"].keys() - self.clips))
 
     def carry_out(self) -> None:
         for segment, keys in self.rewritten.items():
             if keys:
-                about = {name: segment.about[name] for name in ("recipe", "columns", "made_with")}
-                write_segment(self.store, {key: segment.outcome(key) for key in keys}, about, "pruned")
+                segment.copy_rows(keys, self.store, "pruned")
         leaving = [*(segment.folder for segment in self.rewritten), *self.damaged]
         if index := read_index(self.store):
-            places = {clip: place for clip, place in index["clips"].items() if clip in self.clips}
-            keys_left = {clip: key for clip, (segment, key) in places.items() if not segment or key in self.kept}
+            keys_left = {
+                clip: key
+                for clip, (segment, key) in index["clips"].items()
+                if clip in self.clips and (not segment or key in self.kept)
+            }
             whole = len(keys_left) == len(index["clips"])
             if not whole:
                 self.store.with_suffix(".json").unlink(missing_ok=True)
-            wanted = {
-                "digest": index["digest"] if whole else "pruned",
-                "recipe": index["recipe"],
-                "keys": keys_left,
-                "unread": {clip: entry for clip, entry in index["unread"].items() if clip in keys_left},
-            }
-            write_index(self.store, Catalogue(self.store, FileHashes(), without=leaving), wanted)
+            wanted = StreamKeys(
+                dataset=self.store.parent.name,
+                name=self.store.stem,
+                digest=index["digest"] if whole else "pruned",
+                recipe=index["recipe"],
+                keys=keys_left,
+                unread={clip: entry for clip, entry in index["unread"].items() if clip in keys_left},
+            )
+            write_group(self.store, build_index(Catalogue(self.store, FileHashes(), without=leaving), wanted))
         for folder in leaving:
             remove_segment(folder)
 
 
-def plan_pruning(store: Path, clips: Collection[str], is_used: Callable[[str, dict[str, Any]], bool]) -> Pruning:
+def plan_pruning(store: Path, clips: Collection[str], is_used: Callable[[str, Entry], bool]) -> Pruning:
     """`is_used` is asked of each key with its entry."""
     catalogue = Catalogue(store, FileHashes())
     pruning = Pruning(store, clips, damaged=catalogue.damaged)

@@ -1,7 +1,7 @@
 """Reading a stream by clip id."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 
 from underspeech.errors import UserError
-from underspeech.store.catalogue import read_index
+from underspeech.hashes import dataset_hashes
+from underspeech.paths import store_of
+from underspeech.store.catalogue import Catalogue
+from underspeech.store.entries import Entry, Index, StreamKeys
+from underspeech.store.index import build_index, is_untouched, read_index
 from underspeech.store.rows import Outcome, Rows
 from underspeech.store.segment import DamagedStore, Segment
 
@@ -17,32 +21,32 @@ from underspeech.store.segment import DamagedStore, Segment
 class Stream(Mapping[str, Rows]):
     """The clips of one stream. An empty or failed clip reads as zero rows."""
 
-    def __init__(self, store: Path) -> None:
-        index = read_index(store)
-        if "clips" not in index:
+    def __init__(self, store: Path, index: Index | None = None, segments: Iterable[Segment] = ()) -> None:
+        """`segments` have been checked already."""
+        index = index or read_index(store)
+        if not index:
             raise UserError(
                 f"{store} is not a finished store. Build it with `underspeech run {store.with_suffix('.json')}`."
             )
         self.path = store.absolute()
         self.columns: list[str] = index["columns"]
         self.recipe: dict[str, Any] = index["recipe"]
-        self._places: dict[str, list[Any]] = index["clips"]  # id: [segment, key]
-        self._unread: dict[str, dict[str, Any]] = index["unread"]  # id: entry, for clips whose segment is null
-        self._has_words: bool = index["has_words"]
-        self._segments: dict[str, Segment] = {}
+        self.failed: list[str] = index["failed"]
+        self._clips, self._unread, self._has_words = index["clips"], index["unread"], index["has_words"]
+        self._segments = {segment.folder.name: segment for segment in segments}
 
     @property
     def ids(self) -> list[str]:
-        return list(self._places)
+        return list(self._clips)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._clips)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._clips)
 
     def __contains__(self, clip: object) -> bool:
-        return clip in self._places
+        return clip in self._clips
 
     def __getitem__(self, clip: str) -> Rows:
         rows = self.outcome(clip).rows
@@ -51,11 +55,11 @@ class Stream(Mapping[str, Rows]):
         return replace(rows, data=rows.data.astype(np.float32, copy=False))
 
     def key(self, clip: str) -> str:
-        return self._places[clip][1]
+        return self._clips[clip][1]
 
-    def entry(self, clip: str) -> dict[str, Any]:
+    def entry(self, clip: str) -> Entry:
         """What is known of a clip without reading its rows: `state`, `start`, `stop`, and maybe `reason` or `notes`."""
-        name, key = self._places[clip]
+        name, key = self._clips[clip]
         return self._segment(name).clips[key] if name else self._unread[clip]
 
     def length(self, clip: str) -> int:
@@ -63,7 +67,7 @@ class Stream(Mapping[str, Rows]):
         return entry["stop"] - entry["start"]
 
     def outcome(self, clip: str) -> Outcome:
-        name, key = self._places[clip]
+        name, key = self._clips[clip]
         if name:
             return self._segment(name).outcome(key)
         return Outcome(self._unread[clip]["state"], reason=self._unread[clip]["reason"])
@@ -80,3 +84,14 @@ class Stream(Mapping[str, Rows]):
 def open_stream(path: str | os.PathLike[str]) -> Stream:
     """Open `features/DATASET/STREAM.zarr`."""
     return Stream(Path(path))
+
+
+def open_keys(wanted: StreamKeys) -> Stream:
+    """Exactly the rows that a plan names, even if the index is not written yet or points elsewhere by now."""
+    store = store_of(wanted.dataset, wanted.name)
+    index = read_index(store)
+    if index and index["digest"] == wanted.digest and not index["retry"] and is_untouched(store, index):
+        clips = {clip: index["clips"][clip] for clip in wanted.keys}
+        return Stream(store, {**index, "clips": clips, "failed": [clip for clip in index["failed"] if clip in clips]})
+    catalogue = Catalogue(store, dataset_hashes(wanted.dataset))
+    return Stream(store, build_index(catalogue, wanted), catalogue.segments)

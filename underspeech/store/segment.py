@@ -5,15 +5,17 @@ import os
 import shutil
 import uuid
 import zlib
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from underspeech.errors import UserError
 from underspeech.files import read_record, sync, write_json
 from underspeech.hashes import FileHashes, digest, digest_text, hash_file, signature
+from underspeech.store.entries import Entry
 from underspeech.store.rows import Outcome, Rows
 
 CHUNK_ROWS = 256
@@ -29,7 +31,7 @@ def clip_mark(clip: str) -> str:
     return digest_text(clip)[:12]
 
 
-def write_group(folder: Path, attributes: dict[str, Any] | None = None) -> None:
+def write_group(folder: Path, attributes: Mapping[str, Any] | None = None) -> None:
     write_json(folder / "zarr.json", {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}})
 
 
@@ -89,7 +91,7 @@ def _write_array(folder: Path, parts: list[np.ndarray]) -> np.dtype:
     return values.dtype
 
 
-def _describe(outcome: Outcome, start: int, types: dict[str, np.dtype]) -> dict[str, Any]:
+def _describe(outcome: Outcome, start: int, types: dict[str, np.dtype]) -> Entry:
     rows = outcome.rows
     entry: dict[str, Any] = {"state": outcome.state, "start": start, "stop": start + (len(rows) if rows else 0)}
     extras: dict[str, Any] = {"reason": outcome.reason, "retry": outcome.retry, "clip": outcome.clip}
@@ -97,7 +99,7 @@ def _describe(outcome: Outcome, start: int, types: dict[str, np.dtype]) -> dict[
         entry["valid_rows"] = int(rows.valid.sum())
         entry["crc32"] = _checksum([getattr(rows, field).astype(kind, copy=False) for field, kind in types.items()])
         extras |= {"words": rows.words, "notes": rows.notes}
-    return entry | {name: value for name, value in extras.items() if value}
+    return cast(Entry, entry | {name: value for name, value in extras.items() if value})
 
 
 def _checksum(arrays: list[np.ndarray]) -> int:
@@ -111,7 +113,7 @@ class Segment:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.about: dict[str, Any] = read_record(folder / "zarr.json").get("attributes", {})
-        self.clips: dict[str, dict[str, Any]] = self.about.get("clips", {})
+        self.clips: dict[str, Entry] = self.about.get("clips", {})
         self._arrays: dict[str, _Array] = {}
 
     def is_sealed(self) -> bool:
@@ -127,13 +129,24 @@ class Segment:
                 return False
         return True
 
+    def follows(self, recipe: Mapping[str, Any]) -> bool:
+        """Whether it was made by this recipe. A stream's recipe also has parts that change no value."""
+        return all(recipe.get(part) == value for part, value in self.about["recipe"].items())
+
+    def copy_rows(self, keys: Iterable[str], store: Path, writer: str, marks: Mapping[str, str] | None = None) -> None:
+        """Writes them to `store` as a new segment. `marks` gives the mark of the clip that each key is for there."""
+        outcomes = {key: self.outcome(key) for key in keys}
+        for key, outcome in outcomes.items():
+            outcome.clip = (marks or {}).get(key, outcome.clip)
+        write_segment(store, outcomes, {name: self.about[name] for name in ("recipe", "columns", "made_with")}, writer)
+
     def outcome(self, key: str) -> Outcome:
         """With rows of the type they are stored in."""
         entry = self.clips[key]
         rows = self._read(entry) if entry["stop"] > entry["start"] else None
         return Outcome(entry["state"], rows, entry.get("reason", ""), entry.get("retry", False), entry.get("clip", ""))
 
-    def _read(self, entry: dict[str, Any]) -> Rows:
+    def _read(self, entry: Entry) -> Rows:
         try:
             if not self._arrays:
                 fields = [

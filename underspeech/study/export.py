@@ -1,4 +1,4 @@
-"""`underspeech export`: choose the streams that a format needs, bring them up to date, and write it."""
+"""Exporting: choose the streams that a format needs, bring them up to date, and write it."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,26 +6,28 @@ from pathlib import Path
 from extract.extractors.text import TextEncoder
 from extract.jobs.plan import StreamPlan
 from extract.jobs.preflight import make_ready
-from underspeech.config import load_config, pooled
+from underspeech.config import pooled
 from underspeech.errors import UserError
 from underspeech.export.aligned_zarr import write_aligned
-from underspeech.export.marks import is_export
+from underspeech.export.marks import SUFFIXES, is_export
 from underspeech.export.mmsa import write_mmsa
 from underspeech.export.summaries import write_summaries
-from underspeech.store.reader import open_stream
+from underspeech.jobs.locks import hold_features
+from underspeech.store.reader import open_keys
 from underspeech.study.running import build_streams
 from underspeech.study.study import Study
 
 
-def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> None:
+def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> list[str]:
+    """Returns the streams that it wrote."""
     suffix = out.suffix.lower()
-    if suffix not in (".zarr", ".pkl", ".parquet", ".xlsx"):
+    if suffix not in SUFFIXES:
         raise UserError(f"{out}: the name must end in .zarr, .pkl, .parquet or .xlsx, which chooses the format.")
     if out.exists() and not (force or is_export(out)):
         raise UserError(
             f"{out} exists and is not an earlier export. Choose another name, or add --force to replace it."
         )
-    study = Study(load_config())
+    study = Study()
     dataset = study.dataset(name).dataset
     plans = [study.stream(name, stream) for stream in study.config.streams_of(stream_set)]
     for source in (dataset.path, *(plan.extractor.origin for plan in plans)):
@@ -38,8 +40,9 @@ def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> No
         )
     if suffix == ".zarr" or (suffix == ".pkl" and len(set(modalities)) < len(modalities)):
         plans = [study.stream(name, stream) for stream in pooled([plan.name for plan in plans])]
+    hold_features(alone=False)
     build_streams(name, [plan.name for plan in plans])
-    streams = {plan.name: open_stream(plan.store) for plan in plans}
+    streams = {plan.name: open_keys(plan.stream_keys()) for plan in plans}
     out.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".zarr":
         write_aligned(out, dataset, streams)
@@ -47,14 +50,14 @@ def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> No
         write_mmsa(out, dataset, streams, _token_ids(plans))
     else:
         write_summaries(out, dataset, streams)
-    print(f"Wrote {out}: {', '.join(streams)}")
+    return list(streams)
 
 
 def _token_ids(plans: list[StreamPlan]) -> Callable[[str], list[int]] | None:
     """Many of MMSA's models run the text encoder themselves, from its token ids."""
     for plan in plans:
-        if isinstance(plan.extractor, TextEncoder) and not plan.owner.key_maker.lacks_text:
-            make_ready([(plan.name, plan.extractor)], plan.owner.config)
+        if isinstance(plan.extractor, TextEncoder) and not plan.owner.resolver.transcribe:
+            make_ready([plan.resolved], plan.owner.config)
             plan.extractor.load()
             return plan.extractor.token_ids
     return None

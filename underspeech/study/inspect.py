@@ -1,9 +1,8 @@
-"""`underspeech inspect`: one page where a clip plays beside what was extracted from it."""
+"""One page where a clip plays beside what was extracted from it."""
 
 import base64
 import re
 import tempfile
-import wave
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from extract.faults import ClipFailed, NothingThere
-from extract.in_memory import Computed
+from extract.in_memory import InMemory
 from extract.jobs.preflight import make_ready
 from extract.media.recording import Recording
 from extract.media.video_files import write_video
+from extract.media.wav_files import write_wav
 from extract.source import WORDS
 from underspeech.clips import Clip
-from underspeech.config import Runtime, load_config
+from underspeech.config import Runtime
 from underspeech.errors import UserError, look_up
 from underspeech.hashes import digest_text
 from underspeech.jobs.runner import quiet_libraries
 from underspeech.pages import write_page
 from underspeech.paths import RESULTS
 from underspeech.store.rows import Outcome, Rows
+from underspeech.store.segment import clip_mark
 from underspeech.study.study import Study
 
 _FPS, _MAX_SIDE, _RATE, _QUALITY = 25, 640, 22050, 26
@@ -31,8 +32,8 @@ _PITCH = "F0semitoneFrom27.5Hz_sma3nz"
 _FACE_CURVES = ("jawOpen", "mouthSmileLeft", "browInnerUp", "eyeBlinkLeft")
 
 
-def inspect_clip(dataset: str, name: str, out: Path | None) -> None:
-    study = Study(load_config())
+def inspect_clip(dataset: str, name: str, out: Path | None) -> Path:
+    study = Study()
     clip = look_up("clip", name, {clip.id: clip for clip in study.dataset(dataset).dataset.clips})
     try:
         kind, content, seconds = _playable(clip, study.config.runtime)
@@ -40,19 +41,18 @@ def inspect_clip(dataset: str, name: str, out: Path | None) -> None:
         raise UserError(f"Clip '{name}' cannot be played: {error}.") from None
     rows: dict[str, Rows] = {}
     columns: dict[str, list[str]] = {}
-    absent = {}
+    absent, memory = {}, InMemory()
     for stream in ("face", WORDS, "egemaps", "blendshapes"):
         try:
             with quiet_libraries():
-                outcome, columns[stream] = _outcome(study, dataset, stream, clip)
+                outcome, columns[stream] = _outcome(study, dataset, stream, clip, memory)
         except UserError as error:
             outcome = Outcome("failed", reason=str(error))
         if outcome.rows is None:
             absent[stream] = outcome.reason
         else:
             rows[stream] = outcome.rows
-    safe = re.sub(r"[^\w.-]", "_", name)[:80]
-    out = out or RESULTS / dataset / "inspect" / f"{safe if safe == name else f'{safe}-{digest_text(name)[:6]}'}.html"
+    out = out or page_of(dataset, name)
     source = f"data:{kind};base64,{base64.b64encode(content).decode()}"
     facts: dict[str, Any] = {
         "dataset": dataset,
@@ -61,19 +61,33 @@ def inspect_clip(dataset: str, name: str, out: Path | None) -> None:
         "kind": kind.partition("/")[0],
         "source": source,
     }
-    write_page(out, "underspeech.study", "inspect.html", **facts, data={"seconds": seconds, **_tracks(rows, columns)})
-    print(out)
+    data = {"seconds": seconds, **_tracks(rows, columns)}
+    write_page(out, "underspeech.study", "inspect.html", page_mark(dataset) + clip_mark(name), **facts, data=data)
+    return out
 
 
-def _outcome(study: Study, dataset: str, stream: str, clip: Clip) -> tuple[Outcome, list[str]]:
+def page_of(dataset: str, clip: str) -> Path:
+    safe = re.sub(r"[^\w.-]", "_", clip)[:80]
+    return pages_folder(dataset) / f"{safe if safe == clip else f'{safe}-{digest_text(clip)[:6]}'}.html"
+
+
+def pages_folder(dataset: str) -> Path:
+    return RESULTS / dataset / "inspect"
+
+
+def page_mark(dataset: str) -> str:
+    """Begins a page's digest, and the clip's mark ends it, so that `prune` knows the page wherever it lies."""
+    return f"inspect-{clip_mark(dataset)}-"
+
+
+def _outcome(study: Study, dataset: str, stream: str, clip: Clip, memory: InMemory) -> tuple[Outcome, list[str]]:
     """From the store if it is fresh there; otherwise computed now, for this clip alone."""
     plan = study.stream(dataset, stream)
     key = plan.keys.by_id[clip.id]
     if segment := plan.catalogue.holder(key):
         return segment.outcome(key), segment.about["columns"]
-    computed = Computed.like(plan)
-    make_ready([(own.name, own.extractor) for own in computed.with_upstream()], study.config)
-    computed.compute([clip])
+    make_ready(plan.resolved.with_upstream(), study.config)
+    computed = memory.compute(plan.resolved, [clip])
     return computed.outcome(clip.id), computed.columns
 
 
@@ -85,9 +99,7 @@ def _playable(clip: Clip, runtime: Runtime) -> tuple[str, bytes, float]:
         samples = np.zeros(0)
         with suppress(NothingThere):
             samples = np.concatenate(list(recording.audio(_RATE)))
-        with wave.open(str(sound), "wb") as file:
-            file.setparams((1, 2, _RATE, len(samples), "NONE", ""))
-            file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").data)
+        write_wav(sound, [samples], _RATE)
         try:
             frames = write_video(
                 video, recording.frames(_FPS, _MAX_SIDE), _FPS, runtime, sound if len(samples) else None, _QUALITY

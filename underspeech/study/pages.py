@@ -1,83 +1,59 @@
 """Planning the pages: which results and streams each one shows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from extract.extractors import stream_entry
 from extract.jobs.plan import DatasetPlan
+from train.report.plans import PaperPlan, ReportPlan
 from train.report.published import papers
 from underspeech.clips import Clip
-from underspeech.config import POOLED, Config, load_config
+from underspeech.config import Config, load_config
 from underspeech.datasets import layout_of
 from underspeech.errors import UserError, look_up
 from underspeech.hashes import digest
-from underspeech.jobs.plans import PlanShelf
-from underspeech.pages import page_digest
-from underspeech.paths import FEATURES, PLANS, RESULTS, summary_of
+from underspeech.paths import FEATURES, RESULTS, stored_results, stored_streams, summary_of
 from underspeech.progress import tell
+from underspeech.store.index import keys_in
 from underspeech.study.study import Study
 
 
-@dataclass
-class PagePlan:
-    output: Path
-    inputs: list[Path]
-    content: dict[str, Any]
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.content)
-
-    @property
-    def is_written(self) -> bool:
-        return page_digest(self.output) == self.digest
-
-    def shelve(self, shelf: PlanShelf) -> Path:
-        job = {**self.content, "output": str(self.output), "digest": self.digest}
-        return shelf.put(PLANS / self.output / f"{self.digest}.json", job.copy)
-
-
-def plan_report(study: Study, name: str, targets: Iterable[str]) -> PagePlan:
+def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportPlan:
     """It shows the results and streams that exist, and those that this run is asked for, all brought up to date."""
     owner, config = study.dataset(name), study.config
     dataset, notes = owner.dataset, list(owner.dataset.notes)
     asked = [Path(target) for target in targets if target.endswith(".json")]
-    results, streams = [], {path.stem for path in asked if path.parent == FEATURES / name}
-    for path in sorted(
-        {*(RESULTS / name).glob("[!.]*_*.json"), *(path for path in asked if path.parent == RESULTS / name)}
-    ):
+    streams = {path.stem for path in asked if path.parent == FEATURES / name and config.has_stream(path.stem)}
+    results = []
+    for result in sorted({*stored_results(name), *(path.stem for path in asked if path.parent == RESULTS / name)}):
         try:
-            streams |= study.result(name, path.stem).streams.keys()
-            results.append(path)
+            streams |= study.result(name, result).streams.keys()
+            results.append(RESULTS / name / f"{result}.json")
         except UserError as error:
-            notes.append(f"{path.name} is left out. {str(error).rstrip('.')}")
-    stored = {
-        store.stem for store in (FEATURES / name).glob("*.zarr") if store.stem.removesuffix(POOLED) in config.streams
-    }
+            notes.append(f"{result}.json is left out. {str(error).rstrip('.')}")
+    # Whatever this run may build on the way is listed now, so that the page is still current when the run is over.
+    streams |= {other.name for stream in streams for other in owner.stream(stream).resolved.with_upstream()}
+    stored = {stream for stream in stored_streams(name) if config.has_stream(stream)}
     # A stream that stopped its run has an index and no summary. The audit is most needed then, so it is read as it is.
     stopped = {stream for stream in stored - streams if not summary_of(name, stream).exists()}
     built = sorted((streams | stored) - stopped)
-    indexes = {stream: owner.stream(stream).index.get("digest") for stream in sorted(stopped)}
+    shown = {stream: owner.stream(stream).stream_keys() for stream in built}
+    shown |= {stream: keys_in(index, name, stream) for stream in stopped if (index := owner.stream(stream).index)}
     owner.hashes.learn(clip.media for clip in dataset.clips if clip.media)
-    content = {
-        "job": "report",
-        "dataset": name,
-        "benchmark": config.datasets[name].get("layout"),
-        "task": dataset.task,
-        "targets": dataset.targets,
-        "groups": dataset.groups,
-        "notes": notes,
-        "quoted": config.report.transcripts,
-        "results": [str(path) for path in results],
-        "streams": sorted([*built, *(stream for stream, indexed in indexes.items() if indexed)]),
-        "stopped": indexes,
-        "clips": {clip.id: _facts(clip, owner) for clip in dataset.clips},
-    }
-    return PagePlan(
-        RESULTS / name / "report.html", [*results, *(summary_of(name, stream) for stream in built)], content
+    return ReportPlan(
+        output=RESULTS / name / "report.html",
+        inputs=[*results, *(summary_of(name, stream) for stream in built)],
+        dataset=name,
+        benchmark=config.datasets[name].get("layout", "table"),
+        task=dataset.task,
+        targets=dataset.targets,
+        groups=dataset.groups,
+        notes=notes,
+        quoted=config.report.transcripts,
+        results=results,
+        streams=dict(sorted(shown.items())),
+        clips={clip.id: _facts(clip, owner) for clip in dataset.clips},
     )
 
 
@@ -94,7 +70,7 @@ def _facts(clip: Clip, owner: DatasetPlan) -> dict[str, Any]:
     }
 
 
-def plan_paper(study: Study, name: str) -> PagePlan:
+def plan_paper(study: Study, name: str) -> PaperPlan:
     """Every row of the paper that we can run, on the datasets at hand."""
     paper = look_up("paper", name, papers())
     defaults = load_config(local=None)
@@ -112,17 +88,16 @@ def plan_paper(study: Study, name: str) -> PagePlan:
                 row.get("differs") or paper.get("differs") or _changes(study.config, defaults, dataset, stream_set)
             )
             if "modalities" in row:
-                stream_set = "+".join(
-                    own for own in streams if study.stream(dataset, own).extractor.modality in row["modalities"]
-                )
+                plans = (study.stream(dataset, stream) for stream in streams)
+                stream_set = "+".join(plan.name for plan in plans if plan.spec.modality in row["modalities"])
             if stream_set:
                 row |= {"result": str(RESULTS / dataset / f"{model}_{stream_set}.json"), "differs": differs}
         tables.append({**table, "rows": rows})
     for dataset, reason in absent.items():
         tell(f"Note on {name}: {dataset} is left out: {reason}")
     results = sorted({Path(row["result"]) for table in tables for row in table["rows"] if "result" in row})
-    content = {"job": "paper", "paper": {**paper, "tables": tables}, "absent": absent}
-    return PagePlan(RESULTS / "papers" / f"{name}.html", results, content)
+    output = RESULTS / "papers" / f"{name}.html"
+    return PaperPlan(output=output, inputs=results, paper={**paper, "tables": tables}, absent=absent)
 
 
 def _why_absent(study: Study, dataset: str, stream_set: str) -> str | None:
@@ -138,11 +113,11 @@ def _changes(config: Config, defaults: Config, dataset: str, stream_set: str) ->
     streams = config.streams_of(stream_set)
     if streams != defaults.streams_of(stream_set):
         return f"the set is {', '.join(streams)}"
-    places = ("engine", "program", "image")
+    locations = ("engine", "program", "image")
     for stream in streams:
-        ours, theirs = (stream_entry(own, stream, dataset) for own in (config, defaults))
+        ours, theirs = (stream_entry(each, stream, dataset) for each in (config, defaults))
         if changed := sorted(
-            key for key in ours.keys() | theirs.keys() if key not in places and ours.get(key) != theirs.get(key)
+            key for key in ours.keys() | theirs.keys() if key not in locations and ours.get(key) != theirs.get(key)
         ):
             return f"{stream} has another {', '.join(changed)}"
     return None

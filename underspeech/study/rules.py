@@ -1,35 +1,53 @@
-"""What the workflow's rules ask: which files a target depends on, and what a job needs.
+"""What the workflow's rules ask: which files a target waits for, where a job's plan is, and what the job needs.
 
-A target that is up to date depends on nothing new. A stale one depends on its plan and on the receipts of the
-jobs that the plan calls for. Jobs are described by their plan files alone, because a cluster node reads the
-Snakefile again for each one and must not plan again.
+A target that is up to date depends on nothing new. A stale one depends on a new stamp, and on the receipts of the
+jobs that it calls for. A cluster node reads the Snakefile again for each job and must not plan again, so there all
+answers come from the job's plan file.
 """
 
+import atexit
 import os
+import shlex
 import shutil
-import subprocess
+import sys
+import time
+import uuid
 from collections.abc import Callable
 from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from extract.jobs.preflight import check_inputs, make_ready
+from extract.extractor import Extractor
+from extract.jobs.preflight import make_ready
 from underspeech.config import load_config
 from underspeech.errors import UserError
-from underspeech.files import read_json, read_record
 from underspeech.jobs.locks import hold_features, hold_target
-from underspeech.jobs.plans import PlanShelf, outdate
+from underspeech.jobs.machine import count_cards, memory_mb
+from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import explain, take_errors
-from underspeech.paths import PLANS, RESULTS, summary_of
+from underspeech.paths import LOGS, PLANS, RESULTS
 from underspeech.progress import tell
-from underspeech.study.pages import PagePlan, plan_paper, plan_report
+from underspeech.study.graph import JobGraph, Outline
+from underspeech.study.snakemake_run import SnakemakeRun
 from underspeech.study.study import Study
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# -P keeps the working folder off the import path, so that a user's own train.py shadows nothing.
+RUN_JOB = f"{shlex.quote(sys.executable)} -P -m underspeech.jobs {{params.plan:q}} {{log:q}}"
 
-def plainly(method: Callable[P, T]) -> Callable[P, T]:
+_JOB = "{dataset}/{name}/{run}-{job}"
+EXTRACTION_LOG, TRAINING_LOG = f"{LOGS}/features/{_JOB}.log", f"{LOGS}/results/{_JOB}.log"
+
+
+def receipt(rule: str) -> str:
+    """The output of a job that saves as it goes. Snakemake would delete real outputs when such a job fails."""
+    parts = (f"{{{name},[^/]+}}" for name in ("dataset", "name", "job"))
+    return f"{PLANS}/{{run,[^/]+}}/{rule}/{'/'.join(parts)}.done"
+
+
+def exits_on_user_error(method: Callable[P, T]) -> Callable[P, T]:
     """Snakemake would wrap a user's mistake in a traceback of its own."""
 
     @wraps(method)
@@ -43,173 +61,169 @@ def plainly(method: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-class Dependencies:
-    def __init__(self, workflow: Any, overrides: dict[str, Any]) -> None:
-        self._workflow, self._overrides = workflow, overrides
-        self._shelf = PlanShelf()
-        self._inputs: dict[Path, list[Path]] = {}  # Snakemake asks several times, and must hear the same
+class Jobs:
+    """One run's jobs, as files and resources."""
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._snakemake, self._config = SnakemakeRun(workflow), config
+        self._run = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        self._jobs: dict[str, Job] = {}  # by output
+        self._named: dict[tuple[str, str, str], Job] = {}  # by the wildcards of a receipt
+        self._planned: set[Job] = set()
+        self._inputs = cache(self._inputs_of)  # Snakemake asks several times, and must hear the same
+        self._started, self._prepared = False, 0
         self._memory_mb: int | None = None
-        self._report = cache(lambda dataset: plan_report(self.study, dataset, workflow.dag_settings.targets))
-        self._paper = cache(lambda paper: plan_paper(self.study, paper))
+        os.environ["PYTHONSAFEPATH"] = "1"  # as -P, for the Snakemake that a cluster job starts
 
     @cached_property
-    def study(self) -> Study:
-        return Study(load_config(self._overrides))
+    def _graph(self) -> JobGraph:
+        snakemake = self._snakemake
+        snakemake.refuse_unknown_rules()
+        snakemake.add_hooks(self._start, self._repeat_errors)
+        snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
+        atexit.register(shutil.rmtree, PLANS / self._run, ignore_errors=True)
+        study = Study(load_config(snakemake.overrides(self._config)))
+        return (Outline if snakemake.draws_rules else JobGraph)(study, self._workers, snakemake.targets)
 
-    @plainly
-    def experiments(self, _: Any) -> list[Path]:
-        return [RESULTS / dataset / f"{name}.json" for dataset, name in self.study.experiments()]
+    # What each target waits for.
 
-    @plainly
-    def index_plan(self, wildcards: Any) -> str:
-        return str(self.study.stream(wildcards.dataset, wildcards.stream).shelve_index(self._shelf))
+    @exits_on_user_error
+    def experiments(self, wildcards: Any) -> list[Path]:
+        return [RESULTS / dataset / f"{name}.json" for dataset, name in self._graph.study.experiments()]
 
-    @plainly
-    def of_stream(self, wildcards: Any) -> list[Path]:
-        output = summary_of(wildcards.dataset, wildcards.stream)
-        if output not in self._inputs:
-            plan = self.study.stream(wildcards.dataset, wildcards.stream)
-            self._inputs[output] = []
-            if not plan.is_indexed or read_record(output).get("digest") != plan.digest:
-                check_inputs(plan)
-                receipts = plan.shelve_batches(self._shelf, self._workers(plan.extractor.neural))
-                self._inputs[output] = [outdate(output, plan.shelve_index(self._shelf)), *receipts]
-        return self._inputs[output]
+    @exits_on_user_error
+    def for_stream(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.stream(wildcards.dataset, wildcards.stream))
 
-    @plainly
-    def scoring_plan(self, wildcards: Any) -> str:
-        return str(self.study.result(wildcards.dataset, wildcards.name).shelve_scoring(self._shelf))
+    @exits_on_user_error
+    def for_aligned(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.aligned(wildcards.dataset, wildcards.set))
 
-    @plainly
-    def of_result(self, wildcards: Any) -> list[Path]:
-        plan = self.study.result(wildcards.dataset, wildcards.name)
-        if plan.output not in self._inputs:
-            inputs = [summary_of(wildcards.dataset, stream) for stream in plan.streams]
-            if not plan.is_scored:
-                inputs += [outdate(plan.output, plan.shelve_scoring(self._shelf)), *plan.shelve_seeds(self._shelf)]
-            self._inputs[plan.output] = inputs
-        return self._inputs[plan.output]
+    @exits_on_user_error
+    def for_result(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.result(wildcards.dataset, wildcards.name))
 
-    @plainly
-    def winner_plan(self, wildcards: Any) -> str:
-        return str(self.study.search(wildcards.dataset, wildcards.name).shelve_winner(self._shelf))
+    @exits_on_user_error
+    def for_search(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.search(wildcards.dataset, wildcards.name))
 
-    @plainly
-    def of_search(self, wildcards: Any) -> list[Path]:
-        plan = self.study.search(wildcards.dataset, wildcards.name)
-        if plan.output not in self._inputs:
-            self._inputs[plan.output] = []
-            if not plan.is_done:
-                winner = outdate(plan.output, plan.shelve_winner(self._shelf))
-                self._inputs[plan.output] = [winner, plan.shelve_trials(self._shelf)]
-        return self._inputs[plan.output]
+    @exits_on_user_error
+    def for_report(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.report(wildcards.dataset))
 
-    @plainly
-    def report_plan(self, wildcards: Any) -> str:
-        return str(self._report(wildcards.dataset).shelve(self._shelf))
+    @exits_on_user_error
+    def for_paper(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.paper(wildcards.paper))
 
-    @plainly
-    def of_report(self, wildcards: Any) -> list[Path]:
-        return self._of_page(self._report(wildcards.dataset))
+    def upstream(self, wildcards: Any) -> list[str]:
+        """What a job with a receipt waits for. On a cluster node, that is over."""
+        job = self._named.get((wildcards.dataset, wildcards.name, wildcards.job))
+        return self._inputs(job) if job else []
 
-    @plainly
-    def paper_plan(self, wildcards: Any) -> str:
-        return str(self._paper(wildcards.paper).shelve(self._shelf))
+    # What a job is given. Snakemake keeps no record of a parameter that is worked out from `output`.
 
-    @plainly
-    def of_paper(self, wildcards: Any) -> list[Path]:
-        return self._of_page(self._paper(wildcards.paper))
+    @exits_on_user_error
+    def plan(self, wildcards: Any, output: Any) -> str:
+        """Writes the plan when it is first asked for, which spares the jobs that do not run."""
+        if not (job := self._jobs.get(str(output[0]))):
+            return str(Path(output[0]).with_suffix(".json"))
+        path = self._path_of(job, ".json")
+        if self._snakemake.executes and job not in self._planned:
+            self._planned.add(job)
+            self._prepare()
+            write_plan(path, job.plan(), job.needs)
+        return str(path)
 
-    def _of_page(self, page: PagePlan) -> list[Path]:
-        if page.output not in self._inputs:
-            self._inputs[page.output] = page.inputs + (
-                [] if page.is_written else [outdate(page.output, page.shelve(self._shelf))]
-            )
-        return self._inputs[page.output]
-
-    def of_job(self, wildcards: Any) -> list[Path]:
-        """The streams that a batch or a seed reads."""
-        return [summary_of(wildcards.dataset, stream) for stream in _job(wildcards)["streams"]]
+    def image(self, wildcards: Any, output: Any) -> str:
+        return self._needs(wildcards).image or "none: a local program"
 
     def threads(self, wildcards: Any) -> int:
-        return _job(wildcards)["threads"]
+        return self._needs(wildcards).threads
 
     def gpus(self, wildcards: Any) -> int:
-        return _job(wildcards)["gpus"]
+        return self._needs(wildcards).gpus
 
     def minutes(self, wildcards: Any, attempt: int) -> int:
-        return _job(wildcards)["minutes"] * attempt
+        needs = self._needs(wildcards)
+        return min(needs.minutes * attempt, needs.max_minutes or sys.maxsize)
 
-    def memory_mb(self, wildcards: Any, attempt: int) -> int:
-        wanted = _job(wildcards)["memory_mb"] * attempt
-        return min(wanted, self._memory_mb or wanted)
+    def memory(self, megabytes: int) -> Callable[[Any, int], int]:
+        """So many for the tool, and more for long clips and for each further attempt."""
 
-    @plainly
-    def start(self) -> None:
+        def wanted(wildcards: Any, attempt: int) -> int:
+            return min((megabytes + self._needs(wildcards).memory_mb) * attempt, self._memory_mb or sys.maxsize)
+
+        return wanted
+
+    def _inputs_of(self, job: Job) -> list[str]:
+        self._output_of(job)
+        inputs = [self._output_of(other) for other in job.after]
+        if job.target and job.why:
+            inputs.append(str(_new_stamp(self._path_of(job, ".stale"), job.target)))
+            if self._snakemake.is_dry:
+                print(f"{job.target}: {job.why}", flush=True)
+        return inputs
+
+    def _output_of(self, job: Job) -> str:
+        """Also makes the job known, for when Snakemake asks about that file."""
+        output = str(job.target or self._path_of(job, ".done"))
+        self._jobs[output] = self._named[job.dataset, job.name, job.label] = job
+        return output
+
+    def _path_of(self, job: Job, suffix: str) -> Path:
+        return PLANS / self._run / job.rule / job.dataset / job.name / f"{job.label}{suffix}"
+
+    def _needs(self, wildcards: Any) -> Needs:
+        name = wildcards.dataset, wildcards.name, wildcards.job
+        return self._named[name].needs if name in self._named else _needs_in_plan(wildcards.run, "/".join(name))
+
+    @exits_on_user_error
+    def _start(self) -> None:
         """Runs once the jobs are known and before the first of them; not in a dry run."""
         hold_features(alone=False)
-        for job in self._workflow.dag.needrun_jobs():
-            if job.is_local and job.output and not job.output[0].endswith(".done"):
-                hold_target(job.output[0])
+        for output in self._snakemake.outputs_to_make():
+            if output in self._jobs and self._jobs[output].target:
+                hold_target(output)
         take_errors()
-        plans = [plan for dataset in self.study.datasets.values() for plan in dataset.streams.values()]
-        make_ready(
-            [
-                (plan.name, plan.extractor)
-                for plan in plans
-                if summary_of(plan.owner.name, plan.name) in self._inputs and plan.pending
-            ],
-            self.study.config,
-        )
-        if self._workflow.local_exec:
-            self._share_this_machine()
+        self._started = True
+        self._prepare()
+        if self._snakemake.is_local:  # unless the user gave limits, jobs that run together must fit the machine
+            self._memory_mb = self._snakemake.limit_resource("mem_mb", memory_mb())
+            if count_cards():
+                self._snakemake.limit_resource("gpu", count_cards())
 
-    def finish(self) -> None:
-        self._shelf.clear_old()
+    def _prepare(self) -> None:
+        """Fetches what the planned batches need. After a checkpoint of the user's, there may be more of them."""
+        streams = self._graph.extraction.computed
+        if self._started and self._prepared < len(streams):
+            make_ready(streams[self._prepared :], self._graph.study.config)
+            self._prepared = len(streams)
 
-    def fail(self) -> None:
-        """Repeats the causes, so that they are the last thing on the terminal."""
+    def _repeat_errors(self) -> None:
+        """So that the causes are the last thing on the terminal."""
         for message in take_errors():
             tell(f"\n{message}")
 
-    def _workers(self, uses_gpu: bool) -> int:
+    def _workers(self, extractor: Extractor) -> int:
         """How many batches of a stream can run at once."""
-        settings = self._workflow.resource_settings
-        if self._workflow.non_local_exec:
-            return settings.nodes or 1
-        return (uses_gpu and self.study.config.device != "cpu" and _cards()) or settings.cores or 1
-
-    def _share_this_machine(self) -> None:
-        """Unless the user gave limits, jobs that run together must fit the memory and the cards."""
-        given = self._workflow.global_resources
-        if "mem_mb" not in given:
-            installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
-            self._memory_mb = max(
-                [installed, *(job.resources.get("mem_mb", 0) for job in self._workflow.dag.needrun_jobs())]
-            )
-            self._workflow.register_resource("mem_mb", self._memory_mb)
-        if "gpu" not in given and _cards():
-            self._workflow.register_resource("gpu", _cards())
-
-
-def _job(wildcards: Any) -> dict[str, Any]:
-    return _read_job(PLANS / wildcards.stage / wildcards.dataset / wildcards.name / f"{wildcards.job}.json")
+        on_cards = self._snakemake.is_local and extractor.neural and extractor.runtime.device != "cpu"
+        return (on_cards and count_cards()) or self._snakemake.parallel_jobs
 
 
 @cache
-def _read_job(path: Path) -> dict[str, Any]:
-    plan = read_json(path)
-    return {**plan["needs"], "streams": plan["streams"] if "streams" in plan else list(plan["upstream"].values())}
+def _needs_in_plan(run: str, name: str) -> Needs:
+    for folder in (PLANS / run).glob("*/"):
+        if (path := folder / f"{name}.json").exists():
+            return read_needs(path)
+    return Needs()
 
 
-@cache
-def _cards() -> int:
-    """NVIDIA cards in sight, counted without importing torch."""
-    if not shutil.which("nvidia-smi"):
-        return 0
-    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=60, check=False).stdout
-    count = sum(line.startswith("GPU ") for line in listed.splitlines())
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (
-        count if visible is None else min(count, len([card for card in visible.split(",") if card not in ("", "-1")]))
-    )
+def _new_stamp(stamp: Path, target: Path) -> Path:
+    """An input that makes Snakemake build `target` again."""
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    stamp.touch()
+    earlier = stamp.stat().st_mtime - 1
+    for path in (target, target / ".snakemake_timestamp"):  # the second gives a folder's time
+        if path.exists() and path.stat().st_mtime > earlier:  # as when another machine's clock ran ahead
+            os.utime(path, (earlier, earlier))
+    return stamp

@@ -5,17 +5,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from underspeech.paths import BUNDLE, FEATURES, RESULTS, summary_of
+from underspeech.paths import ALIGNED, BUNDLE, FEATURES, RESULTS, SNAKEFILE, summary_of
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
-    """A shipped profile may be named without its path."""
+    """A shipped profile may be named without its path, and a graph without its format."""
     given = [_as_target(argument) for argument in arguments]
-    for place, argument in enumerate(given[1:], start=1):
+    for index, argument in enumerate(given[1:], start=1):
         shipped = BUNDLE / "profiles" / Path(argument).name
-        if given[place - 1] == "--profile" and not Path(argument).exists() and shipped.is_dir():
-            given[place] = str(shipped)
-    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile"), *given]
+        if given[index - 1] == "--profile" and not Path(argument).exists() and shipped.is_dir():
+            given[index] = str(shipped)
+        if given[index - 1] in ("--rulegraph", "--dag") and "/" in argument:  # Snakemake would take it for the format
+            given[index - 1] += "=dot"
+    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", SNAKEFILE, *given]
 
 
 def _as_target(argument: str) -> str:
@@ -24,7 +26,7 @@ def _as_target(argument: str) -> str:
     path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     if len(path.parts) != 3 or path.parts[0] not in (FEATURES.name, RESULTS.name):
         return argument
-    if path.suffix in (".json", ".parquet", ".html"):
+    if path.suffix in (".json", ".parquet", ".html") or path.name.endswith(ALIGNED):
         return str(path)
     return (
         f"{str(path).removesuffix('.zarr').rstrip('.')}.json"

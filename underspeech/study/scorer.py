@@ -1,9 +1,6 @@
-"""`underspeech predict`: a trained model on new recordings."""
+"""A trained model on new recordings."""
 
-import json
-import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -12,74 +9,29 @@ from typing import Any
 import numpy as np
 
 from extract.faults import ClipFailed, NothingThere
-from extract.in_memory import Computed, Restorer
+from extract.in_memory import InMemory
 from extract.jobs.preflight import make_ready
 from extract.media.recording import Recording
 from extract.media.windows import in_groups
 from extract.source import WORDS
+from extract.spec import Resolver, StreamSpec
 from train.trained import TrainedModel
-from underspeech.clips import Clip
-from underspeech.config import Config, load_config
+from underspeech.clips import Clip, Dataset
+from underspeech.config import Config
 from underspeech.datasets.folders import files_under
 from underspeech.datasets.layout import tidy_text
 from underspeech.errors import UserError
 from underspeech.formats.text_files import read_text
-from underspeech.jobs.runner import quiet_libraries
-from underspeech.progress import Progress
 
-_SUFFIXES = tuple(
-    f".{name}"
-    for name in [
-        "3gp",
-        "aac",
-        "aif",
-        "aiff",
-        "avi",
-        "flac",
-        "flv",
-        "m2ts",
-        "m4a",
-        "m4v",
-        "mkv",
-        "mov",
-        "mp3",
-        "mp4",
-        "mpeg",
-        "mpg",
-        "mts",
-        "ogg",
-        "ogv",
-        "opus",
-        "ts",
-        "wav",
-        "webm",
-        "wma",
-        "wmv",
-    ]
+_SUFFIXES = (
+    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm"),
+    *(".wmv", ".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".wma"),
 )
 _UNTIMED = {"typical": 15.0, "longest": 120.0}  # seconds, for a model whose streams have no times
 _CLIPS_AT_ONCE = 16
 
 
-def predict_files(result: Path, media: list[Path], text: str | None, as_json: bool) -> None:
-    config = load_config()
-    model = TrainedModel(result, config.runtime)
-    recordings = _recordings(media, text, config)
-    with quiet_libraries(), redirect_stdout(sys.stderr):
-        predictor = _Predictor(model, config, any(clip.text is None for clip in recordings))
-        progress = Progress("predict", len(recordings), "recordings")
-        answers = []
-        for recording in recordings:
-            answers.append(predictor.answer(recording))
-            progress.advance()
-    print(
-        json.dumps(answers, indent=1) if as_json else "\n".join(line for answer in answers for line in _lines(answer))
-    )
-    if failed := [answer for answer in answers if "error" in answer]:
-        raise UserError(f"{len(failed)} of {len(answers)} recordings got no score. The first: {failed[0]['error']}.")
-
-
-def _recordings(media: list[Path], text: str | None, config: Config) -> list[Clip]:
+def find_recordings(media: list[Path], text: str | None, config: Config) -> list[Clip]:
     paths: list[Path | None] = []
     for path in media:
         found = list(files_under(path, _SUFFIXES)) if path.is_dir() else [path] * path.is_file()
@@ -93,9 +45,9 @@ def _recordings(media: list[Path], text: str | None, config: Config) -> list[Cli
     if text is not None and len(paths) > 1:
         raise UserError("--text is for one recording. For several, put each transcript in NAME.txt beside its file.")
     clips = []
-    for own in paths or [None]:
-        beside = own.with_suffix(".txt") if own else None
-        clip = Clip(str(own or ""), str(own) if own else None, text)
+    for recording in paths or [None]:
+        beside = recording.with_suffix(".txt") if recording else None
+        clip = Clip(str(recording or ""), str(recording) if recording else None, text)
         if text is None and beside and beside.is_file():
             clip.text = read_text(beside)
         tidy_text(clip, config.limits)
@@ -103,21 +55,26 @@ def _recordings(media: list[Path], text: str | None, config: Config) -> list[Cli
     return clips
 
 
-class _Predictor:
+class Scorer:
+    """Keeps the model and its extractors loaded. With `transcribe`, recordings may come without text."""
+
     def __init__(self, model: TrainedModel, config: Config, transcribe: bool) -> None:
         self._model, self._config = model, config
-        self._restorer = Restorer(config, model.about["precision"], transcribe)
+        runtime = config.runtime.model_copy(update={"precision": model.about["precision"]})
+        self._resolver = Resolver(config, runtime, dataset=Dataset([]), transcribe=transcribe)
         self._streams = {
-            name: self._restorer.restore(name, own["recipe"]) for name, own in model.about["streams"].items()
+            name: self._resolver.stream(name, StreamSpec(**trained["recipe"]))
+            for name, trained in model.about["streams"].items()
         }
-        for name, stream in self._streams.items():
-            stream.columns = model.about["streams"][name]["columns"]
-        self._needed = [own for stream in self._streams.values() for own in stream.with_upstream()]
-        self._make_ready(self._needed)
+        self._needed = [other for stream in self._streams.values() for other in stream.with_upstream()]
+        make_ready(self._needed, config)
+        self._memory = InMemory()
+        self._warnings: dict[str, None] = {}  # about the recording in hand
 
     def answer(self, recording: Clip) -> dict[str, Any]:
         """The prediction of a long recording is the mean of its windows'."""
         answer: dict[str, Any] = {"media": recording.media}
+        self._warnings.clear()
         try:
             windows = self._windows(recording)
             scored = [each for group in in_groups(windows, _CLIPS_AT_ONCE) for each in self._score(group)]
@@ -144,18 +101,19 @@ class _Predictor:
             ]
         elif usable[0][2]:
             answer["absent"] = usable[0][2]
-        return answer
+        return answer | ({"warnings": list(self._warnings)} if self._warnings else {})
 
     def _score(self, clips: list[Clip]) -> Iterator[tuple[Clip, np.ndarray, dict[str, str]]]:
         """Each clip with its prediction, the mean over seeds, and why any stream is absent from it."""
-        for stream in self._streams.values():
-            stream.forget()
-        for stream in self._streams.values():
-            stream.compute(clips)
-        predictions = self._model.predict(self._streams, [clip.id for clip in clips]).mean(axis=0)
+        self._memory.forget()
+        streams = {name: self._memory.compute(stream, clips) for name, stream in self._streams.items()}
+        for name, stream in streams.items():  # an extractor may know its columns only from a clip with rows
+            stream.columns = stream.columns or self._model.about["streams"][name]["columns"]
+        predictions = self._model.predict(streams, [clip.id for clip in clips]).mean(axis=0)
         for clip, prediction in zip(clips, predictions, strict=True):
+            self._warnings |= dict.fromkeys(self._memory.warnings(clip.id))
             absent = {}
-            for name, stream in self._streams.items():
+            for name, stream in streams.items():
                 outcome = stream.outcome(clip.id)
                 if outcome.state == "failed":
                     raise ClipFailed(outcome.reason)
@@ -177,31 +135,15 @@ class _Predictor:
         return clips
 
     def _share_text(self, recording: Clip, windows: list[Clip]) -> None:
-        aligner = self._restorer.configured(WORDS)
-        self._make_ready([aligner])
-        aligner.forget()
-        aligner.compute([recording])
-        words = aligner.outcome(recording.id).rows
+        aligner = self._resolver.stream(WORDS)
+        make_ready([aligner], self._config)
+        self._memory.forget()
+        words = self._memory.compute(aligner, [recording]).outcome(recording.id).rows
         if words is None or not words.valid.any():
             raise ClipFailed(
                 f"the transcript of {recording.id} cannot be aligned, so it cannot be shared among windows"
             )
-        places = np.searchsorted([clip.start or 0 for clip in windows], words.time.mean(axis=1), side="right") - 1
-        for place, clip in enumerate(windows):
-            clip.text = " ".join(word for word, own in zip(words.words or [], places, strict=True) if own == place)
-
-    def _make_ready(self, streams: list[Computed]) -> None:
-        make_ready([(stream.name, stream.extractor) for stream in streams], self._config)
-
-
-def _lines(answer: dict[str, Any]) -> Iterator[str]:
-    def describe(part: dict[str, Any]) -> str:
-        chance = f" ({max(part['probabilities'].values()):.0%})" if "probabilities" in part else ""
-        values = [
-            f"{name} {value}{chance}" if chance else f"{name} {value:.3f}" for name, value in part["prediction"].items()
-        ]
-        return ", ".join([*values, *(f"without {name} ({reason})" for name, reason in part.get("absent", {}).items())])
-
-    yield f"{answer['media'] or 'text'}: {answer.get('error') or describe(answer)}"
-    for window in answer.get("windows", ()):
-        yield f"  {window['start']:7.1f} to {window['end']:7.1f} s: {describe(window)}"
+        starts = [clip.start or 0 for clip in windows]
+        window_of = np.searchsorted(starts, words.time.mean(axis=1), side="right") - 1
+        for index, clip in enumerate(windows):
+            clip.text = " ".join(word for word, at in zip(words.words or [], window_of, strict=True) if at == index)

@@ -1,72 +1,56 @@
-"""`underspeech status`: what a run would find, without running anything."""
+"""What a run would find, without running anything."""
 
-import json
 from collections import defaultdict
-
-from rich.console import Console
-from rich.table import Table
+from typing import Any, NamedTuple
 
 from extract.jobs.plan import StreamPlan
-from underspeech.config import POOLED, load_config
-from underspeech.errors import UserError, some
-from underspeech.paths import FEATURES, RESULTS
+from underspeech.errors import UserError
+from underspeech.files import read_record
+from underspeech.paths import RESULTS, stored_results, stored_streams, summary_of
 from underspeech.study.study import Study
 
-_REASONS_SHOWN = 10  # for each stream, unless streams were named
+
+class StreamStatus(NamedTuple):
+    counts: dict[str, int]  # of clips, by state
+    reasons: dict[tuple[str, str], list[str]]  # the clips that are not fresh, by state and reason; the worst first
+    warnings: dict[str, list[str]]  # the clips that each is about
 
 
-def streams_in_use(study: Study, dataset: str) -> list[str]:
-    """Those that have a store, and those that `experiments` asks for."""
+class StoredResult(NamedTuple):
+    record: dict[str, Any]
+    is_stale: bool
+    unchecked: str | None  # why it cannot be planned, and so cannot be called current
+
+
+def stream_statuses(study: Study, dataset: str, named: list[str]) -> dict[str, StreamStatus]:
+    """Of the sets and streams named; or else of those that have a store or that `experiments` asks for."""
     config = study.config
-    stored = {store.stem for store in (FEATURES / dataset).glob("*.zarr")}
-    wanted = {
-        stream
-        for experiment in config.experiments
-        if dataset in experiment.datasets
-        for name in experiment.sets
-        for stream in config.streams_of(name)
-    }
-    return sorted({stream for stream in stored if stream.removesuffix(POOLED) in config.streams} | wanted)
+    streams = [stream for name in named for stream in config.streams_of(name)]
+    if not streams:
+        sets = [name for experiment in config.experiments if dataset in experiment.datasets for name in experiment.sets]
+        wanted = {stream for name in sets for stream in config.streams_of(name)}
+        streams = sorted({*filter(config.has_stream, stored_streams(dataset)), *wanted}) or config.streams_of("lite")
+    return {name: _status(study.stream(dataset, name)) for name in streams}
 
 
-def show_status(dataset: str, named: list[str], as_json: bool) -> None:
-    study = Study(load_config())
-    clips = study.dataset(dataset).dataset.clips
-    streams = [stream for name in named for stream in study.config.streams_of(name)]
-    streams = streams or streams_in_use(study, dataset) or study.config.streams_of("lite")
-    plans = [study.stream(dataset, stream) for stream in dict.fromkeys(streams)]
-    if as_json:
-        print(json.dumps({plan.name: plan.counts() for plan in plans}))
-        return
-    table = Table("stream", title=f"{dataset}: {len(clips)} clips", title_justify="left", box=None)
-    for state in plans[0].counts():
-        table.add_column(state, justify="right")
-    for plan in plans:
-        table.add_row(plan.name, *map(str, plan.counts().values()))
-    Console().print(table)
-    for plan in plans:
-        lines = _reasons(plan)
-        shown = len(lines) if named else _REASONS_SHOWN
-        print(*lines[:shown], sep="\n", end="\n" if lines else "")
-        if len(lines) > shown:
-            print(f"{plan.name}: `underspeech status {dataset} {plan.name}` lists {len(lines) - shown} more")
-    if stale := [
-        path.stem for path in sorted((RESULTS / dataset).glob("[!.]*_*.json")) if _is_stale(study, dataset, path.stem)
-    ]:
-        print(f"Stale results, which a run would make again: {', '.join(stale)}")
-
-
-def _is_stale(study: Study, dataset: str, result: str) -> bool:
-    try:
-        return not study.result(dataset, result).is_scored
-    except UserError:  # its model or set is no longer configured
-        return False
-
-
-def _reasons(plan: StreamPlan) -> list[str]:
+def _status(plan: StreamPlan) -> StreamStatus:
     clips = defaultdict(list)
     for clip, (state, reason) in plan.states.items():
         if state != "fresh":
             clips[state, reason].append(clip)
-    ordered = sorted(clips.items(), key=lambda item: (item[0][0] != "failed", -len(item[1])))
-    return [f"{plan.name}: {len(ids)} {state} ({some(ids)}): {reason}" for (state, reason), ids in ordered]
+    reasons = dict(sorted(clips.items(), key=lambda item: (item[0][0] != "failed", -len(item[1]))))
+    summary = read_record(summary_of(plan.owner.name, plan.name))
+    warnings = summary.get("warnings", {}) if summary.get("digest") == plan.digest else {}
+    return StreamStatus(plan.counts(), reasons, warnings)
+
+
+def check_results(study: Study, dataset: str) -> dict[str, StoredResult]:
+    """Each stored result by its name, and whether it still follows from the data and the configuration."""
+    results = {}
+    for name in stored_results(dataset):
+        if record := read_record(RESULTS / dataset / f"{name}.json"):
+            try:
+                results[name] = StoredResult(record, not study.result(dataset, name).is_scored, None)
+            except UserError as error:
+                results[name] = StoredResult(record, False, str(error))
+    return results

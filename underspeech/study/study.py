@@ -6,7 +6,7 @@ from train.jobs.plan import ResultPlan, StreamState
 from train.jobs.search_plan import SearchPlan, check_search
 from train.models import ARCHITECTURES, BASELINES
 from train.recipe import Recipe, recipe_for
-from underspeech.config import Config
+from underspeech.config import Config, load_config
 from underspeech.datasets import LAYOUTS, layout_of
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import is_plugin
@@ -14,11 +14,12 @@ from underspeech.progress import tell
 
 
 class Study:
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config | None = None) -> None:
+        """By default, with the working folder's configuration."""
+        self.config = config or load_config()
         self.datasets: dict[str, DatasetPlan] = {}
         self._results: dict[tuple[str, str], ResultPlan] = {}
-        check_entries(config)
+        check_entries(self.config)
 
     def dataset(self, name: str) -> DatasetPlan:
         if name not in self.datasets:
@@ -34,7 +35,7 @@ class Study:
     def result(self, dataset: str, name: str) -> ResultPlan:
         """`name` is MODEL_SET."""
         if (dataset, name) not in self._results:
-            model, streams = _split(name)
+            model, streams = split_name(name)
             self._results[dataset, name] = self._plan_result(
                 dataset, name, recipe_for(self.config, model, dataset), streams
             )
@@ -42,7 +43,7 @@ class Study:
 
     def search(self, dataset: str, name: str) -> SearchPlan:
         """`name` is SEARCH_SET."""
-        search, streams = _split(name)
+        search, streams = split_name(name)
         settings = look_up("search", search, self.config.searches)
         base = self._plan_result(dataset, f"{name}.search", recipe_for(self.config, settings.model, dataset), streams)
         return SearchPlan(name, settings, self.config.models[settings.model], base)
@@ -50,7 +51,9 @@ class Study:
     def _plan_result(self, dataset: str, name: str, recipe: Recipe, streams: str) -> ResultPlan:
         plans = [self.stream(dataset, stream) for stream in recipe.streams(self.config, streams)]
         states = {
-            plan.name: StreamState(plan.extractor.modality, plan.keys.by_id, plan.failed, bool(plan.pending))
+            plan.name: StreamState(
+                plan.extractor.modality, plan.keys.by_id, plan.failed, bool(plan.pending), plan.stream_keys
+            )
             for plan in plans
         }
         return ResultPlan(dataset, self.dataset(dataset).dataset, name, recipe, states, self.config.runtime)
@@ -101,7 +104,7 @@ def check_entries(config: Config) -> None:
             config.streams_of(name)
 
 
-def _split(name: str) -> tuple[str, str]:
+def split_name(name: str) -> tuple[str, str]:
     model, _, streams = name.partition("_")
     if not streams:
         raise UserError(

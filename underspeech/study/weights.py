@@ -1,29 +1,21 @@
-"""`underspeech weights`: everything a set needs, fetched ahead of time."""
+"""Everything that some sets need, fetched ahead of time."""
 
-from extract.extractor import Extractor
-from extract.extractors import build_extractor, stream_entry
+from pathlib import Path
+
 from extract.jobs.preflight import make_ready
-from extract.source import WORDS
-from underspeech.config import POOLED, load_config
-from underspeech.study.study import check_entries
+from extract.spec import Resolver
+from underspeech.study.study import Study
 
 
-def fetch_for(sets: list[str]) -> None:
-    config = load_config()
-    check_entries(config)
-    waiting = [stream for name in sets for stream in config.streams_of(name)]
-    extractors: dict[str, list[Extractor]] = {}
-    while waiting:
-        stream = waiting.pop()
-        if stream.endswith(POOLED):
-            waiting += [stream.removesuffix(POOLED), WORDS]
-        elif stream not in extractors:
-            datasets = [None, *(config.streams[stream].get("datasets") or ())]
-            extractors[stream] = [
-                build_extractor(stream_entry(config, stream, name), config.runtime, stream) for name in datasets
-            ]
-            waiting += [name for extractor in extractors[stream] for name in extractor.upstream().values()]
-    make_ready([(stream, extractor) for stream, own in extractors.items() for extractor in own], config)
-    for stream, own in sorted(extractors.items()):
-        places = dict.fromkeys(str(extractor.path_of(weights)) for extractor in own for weights in extractor.weights())
-        print(f"{stream}: {', '.join(places) or 'ready'}")
+def fetch_for(study: Study, sets: list[str]) -> dict[str, set[Path]]:
+    """Returns where each stream's weights are. Streams are taken with every dataset's exceptions."""
+    config = study.config
+    resolvers = [Resolver(config, config.runtime, dataset) for dataset in (None, *config.datasets)]
+    names = [stream for name in sets for stream in config.streams_of(name)]
+    needed = (other for resolver in resolvers for name in names for other in resolver.stream(name).with_upstream())
+    streams = {(stream.name, stream.extractor.settings.model_dump_json()): stream for stream in needed}.values()
+    make_ready(streams, config)
+    paths: dict[str, set[Path]] = {}
+    for stream in streams:
+        paths.setdefault(stream.name, set()).update(map(stream.extractor.path_of, stream.extractor.weights()))
+    return paths

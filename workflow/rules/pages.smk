@@ -1,12 +1,17 @@
+# Pages to read and to pass on.
+
+
 rule report:
-    """Compare a dataset's results, and audit its clips."""
+    """A dataset's results and streams -> their comparison, and an audit of its clips."""
     localrule: True
     input:
-        needs.of_report,
+        jobs.for_report,
     output:
         "results/{dataset}/report.html",
+    wildcard_constraints:
+        dataset=NAME,
     params:
-        plan=needs.report_plan,
+        plan=jobs.plan,
     log:
         "logs/results/{dataset}/report.log",
     threads: 1
@@ -15,18 +20,20 @@ rule report:
         runtime=10,
         gpu=0,
     shell:
-        "{PYTHON:q} train {params.plan:q} {log:q}"
+        RUN_JOB
 
 
 rule paper:
-    """A paper's tables, with our figures beside the published ones."""
+    """The results that a paper's tables call for -> those tables, with our figures beside the published ones."""
     localrule: True
     input:
-        needs.of_paper,
+        jobs.for_paper,
     output:
-        "results/papers/{paper,(?!report)[^/]+}.html",
+        "results/papers/{paper}.html",
+    wildcard_constraints:
+        paper=r"(?!report)[^/]+",
     params:
-        plan=needs.paper_plan,
+        plan=jobs.plan,
     log:
         "logs/results/papers/{paper}.log",
     threads: 1
@@ -35,4 +42,4 @@ rule paper:
         runtime=10,
         gpu=0,
     shell:
-        "{PYTHON:q} train {params.plan:q} {log:q}"
+        RUN_JOB

@@ -1,31 +1,57 @@
+# From features to scores. Training resumes from its checkpoint, so its files are not outputs for Snakemake to delete.
+
+
 rule train:
-    """Train one seed, or run a search. Both resume, so their files are not outputs for Snakemake to delete."""
+    """PyTorch: a set's streams and the labels -> one seed's weights and predictions, or the trials of a search."""
     input:
-        needs.of_job,
-        plan=".underspeech/plans/{stage}/{dataset}/{name}/{job}.json",
+        jobs.upstream,
     output:
-        touch(".underspeech/plans/{stage,results}/{dataset}/{name}/{job}.done"),
+        touch(receipt("train")),
+    params:
+        plan=jobs.plan,
     log:
-        "logs/{stage}/{dataset}/{name}/{job}.log",
-    threads: needs.threads
+        TRAINING_LOG,
+    threads: jobs.threads
     resources:
-        mem_mb=needs.memory_mb,
-        runtime=needs.minutes,
-        gpu=needs.gpus,
+        mem_mb=jobs.memory(4000),
+        runtime=jobs.minutes,
+        gpu=jobs.gpus,
     shell:
-        "{PYTHON:q} train {input.plan:q} {log:q}"
+        RUN_JOB
+
+
+rule baseline:
+    """The same for a model that needs no GPU: `mean`, or `linear` by scikit-learn."""
+    input:
+        jobs.upstream,
+    output:
+        touch(receipt("baseline")),
+    params:
+        plan=jobs.plan,
+    log:
+        TRAINING_LOG,
+    threads: 1
+    resources:
+        mem_mb=jobs.memory(1500),
+        runtime=jobs.minutes,
+        gpu=0,
+    shell:
+        RUN_JOB
 
 
 rule score:
-    """Score the seeds' predictions."""
+    """The seeds' predictions -> a result's scores, and a table of its predictions."""
     localrule: True
     input:
-        needs.of_result,
+        jobs.for_result,
     output:
         "results/{dataset}/{name}.json",
         "results/{dataset}/{name}.parquet",
+    wildcard_constraints:
+        dataset=NAME,
+        name=r"[^/]+",
     params:
-        plan=needs.scoring_plan,
+        plan=jobs.plan,
     log:
         "logs/results/{dataset}/{name}/score.log",
     threads: 1
@@ -34,18 +60,21 @@ rule score:
         runtime=10,
         gpu=0,
     shell:
-        "{PYTHON:q} train {params.plan:q} {log:q}"
+        RUN_JOB
 
 
 rule winner:
-    """Write a search's best settings as a model entry."""
+    """A search's trials -> its best settings, as a model entry."""
     localrule: True
     input:
-        needs.of_search,
+        jobs.for_search,
     output:
         "results/{dataset}/searches/{name}.yaml",
+    wildcard_constraints:
+        dataset=NAME,
+        name=r"[^/]+",
     params:
-        plan=needs.winner_plan,
+        plan=jobs.plan,
     log:
         "logs/results/{dataset}/searches/{name}.log",
     threads: 1
@@ -54,4 +83,4 @@ rule winner:
         runtime=10,
         gpu=0,
     shell:
-        "{PYTHON:q} train {params.plan:q} {log:q}"
+        RUN_JOB

@@ -1,0 +1,36 @@
+"""`underspeech status`."""
+
+import json
+
+from rich.console import Console
+from rich.table import Table
+
+from extract.jobs.indexing import warning_lines
+from underspeech.errors import some
+from underspeech.study.status import check_results, stream_statuses
+from underspeech.study.study import Study
+
+_REASONS_SHOWN = 10  # for each stream, unless streams were named
+
+
+def show_status(dataset: str, named: list[str], as_json: bool) -> None:
+    study = Study()
+    clips = study.dataset(dataset).dataset.clips
+    statuses = stream_statuses(study, dataset, named)
+    if as_json:
+        print(json.dumps({name: status.counts for name, status in statuses.items()}))
+        return
+    table = Table("stream", title=f"{dataset}: {len(clips)} clips", title_justify="left", box=None)
+    for state in next(iter(statuses.values())).counts:
+        table.add_column(state, justify="right")
+    for name, status in statuses.items():
+        table.add_row(name, *map(str, status.counts.values()))
+    Console().print(table)
+    for name, status in statuses.items():
+        lines = [f"{name}: {len(ids)} {state} ({some(ids)}): {why}" for (state, why), ids in status.reasons.items()]
+        if not named and (more := lines[_REASONS_SHOWN:]):
+            lines[_REASONS_SHOWN:] = [f"{name}: `underspeech status {dataset} {name}` lists {len(more)} more"]
+        for line in (*lines, *warning_lines(name, status.warnings)):
+            print(line)
+    if stale := [name for name, result in check_results(study, dataset).items() if result.is_stale]:
+        print(f"Stale results, which a run would make again: {', '.join(stale)}")

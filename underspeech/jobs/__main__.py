@@ -1,0 +1,10 @@
+"""What every rule of the workflow runs: `python -m underspeech.jobs PLAN LOG`."""
+
+import sys
+from pathlib import Path
+
+from underspeech.jobs.plans import read_plan
+from underspeech.jobs.runner import run_job
+
+if __name__ == "__main__":
+    run_job(Path(sys.argv[2]), lambda: read_plan(Path(sys.argv[1])).carry_out())

@@ -1,0 +1,44 @@
+"""Which values count in an average: those of valid rows, without the placeholders that openSMILE writes."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+# openSMILE ends the names of its voicing-dependent descriptors with this. In an unvoiced frame it writes 0 for pitch,
+# jitter, shimmer and HNR, -201 for a formant's amplitude, and formants that describe noise.
+_VOICED_ONLY = "_sma3nz"
+
+
+def defined_values(data: np.ndarray, columns: Sequence[str]) -> np.ndarray | None:
+    """(rows, width): False where `data` holds a placeholder. None for a stream that has none."""
+    pitch, voiced_only, nonzero = _placeholders(tuple(columns))
+    if not voiced_only:
+        return None
+    defined = np.ones(data.shape, bool)
+    if pitch is not None:
+        defined[:, voiced_only] = data[:, [pitch]] > 0
+    defined[:, nonzero] &= data[:, nonzero] != 0
+    return defined
+
+
+def column_moments(data: np.ndarray, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and deviation over the rows where it is defined; NaN where it never is.
+
+    `data` is (rows, width), and holds only valid rows.
+    """
+    defined = defined_values(data, columns)
+    if not len(data):
+        return np.full(len(columns), np.nan), np.full(len(columns), np.nan)
+    if defined is None:
+        return data.mean(axis=0, dtype=np.float64), data.std(axis=0, dtype=np.float64)
+    values = np.ma.masked_array(data.astype(np.float64), ~defined)
+    return values.mean(axis=0).filled(np.nan), values.std(axis=0).filled(np.nan)
+
+
+@cache
+def _placeholders(columns: tuple[str, ...]) -> tuple[int | None, list[int], list[int]]:
+    """The pitch column; the columns that need a voiced frame; and those among them where 0 means "not measured"."""
+    voiced_only = [index for index, name in enumerate(columns) if name.endswith(_VOICED_ONLY)]
+    pitch = next((index for index in voiced_only if columns[index].startswith("F0")), None)
+    return pitch, voiced_only, [index for index in voiced_only if "amplitudeLogRel" not in columns[index]]

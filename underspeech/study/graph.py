@@ -1,0 +1,110 @@
+"""The jobs behind each target of one run. They know nothing of Snakemake."""
+
+from collections.abc import Callable, Collection
+from functools import cache
+from pathlib import Path
+
+from extract.extractor import Extractor
+from extract.extractors import rule_of
+from extract.jobs.scheduling import Extraction
+from extract.jobs.wavs import AUDIO, Wavs
+from extract.spec import Resolver
+from train.jobs.plan import rule_of as fitting_rule
+from train.recipe import recipe_for
+from underspeech.config import pooled
+from underspeech.errors import UserError
+from underspeech.export.aligned_target import AlignedPlan
+from underspeech.jobs.plans import GatheringPlan, Job, Plan
+from underspeech.paths import ALIGNED, FEATURES, RESULTS, summary_of
+from underspeech.study.pages import plan_paper, plan_report
+from underspeech.study.study import Study, split_name
+
+
+class JobGraph:
+    """Each method returns the job that writes a target, and the same job when it is asked again."""
+
+    def __init__(self, study: Study, workers: Callable[[Extractor], int], targets: Collection[str] = ()) -> None:
+        """`workers` says how many batches of an extractor can run at once. `targets` are the run's."""
+        self.study, self.extraction = study, Extraction(workers)
+        self._workers, self._targets = workers, targets
+        for method in ("stream", "aligned", "result", "search", "report", "paper"):
+            setattr(self, method, cache(getattr(self, method)))
+
+    def stream(self, dataset: str, name: str) -> Job:
+        if self._means_wavs(name):
+            return Wavs(self.study.dataset(dataset)).job(self._workers)
+        return self.extraction.index_job(self.study.stream(dataset, name))
+
+    def aligned(self, dataset: str, stream_set: str) -> Job:
+        names = pooled(self.study.config.streams_of(stream_set))
+        plan = AlignedPlan.of(
+            FEATURES / dataset / f"{stream_set}{ALIGNED}",
+            self.study.dataset(dataset).dataset,
+            {name: self.study.stream(dataset, name).stream_keys() for name in names},
+        )
+        return self._gathering("aligned", dataset, plan)
+
+    def result(self, dataset: str, name: str) -> Job:
+        plan = self.study.result(dataset, name)
+        return plan.job([self.stream(dataset, stream) for stream in plan.streams])
+
+    def search(self, dataset: str, name: str) -> Job:
+        plan = self.study.search(dataset, name)
+        return plan.job([self.stream(dataset, stream) for stream in plan.streams])
+
+    def report(self, dataset: str) -> Job:
+        return self._gathering("report", dataset, plan_report(self.study, dataset, self._targets))
+
+    def paper(self, name: str) -> Job:
+        return self._gathering("paper", "papers", plan_paper(self.study, name))
+
+    def _means_wavs(self, name: str) -> bool:
+        return name == AUDIO and name not in self.study.config.streams
+
+    def _gathering(self, rule: str, dataset: str, plan: GatheringPlan) -> Job:
+        """A job that writes one file from streams and results."""
+        after = [
+            (self.result if path.is_relative_to(RESULTS) else self.stream)(path.parent.name, path.stem)
+            for path in plan.inputs
+        ]
+        job = Job(rule, dataset, plan.output.name, rule, lambda: plan, after=after, target=plan.output, why=None)
+        if any(other.why for other in after) or not plan.is_written:
+            job.why = "what it holds has changed" if plan.output.exists() else "never written"
+        return job
+
+
+class Outline(JobGraph):
+    """Every job that a target would need from nothing, for drawing the rules. It needs no data, and cannot be run."""
+
+    def __init__(self, study: Study, workers: Callable[[Extractor], int], targets: Collection[str] = ()) -> None:
+        super().__init__(study, workers, targets)
+        self._resolver, self._batch = cache(self._resolver_for), cache(self._batch_for)
+
+    def stream(self, dataset: str, name: str) -> Job:
+        batch = _step(AUDIO, dataset, name, []) if self._means_wavs(name) else self._batch(dataset, name)
+        return _step("index", dataset, name, [batch], summary_of(dataset, name))
+
+    def result(self, dataset: str, name: str) -> Job:
+        model, stream_set = split_name(name)
+        recipe = recipe_for(self.study.config, model, dataset)
+        features = [self.stream(dataset, stream) for stream in recipe.streams(self.study.config, stream_set)]
+        fitting = _step(fitting_rule(recipe), dataset, name, features)
+        return _step("score", dataset, name, [fitting], RESULTS / dataset / f"{name}.json")
+
+    def _batch_for(self, dataset: str, name: str) -> Job:
+        stream = self._resolver(dataset).stream(name)
+        after = [self._batch(dataset, other.name) for other in stream.upstream.values()]
+        return _step(rule_of(stream.kind), dataset, name, after)
+
+    def _resolver_for(self, dataset: str) -> Resolver:
+        config = self.study.config
+        try:
+            return self.study.dataset(dataset).resolver
+        except UserError:
+            if dataset not in config.datasets:
+                raise
+            return Resolver(config, config.runtime, dataset)
+
+
+def _step(rule: str, dataset: str, name: str, after: list[Job], target: Path | None = None) -> Job:
+    return Job(rule, dataset, name, rule, Plan, after=after, target=target)

@@ -1,0 +1,101 @@
+"""All that we ask of Snakemake's `workflow` object, in one place, because it is no stable interface."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from underspeech.config import LOCAL
+from underspeech.errors import UserError, suggest
+
+
+class SnakemakeRun:
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self._workflow.dag_settings.targets)
+
+    @property
+    def is_dry(self) -> bool:
+        return self._workflow.dryrun
+
+    @property
+    def executes(self) -> bool:
+        """False in a dry run, and while a summary or a graph is printed."""
+        return self._workflow.executor_plugin is not None and not self.is_dry
+
+    @property
+    def draws_rules(self) -> bool:
+        return any(argument.partition("=")[0] in ("--rulegraph", "--filegraph") for argument in sys.argv)
+
+    @property
+    def is_local(self) -> bool:
+        return self._workflow.local_exec
+
+    @property
+    def parallel_jobs(self) -> int:
+        settings = self._workflow.resource_settings
+        return (settings.cores if self.is_local else settings.nodes) or 1
+
+    def outputs_to_make(self) -> list[str]:
+        return [str(job.output[0]) for job in self._workflow.dag.needrun_jobs() if job.output]
+
+    def overrides(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """`config` without what Snakemake read from config.yaml, which we read ourselves.
+
+        Its reader follows YAML 1.1, where the name `007` is a number and the language `no` is false.
+        """
+        from snakemake.common.configfile import load_configfile
+
+        if not any(Path(path).resolve() == LOCAL.resolve() for path in self._workflow.configfiles):
+            return dict(config)
+        return _differences(config, load_configfile(LOCAL))
+
+    def refuse_unknown_rules(self) -> None:
+        """Snakemake passes over them in silence."""
+        settings, rules = self._workflow.resource_settings, [rule.name for rule in self._workflow.rules]
+        for option, named in (("resources", settings.overwrite_resources), ("threads", settings.overwrite_threads)):
+            for name in set(named) - set(rules):
+                if name == "extract":
+                    raise UserError(f"--set-{option}: each tool has its own rule. Name some of: {', '.join(rules)}.")
+                raise UserError(f"--set-{option} names '{name}', which is no rule. {suggest(name, rules)}")
+
+    def add_hooks(self, on_start: Callable[[], None], on_error: Callable[[], None]) -> None:
+        """Beside the user's own. A module's `onstart` and `onerror` sections are ignored, so we cannot use those."""
+        workflow = self._workflow
+        theirs_on_start, theirs_on_error = workflow._onstart, workflow._onerror
+
+        def start(log: Any) -> None:
+            theirs_on_start(log)
+            on_start()
+
+        def error(log: Any) -> None:
+            theirs_on_error(log)
+            on_error()
+
+        workflow._onstart, workflow._onerror = start, error
+
+    def ignore_changed_inputs(self, is_ours: Callable[[str], bool]) -> None:
+        """A target that is up to date no longer lists the receipts that it was made from, and that changes nothing."""
+        persistence = self._workflow.persistence
+        changed = persistence._input_changed
+        persistence._input_changed = lambda job, file=None: not is_ours(str(job.output[0])) and changed(job, file=file)
+
+    def limit_resource(self, name: str, most: int) -> int | None:
+        """Unless the user gave a limit. Returns the one that is set, which lets the largest job run alone."""
+        if name in self._workflow.global_resources:
+            return None
+        asked = (job.resources.get(name, 0) for job in self._workflow.dag.needrun_jobs())
+        most = max([most, *(amount for amount in asked if isinstance(amount, int))])
+        self._workflow.register_resource(name, most)
+        return most
+
+
+def _differences(values: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _differences(value, base[key]) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in values.items()
+        if key not in base or base[key] != value
+    }
