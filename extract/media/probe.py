@@ -18,12 +18,26 @@ _TRACK = re.compile(r"^  Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE
 
 
 @dataclass(frozen=True)
+class AudioTrack:
+    index: int  # among all the streams of the file, from 0
+    channels: int
+
+
+@dataclass(frozen=True)
+class VideoTrack:
+    index: int
+    pixels: int  # of the first picture
+    hdr: bool  # its transfer function is PQ or HLG
+    colours_tagged: bool  # it names its primaries and matrix
+
+
+@dataclass(frozen=True)
 class Contents:
     container: str
     seconds: float | None  # as declared; what plays may be shorter
-    audio_track: int | None
-    video_track: int | None
-    pixels: int
+    audio_tracks: tuple[AudioTrack, ...]  # in the file's order
+    audio: AudioTrack | None  # the one that a player would choose
+    video: VideoTrack | None
 
 
 def ffmpeg_binary(runtime: Runtime) -> str:
@@ -57,16 +71,47 @@ def probe(path: str, runtime: Runtime) -> Contents:
         raise ClipFailed(f"{path} is not a readable recording ({last_words(said)}). Copy or export it again")
     duration = re.search(r"^  Duration: (\d+):(\d+):([\d.]+)", said, re.MULTILINE)
     tracks = sorted(_TRACK.findall(said), key=lambda track: "(default)" not in track[2])
-    audio = next((int(number) for number, kind, _ in tracks if kind == "Audio"), None)
-    video = next((track for track in tracks if track[1] == "Video" and "attached pic" not in track[2]), None)
-    size = re.search(r", (\d+)x(\d+)", video[2]) if video else None
+    audio = [AudioTrack(int(index), _channels(about, runtime)) for index, kind, about in tracks if kind == "Audio"]
+    video = [
+        VideoTrack(
+            int(index), _pixels(about), bool(re.search("smpte2084|arib-std-b67", about)), "unknown/" not in about
+        )
+        for index, kind, about in tracks
+        if kind == "Video" and "attached pic" not in about
+    ]
     return Contents(
         container[1],
         int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3]) if duration else None,
-        audio,
-        int(video[0]) if video else None,
-        int(size[1]) * int(size[2]) if size else 0,
+        tuple(sorted(audio, key=lambda track: track.index)),
+        next(iter(audio), None),
+        next(iter(video), None),
     )
+
+
+def _pixels(about: str) -> int:
+    size = re.search(r", (\d+)x(\d+)", about)
+    return int(size[1]) * int(size[2]) if size else 0
+
+
+def _channels(about: str, runtime: Runtime) -> int:
+    """From a description such as "aac, 48000 Hz, 5.1(side), fltp". 0 where FFmpeg could not tell."""
+    layout = re.search(r" Hz, ([^, ]+)( channels)?", about)
+    if not layout:
+        return 0
+    if layout[2]:
+        return int(layout[1])
+    if layout[1] == "ambisonic" and (order := re.search(r"ambisonic (\d+)", about)):
+        return (int(order[1]) + 1) ** 2
+    usual = {"mono": 1, "stereo": 2}
+    return usual.get(layout[1]) or _layouts(ffmpeg_binary(runtime), runtime.limits.silent_seconds).get(layout[1], 0)
+
+
+@cache
+def _layouts(binary: str, patience: float) -> dict[str, int]:
+    """The number of channels in each layout that FFmpeg has a name for."""
+    with Program([binary, "-hide_banner", "-layouts"], patience) as program:
+        _, said = program.finish()
+    return {name: parts.count("+") + 1 for name, parts in re.findall(r"^(\S+) +(\w+\+\S+)$", said, re.MULTILINE)}
 
 
 def last_words(said: str) -> str:

@@ -1,5 +1,6 @@
 """Running an outside program under a time limit."""
 
+import fcntl
 import os
 import select
 import signal
@@ -8,12 +9,13 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from extract.faults import ClipFailed
 from underspeech.errors import UserError
 
 _KEPT_BYTES = 2**16  # of each end of what a program says
+_PIPE_BYTES = 2**20  # pictures cross it in far fewer system calls than they cross the usual 64 kB
 
 
 def program_path(name: str) -> str:
@@ -24,19 +26,29 @@ def program_path(name: str) -> str:
 class Program:
     """A process whose output is read from a pipe. It is killed when it gives none for `patience` seconds."""
 
-    def __init__(self, command: Sequence[str], patience: float, environment: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        patience: float,
+        environment: dict[str, str] | None = None,
+        fed_by: "Program | None" = None,
+    ) -> None:
         self._name = Path(command[0]).name
         self._patience = patience
         self._said = tempfile.TemporaryFile()  # noqa: SIM115  (closed by __exit__)
+        self._heard = 0  # how many bytes of it `new_messages` has returned
+        source = fed_by._pipe if fed_by else subprocess.DEVNULL
         try:
             self._process = subprocess.Popen(
-                command, 0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=self._said, env=environment
+                command, 0, stdin=source, stdout=subprocess.PIPE, stderr=self._said, env=environment
             )
         except (FileNotFoundError, PermissionError) as error:
             self._said.close()
             raise UserError(f"{command[0]} cannot be run: {error.strerror}. Correct its path in config.yaml.") from None
         assert self._process.stdout
-        self._pipe = self._process.stdout
+        self._pipe: IO[bytes] = self._process.stdout
+        with suppress(AttributeError, OSError):  # only Linux can, and only up to a quota
+            fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._poll = select.poll()
         self._poll.register(self._pipe, select.POLLIN)
 
@@ -67,6 +79,14 @@ class Program:
                 filled += count
         del content[filled:]
         return content
+
+    def new_messages(self) -> str:
+        """The whole lines that the running program has written to its error channel since the last call."""
+        file = self._said.fileno()
+        said = os.pread(file, os.fstat(file).st_size - self._heard, self._heard)
+        said = said[: said.rfind(b"\n") + 1]
+        self._heard += len(said)
+        return said.decode(errors="replace")
 
     def finish(self) -> tuple[int, str]:
         """Wait for the end. Returns the exit status, and what the program said on either channel."""

@@ -2,25 +2,13 @@
 
 import numpy as np
 import pytest
-from support.media import ffmpeg, recording, samples_of, tone, write_wav
+from support.media import card, ffmpeg, moments, recording, samples_of, tone, write_wav
 from support.real_data import DEMO
 
 from extract import ClipFailed, NothingThere
 from underspeech import UserError
 
 FACE = DEMO / "s01-1.mp4"
-
-
-def card(path, options="", video="null", audio="anull"):
-    """Four seconds, with a flash and a beep from 3.0 to 3.2 s."""
-    picture = f"color=black:64x48:30:d=4,drawbox=c=white:t=fill:enable='between(t,2.99,3.19)',{video}"
-    sound = f"aevalsrc='between(t,3,3.2)*0.5*sin(6283*t)':s=16000:d=4,{audio}"
-    return ffmpeg(f"-copyts -f lavfi -i {picture} -f lavfi -i {sound} -fps_mode passthrough {options}", path)
-
-
-def moments(path, **span):
-    flash = [frame.mean() > 128 for frame in recording(path, **span).frames(30)].index(True) / 30
-    return flash, np.argmax(np.abs(samples_of(path, **span)) > 0.2) / 16000
 
 
 @pytest.mark.parametrize(

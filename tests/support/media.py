@@ -39,6 +39,25 @@ def samples_of(path, rate=16000, **fields):
     return np.concatenate(list(recording(path, **fields).audio(rate)))
 
 
+def card(path, options="", video="null", audio="anull"):
+    """Four seconds, with a flash and a beep from 3.0 to 3.2 s."""
+    picture = f"color=black:64x48:30:d=4,drawbox=c=white:t=fill:enable='between(t,2.99,3.19)',{video}"
+    sound = f"aevalsrc='between(t,3,3.2)*0.5*sin(6283*t)':s=16000:d=4,{audio}"
+    return ffmpeg(f"-copyts -f lavfi -i {picture} -f lavfi -i {sound} -fps_mode passthrough {options}", path)
+
+
+def moments(path, **span):
+    flash = [frame.mean() > 128 for frame in recording(path, **span).frames(30)].index(True) / 30
+    return flash, np.argmax(np.abs(samples_of(path, **span)) > 0.2) / 16000
+
+
+def joined(path, *parts):
+    """The files end to end, with their packets as they are."""
+    listing = path.with_suffix(".parts")
+    listing.write_text("".join(f"file '{part.name}'\n" for part in parts))
+    return ffmpeg("-f concat -i", listing, "-map 0 -c copy", path)
+
+
 def word_vector(word, width=4):
     return np.random.default_rng(zlib.crc32(word.encode())).normal(size=width).round(4)
 

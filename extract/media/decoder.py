@@ -1,0 +1,62 @@
+"""A running FFmpeg, and how it tells that a stream's parameters have changed."""
+
+from contextlib import ExitStack
+from typing import Any, Self
+
+import ffmpeg
+
+from extract.media.probe import ffmpeg_binary
+from extract.media.programs import Program
+from underspeech.config import Runtime
+
+# When the size, pixel format, rotation, rate or channels change, FFmpeg builds its filters anew, and those that keep
+# time begin again at zero. This expression logs a mark (24 is "warning") at the first frame of each set of filters.
+_MARK = "-7351.000000"
+_MARKING = f"if(n,1,print({_MARK},24))"
+_REFUSED_CHANGE = "Changing audio frame properties"  # what FFmpeg says instead under `-reinit_filter 0`
+
+
+def marked(stream: Any, is_audio: bool) -> Any:
+    """The same frames. A `Decoder` of them knows when they change."""
+    return stream.filter("aselect" if is_audio else "select", _MARKING)
+
+
+class Decoder:
+    """FFmpeg writing `outputs`. With `feed`, another FFmpeg writes that to the first one's standard input."""
+
+    def __init__(self, runtime: Runtime, outputs: Any, feed: Any = None) -> None:
+        def start(graph: Any, fed_by: Program | None = None) -> Program:
+            quiet = ["-nostdin", "-y", "-loglevel", "repeat+level+warning", "-filter_complex_threads", "1"]
+            command = ffmpeg.compile(graph, [ffmpeg_binary(runtime), *quiet])
+            return running.enter_context(Program(command, runtime.limits.silent_seconds, fed_by=fed_by))
+
+        with ExitStack() as running:
+            self._feeder = start(feed) if feed else None
+            self._program = start(outputs, self._feeder)
+            self._running = running.pop_all()
+        self.read = self._program.read
+        self._marks = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def has_changed(self) -> bool:
+        """A change is logged before anything that follows it is written. Until then, all that was read is sound."""
+        said = self._program.new_messages()
+        self._marks += said.count(_MARK) + 2 * said.count(_REFUSED_CHANGE)
+        return self._marks > 1
+
+    def finish(self, mid_stream: bool = False) -> tuple[int, str]:
+        """The exit status, and what was said.
+
+        A decoder that starts `mid_stream` complains until it meets a key frame, which is no fault of the file.
+        """
+        status, said = self._program.finish()
+        if self._feeder and not status:
+            status, said = self._feeder.finish()
+        if mid_stream and not status:
+            said = said.partition(_MARK)[2]
+        return status, "\n".join(line for line in said.splitlines() if _MARK not in line)
