@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from underspeech import open_stream
-from underspeech.datasets.timings import Timings, read_grid
+from underspeech.datasets.timings import Timings
+from underspeech.formats.textgrids import read_tiers
 from underspeech.study.running import snakemake_command
 
 
@@ -25,7 +26,8 @@ def main(data: Path, folder: Path) -> None:
     media = {row["id"]: data / "grid" / row["media"] for row in clips if row["split"] == "test"}
     groups = {"GRID, test clips": list(media)}
     for grid in sorted((data / "speech").glob("*.TextGrid")):
-        truth[grid.stem], media[grid.stem], groups[grid.stem] = read_grid(grid), grid.with_suffix(".wav"), [grid.stem]
+        truth[grid.stem] = dict(read_tiers(grid))["words"]
+        media[grid.stem], groups[grid.stem] = grid.with_suffix(".wav"), [grid.stem]
 
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "clips.csv").open("w", newline="") as file:

@@ -43,6 +43,7 @@ class Dataset:
     path: str = ""  # what it was read from
     max_seconds: float | None = None  # training reads only this much of each clip
     notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
+    encoding: str = "UTF-8"  # of its tables, unless one begins with a byte-order mark
 
     @property
     def labelled(self) -> list[Clip]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from underspeech.errors import UserError, suggest
 
@@ -20,6 +20,17 @@ OneOrMore = Annotated[list[T], BeforeValidator(lambda value: value if isinstance
 PathText = Annotated[str, BeforeValidator(lambda value: value.replace("\\", "/") if isinstance(value, str) else value)]
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is no encoding. Write one such as cp1252, cp1251, gbk or shift-jis") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
@@ -27,7 +38,7 @@ class Settings(BaseModel):
 
 
 def validate(kind: type[S], values: Any, where: str) -> S:
-    """`where` is the dotted place of `values` in the configuration."""
+    """`where` is the dotted key of `values` in the configuration."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -58,21 +69,21 @@ def merge(base: Mapping[str, Any], *overrides: Mapping[str, Any]) -> dict[str, A
 def _describe(kind: type[BaseModel], faults: list[Any], where: str) -> str:
     fault = faults[0]
     keys = _keys_along(fault["loc"])
-    place = ".".join(filter(None, [where, *keys]))
+    key = ".".join(filter(None, [where, *keys]))
     if fault["type"] == "extra_forbidden":
         name = str(fault["loc"][-1])
-        return f"config.yaml: unknown key `{place}`. {suggest(name, _known_keys(kind, fault['loc'][:-1]))}"
+        return f"config.yaml: unknown key `{key}`. {suggest(name, _known_keys(kind, fault['loc'][:-1]))}"
     if fault["type"] == "missing":
-        return f"config.yaml: `{place}` is missing. Add it."
+        return f"config.yaml: `{key}` is missing. Add it."
     if fault["type"] == "value_error":
-        return f"config.yaml: `{place}`: {fault['ctx']['error']}."
+        return f"config.yaml: `{key}`: {fault['ctx']['error']}."
     wishes = dict.fromkeys(
         other["msg"].removeprefix("Input should be ").split(", unable")[0].replace("dictionary", "mapping")
         for other in faults
         if _keys_along(other["loc"]) == keys
     )
     wish = re.sub(r" or instance of \w+", "", ", or ".join(wishes))
-    return f"config.yaml: `{place}` is {fault['input']!r}; expected: {wish}."
+    return f"config.yaml: `{key}` is {fault['input']!r}; expected: {wish}."
 
 
 def _keys_along(location: tuple[Any, ...]) -> list[str]:

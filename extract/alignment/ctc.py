@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torchaudio.functional import forced_align
 
-_MOST_CELLS = 30_000_000  # frames x tokens in one search; a longer recording is cut at a sure place first
+_MOST_CELLS = 30_000_000  # frames x tokens in one search; a longer recording is cut at a sure word first
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Aligner:
         """`scores` are (frames, tokens) log probabilities. None for words that the frames are too few for."""
         tokens = [token for word in words for token in (*word, self.separator)][:-1]
         if len(words) > 1 and len(scores) * len(tokens) > _MOST_CELLS:
-            word, frame = self._sure_place(scores, words)
+            word, frame = self._sure_cut(scores, words)
             later = self.align(scores[frame:], words[word:])
             for span in filter(None, later):
                 span.first, span.last = span.first + frame, span.last + frame
@@ -40,17 +40,17 @@ class Aligner:
         paths, path_scores = forced_align(torch.from_numpy(scores)[None], torch.tensor([tokens]), blank=self.blank)
         path, along = paths[0].numpy(), path_scores[0].numpy()
         spoken = path != self.blank
-        place = np.cumsum(spoken & (np.diff(path, prepend=self.blank) != 0)) - 1  # in `tokens`, frame by frame
+        index = np.cumsum(spoken & (np.diff(path, prepend=self.blank) != 0)) - 1  # in `tokens`, frame by frame
         firsts = np.cumsum([0, *(len(word) + 1 for word in words)])
-        edges = np.searchsorted(place, firsts)
+        edges = np.searchsorted(index, firsts)
         lost = np.add.reduceat(scores.max(axis=1) - along, [0, *edges[1:-1]])
         spans: list[Span | None] = []
-        for word, start, end in zip(range(len(words)), edges, np.searchsorted(place, firsts[1:] - 1), strict=False):
+        for word, start, end in zip(range(len(words)), edges, np.searchsorted(index, firsts[1:] - 1), strict=False):
             frames = start + np.flatnonzero(spoken[start:end])
             spans.append(Span(int(frames[0]), int(frames[-1]), float(np.exp(along[frames]).mean()), float(lost[word])))
         return spans
 
-    def _sure_place(self, scores: np.ndarray, words: Sequence[list[int]]) -> tuple[int, int]:
+    def _sure_cut(self, scores: np.ndarray, words: Sequence[list[int]]) -> tuple[int, int]:
         """A word, and a frame just before it, where the recogniser by itself heard what the transcript says."""
         best = scores.argmax(axis=1)
         frames = np.flatnonzero((best != self.blank) & (np.diff(best, prepend=self.blank) != 0)).tolist()

@@ -1,12 +1,12 @@
 """When each word is said: from the user's own timings, or by forced alignment of the transcript."""
 
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
 
 from extract.alignment.boundaries import STEP, loudness, word_times
+from extract.alignment.given import evenly, given_times
 from extract.extractors.hub import HubExtractor, HubSettings
 from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
 from extract.faults import NothingThere
@@ -15,11 +15,13 @@ from extract.source import Source
 from underspeech.clips import Dataset
 from underspeech.config import Runtime
 from underspeech.errors import UserError
+from underspeech.languages import Language, reads_as_other
 from underspeech.store.rows import Rows
 from underspeech.weights import HubModel
-from underspeech.words import bare
+from underspeech.words import letters, split_words
 
 _SHORTEST_SECONDS = 0.025
+_REMEDY = "Give the dataset `timings`, or give the `words` stream a `model` and a `language` that fit"
 
 
 class Words(HubExtractor):
@@ -29,9 +31,11 @@ class Words(HubExtractor):
     """
 
     class Settings(HubSettings):
+        language: Language = "en"  # the one that `model` recognises
         given_only: bool = False  # found out from the dataset: every clip with words has timings
 
     settings: Settings
+    version = 2
     modality = "text"
     packages: tuple[str, ...] = ("torch", "torchaudio", "transformers")
     columns = ["confidence", "guessed"]
@@ -78,14 +82,37 @@ class Words(HubExtractor):
         rows = Rows.untimed(np.zeros((len(source.words), 2), np.float32), words=source.words)
         rows.valid[:] = False
         if source.clip.timings:
-            _take_given(rows, source.words, source.clip.timings)
+            labels = [label for label, _, _ in source.clip.timings]
+            rows.time, guessed = given_times(source.words, source.clip.timings)
+            rows.valid = ~np.isnan(rows.time[:, 0])
+            rows.data[:, 0], rows.data[:, 1] = rows.valid, guessed
             _share_gaps(rows, source.clip.timings[-1][2])
+            if not {*map(letters, source.words)} & {*map(letters, split_words(" ".join(labels)))}:
+                rows.notes["warnings"] = ["Its timings have no word in common with its transcript"]
         elif self.neural:
             try:
                 self._align(rows, source)
             except NothingThere as reason:  # no sound: the words are still the clip's words
                 rows.notes["unaligned"] = str(reason)
+            else:
+                self._warn(rows, source)
+        if not rows.valid.any():
+            rows.notes.setdefault("unaligned", "no word could be placed")
+        if lost := int((~rows.valid).sum()):
+            rows.notes["unaligned_words"] = lost
         return rows
+
+    def _warn(self, rows: Rows, source: Source) -> None:
+        known = self.settings.language
+        if source.language and source.language != known:
+            doubt = f"The speech is in '{source.language}', and the aligner knows only '{known}'"
+        elif not source.language and reads_as_other(source.text, known):
+            doubt = f"The transcript does not read as '{known}', the only language that the aligner knows"
+        elif rows.valid.mean() < 0.5:
+            doubt = f"Most words could not be aligned: the sound is too short for them, or they are not in '{known}'"
+        else:
+            return
+        rows.notes["warnings"] = [f"{doubt}. {_REMEDY}"]
 
     def _align(self, rows: Rows, source: Source) -> None:
         from extract.alignment.spelling import spell
@@ -101,17 +128,17 @@ class Words(HubExtractor):
         scores = encode_in_windows(blocks(), self._recognise, self._hop, window, margin)
         decibels = np.concatenate(levels)
         spelt = {
-            place: spelling for place, word in enumerate(source.words) if (spelling := spell(word, self._alphabet))[0]
+            index: spelling for index, word in enumerate(source.words) if (spelling := spell(word, self._alphabet))[0]
         }
         spans = self._aligner.align(scores, [tokens for tokens, _ in spelt.values()])
-        found = {place: span for place, span in zip(spelt, spans, strict=True) if span}
+        found = {index: span for index, span in zip(spelt, spans, strict=True) if span}
         if found:
-            places = list(found)
+            indices = list(found)
             spikes = np.array([(span.first, span.last + 1) for span in found.values()]) * self._hop / self._rate
-            rows.time[places], rows.valid[places] = word_times(spikes, decibels), True
-            rows.data[places] = [(span.confidence, spelt[place][1]) for place, span in found.items()]
-            letters = sum(len(spelt[place][0]) for place in places)
-            rows.notes["mismatch"] = round(sum(span.shortfall for span in found.values()) / letters, 3)
+            rows.time[indices], rows.valid[indices] = word_times(spikes, decibels), True
+            rows.data[indices] = [(span.confidence, spelt[index][1]) for index, span in found.items()]
+            tokens = sum(len(spelt[index][0]) for index in indices)
+            rows.notes["mismatch"] = round(sum(span.shortfall for span in found.values()) / tokens, 3)
         rows.notes["confidence"] = round(float(rows.data[:, 0].mean()), 3)
         _share_gaps(rows, len(decibels) * STEP)
 
@@ -121,23 +148,10 @@ class Words(HubExtractor):
         return self._run(samples=self._prepare(samples, sampling_rate=self._rate, return_tensors="np").input_values)
 
 
-def _take_given(rows: Rows, words: list[str], timings: Sequence[tuple[str, float, float]]) -> None:
-    """The transcript decides what the words are; the timings may spell or divide them differently."""
-    written, timed = ([bare(word).casefold() for word in each] for each in (words, [word for word, _, _ in timings]))
-    for kind, first, stop, other_first, other_stop in SequenceMatcher(None, written, timed, False).get_opcodes():
-        if kind in ("equal", "replace"):
-            given = np.array([timing[1:] for timing in timings[other_first:other_stop]])
-            if len(given) != stop - first:
-                edges = np.linspace(given[0, 0], given[-1, 1], stop - first + 1)
-                given = np.stack([edges[:-1], edges[1:]], axis=1)
-            rows.time[first:stop], rows.valid[first:stop], rows.data[first:stop] = given, True, (1, kind == "replace")
-
-
 def _share_gaps(rows: Rows, seconds: float) -> None:
-    for valid, run in groupby(range(len(rows)), lambda place: rows.valid[place]):
+    for valid, run in groupby(range(len(rows)), lambda index: rows.valid[index]):
         if not valid:
-            places = list(run)
-            start = rows.time[places[0] - 1, 1] if places[0] else 0
-            end = rows.time[places[-1] + 1, 0] if places[-1] + 1 < len(rows) else seconds
-            edges = np.linspace(start, max(start, end), len(places) + 1)
-            rows.time[places] = np.stack([edges[:-1], edges[1:]], axis=1)
+            indices = list(run)
+            start = rows.time[indices[0] - 1, 1] if indices[0] else 0
+            end = rows.time[indices[-1] + 1, 0] if indices[-1] + 1 < len(rows) else seconds
+            rows.time[indices] = evenly(start, max(start, end), len(indices))

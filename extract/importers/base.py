@@ -1,5 +1,6 @@
 """What the importers share."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from extract.extractor import Extractor, StreamSettings
 from extract.faults import ClipFailed
 from underspeech.clips import Clip, Dataset
+from underspeech.datasets.folders import find_path
 from underspeech.errors import UserError
 from underspeech.settings import PathText
 from underspeech.store.rows import Rows
 
 ABSENT = "not among the imported features"
+OUTSIDE = "no imported row lies in the clip's span"
 
 
 class ImportSettings(StreamSettings):
@@ -28,9 +31,9 @@ class Importer(Extractor):
     def origin(self) -> str:
         return self.settings.path
 
-    @property
+    @cached_property
     def location(self) -> Path:
-        return Path(self.settings.path).expanduser()
+        return find_path(self.settings.path)
 
     def adapt_to(self, dataset: Dataset) -> None:
         if not self.location.exists():

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from extract.faults import ClipFailed, NothingThere
-from extract.importers.base import ABSENT, Importer, ImportSettings, rows_from
+from extract.importers.base import ABSENT, OUTSIDE, Importer, ImportSettings, rows_from
 from extract.openface.output import OutputSettings, read_output
 from extract.source import Source
 from underspeech.clips import Clip, Dataset
-from underspeech.datasets.folders import files_under
+from underspeech.datasets.matching import NamedFiles
 from underspeech.errors import UserError
 from underspeech.store.rows import Rows
 
@@ -20,45 +20,40 @@ class FolderImport(Importer):
     """A file named after the clip's id is the clip's. One named after its recording is cut to the clip's span."""
 
     suffix: str
+    version = 2
 
     @cached_property
-    def _paths(self) -> dict[str, list[Path]]:
-        """Each file goes by its name, and by its path: `video/3.npy` serves the clips `video/3` and `video_3`."""
-        paths: dict[str, list[Path]] = {}
-        for path in files_under(self.location, (self.suffix,)):
-            inner = path.relative_to(self.location).with_suffix("").as_posix()
-            for name in {path.stem, inner, inner.replace("/", "_")}:
-                paths.setdefault(name, []).append(path)
-        return paths
+    def _files(self) -> NamedFiles:
+        return NamedFiles(self.location, self.suffix)
 
     def adapt_to(self, dataset: Dataset) -> None:
         super().adapt_to(dataset)
-        if not any(map(self.files, dataset.clips)):
+        if not self._files.match_all(dataset.clips):
             raise UserError(
                 f"No file under {self.origin} is named after a clip or its recording, "
                 f"such as {dataset.clips[0].id}{self.suffix}. Rename the files, or correct the stream's `path`."
             )
 
     def files(self, clip: Clip) -> list[str]:
-        paths = self._paths.get(clip.id) or self._paths.get(Path(clip.media or "").stem, [])
-        if len(paths) > 1:
-            raise UserError(f"Both {paths[0]} and {paths[1]} could be the features of clip '{clip.id}'. Remove one.")
-        return [str(path) for path in paths]
+        match = self._files.match(clip)
+        return [str(match.path)] if match else []
 
     def extract(self, source: Source) -> Rows:
         clip = source.clip
-        if not (paths := self.files(clip)):
+        if not (match := self._files.match(clip)):
             raise NothingThere(ABSENT)
-        rows = self.read(Path(paths[0]))
-        if (clip.id in self._paths and clip.id != Path(clip.media or "").stem) or (not clip.start and clip.end is None):
-            return rows
-        if np.isnan(rows.time).any():
-            raise ClipFailed(f"{paths[0]} covers the whole recording and has no times. Give the stream a `rate`")
+        if not match.covers_recording or (not clip.start and clip.end is None):
+            return self.read(match.path, None)
+        start, end = clip.start or 0, np.inf if clip.end is None else clip.end
+        rows = self.read(match.path, (start, end))
         middles = rows.time.mean(axis=1)
-        inside = (middles >= (clip.start or 0)) & (middles < (np.inf if clip.end is None else clip.end))
-        return Rows(rows.data[inside], (rows.time[inside] - (clip.start or 0)).clip(0), rows.valid[inside])
+        inside = (middles >= start) & (middles < end)
+        if not inside.any():
+            raise NothingThere(OUTSIDE)
+        return Rows(rows.data[inside], (rows.time[inside] - start).clip(0), rows.valid[inside])
 
-    def read(self, path: Path) -> Rows:
+    def read(self, path: Path, span: tuple[float, float] | None) -> Rows:
+        """The whole file, or the rows in a span of seconds and a few around it, without reading the others."""
         raise NotImplementedError
 
 
@@ -69,11 +64,21 @@ class NpyImport(FolderImport):
     settings: Settings
     suffix = ".npy"
 
-    def read(self, path: Path) -> Rows:
+    def read(self, path: Path, span: tuple[float, float] | None) -> Rows:
+        rate = self.settings.rate
         try:
-            return rows_from(np.load(path, allow_pickle=False), self.settings.rate)
+            values = np.atleast_2d(np.load(path, mmap_mode="r" if span else None, allow_pickle=False))
         except (ValueError, EOFError):
             raise ClipFailed(f"{path} is not a whole array of numbers. Save it again with numpy.save") from None
+        if not span:
+            return rows_from(values, rate)
+        if not rate:
+            raise ClipFailed(f"{path} covers the whole recording and has no times. Give the stream a `rate`")
+        first, last = (int(min(seconds * rate, len(values))) for seconds in span)
+        rows = rows_from(np.array(values[first : last + 1]), None)
+        starts = np.arange(first, first + len(rows)) / rate
+        rows.time = np.stack([starts, starts + 1 / rate], axis=1)
+        return rows
 
 
 class OpenFaceImport(FolderImport):
@@ -87,8 +92,11 @@ class OpenFaceImport(FolderImport):
     def load(self) -> None:
         self.columns = self.settings.columns
 
-    def read(self, path: Path) -> Rows:
-        rows = read_output(path, self.settings)
+    def read(self, path: Path, span: tuple[float, float] | None) -> Rows:
+        return read_output(path, self.settings, span)
+
+    def extract(self, source: Source) -> Rows:
+        rows = super().extract(source)
         if not rows.valid.any():
             raise NothingThere("no face")
         return rows

@@ -11,6 +11,7 @@ from extract.source import Source
 from underspeech.clips import Dataset, Modality
 from underspeech.errors import UserError
 from underspeech.formats.split_pickles import SplitPickle
+from underspeech.names import name_key
 from underspeech.settings import PathText
 from underspeech.store.rows import Rows
 
@@ -24,6 +25,7 @@ class PickleImport(Importer):
         rate: PositiveFloat | None
 
     settings: Settings  # type: ignore[assignment]
+    version = 2
     cost = 0.00001  # so that the file is loaded by few jobs
 
     def adapt_to(self, dataset: Dataset) -> None:
@@ -38,11 +40,13 @@ class PickleImport(Importer):
 
     def load(self) -> None:
         self._pickle = SplitPickle(self.location)
+        self._positions = {name_key(name): position for name, position in self._pickle.positions.items()}
 
     def extract(self, source: Source) -> Rows:
-        if source.clip.id not in self._pickle.places:
+        name = source.clip.id
+        if not (position := self._pickle.positions.get(name) or self._positions.get(name_key(name))):
             raise NothingThere(ABSENT)
-        steps, aligned = self._pickle.steps(self._pickle.places[source.clip.id], self.settings.field)
+        steps, aligned = self._pickle.steps(position, self.settings.field)
         rows = rows_from(steps, self.settings.rate)
         rows.valid[:] = rows.data.any(axis=1)  # these files fill a step that has no features with zeros
         rows.notes = {"aligned": True} if aligned else {}

@@ -33,6 +33,16 @@ def test_fi_is_found_in_any_nesting(folder):
     assert test.groups == {"gender": "male", "ethnicity": "African-American"}
 
 
+def test_fi_names_the_zips_that_are_still_packed(folder):
+    trees.fi_tree(folder / "data/fi", CLIPS)
+    folder.write("data/fi/train-1/training80_01.zip", "")
+    assert folder.dataset("fi").notes == []
+    (folder / "data/fi/train-1/training80_01/-dash.001.mp4").unlink()
+    (note,) = folder.dataset("fi").notes
+    assert "1 videos are not unpacked. Unzip training80_01.zip" in note
+    assert "key" in note
+
+
 @pytest.mark.parametrize("name", ["mosi", "mosei"])
 def test_mmsa_layout_keeps_ids_as_text(folder, name):
     trees.mmsa_tree(folder / "data" / name, CLIPS)
@@ -88,7 +98,7 @@ def test_iemocap(folder):
         0.3,
         2.3,
     )
-    assert (woman.crop, man.crop) == ([0, 0, 0.5, 1], [0.5, 0, 1, 1])
+    assert (woman.crop, man.crop) == ([0, 112 / 480, 0.5, 368 / 480], [0.5, 112 / 480, 1, 368 / 480])
     assert (len(clips), clips["Ses01F_impro01_F000"].split, clips["Ses02F_impro01_F000"].split) == (6, "test", "valid")
     words = folder.stream("words", "iemocap")[woman.id]
     assert words.words == ["take", "number", "1"]

@@ -26,6 +26,8 @@ from underspeech.config import load_config
         ("models: {linmult: {datasets: {fi: {epoch: 1}}}}", "Did you mean 'epochs'"),
         ("datasets: {d: {layout: table, path: x, target: y}}", "Did you mean 'targets'"),
         ("datasets: {d: {layout: table, path: x, targets: y}}", "give the `task`"),
+        ("datasets: {d: {path: x, encoding: ansi}}", "`datasets.d.encoding`: 'ansi' is no encoding"),
+        ("datasets: {d: {path: x, language: Germna}}", "`datasets.d.language`: 'Germna' is no language"),
         ("searches: {s: {model: pool, trials: 2, space: {widht: [8]}}}", "Did you mean 'width'"),
         ("train: {epochs: 1}\ntrain: {epochs: 2}", "line 2.*duplicate key"),
         ("train:\n\tepochs: 1", "line 2.*not tabs"),
@@ -39,7 +41,7 @@ def test_a_mistake_is_named(folder, text, message):
         folder.study()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_it_reads_the_same_however_it_was_saved(folder, encoding):
     text = "# café\r\ndatasets:\r\n  007: {layout: table, path: données\\clips.csv}\r\n"
     text += "models:\r\ntrain: {learning_rate: 1e-4}\r\n"
@@ -47,6 +49,12 @@ def test_it_reads_the_same_however_it_was_saved(folder, encoding):
     folder.write("données/clips.csv", "id,text\na,hello")
     assert [clip.text for clip in folder.dataset("007").clips] == ["hello"]
     assert recipe_for(load_config(), "linmult", None).settings.learning_rate == 0.0001
+
+
+def test_a_code_page_is_refused_and_never_guessed(folder):
+    folder.write("config.yaml", "precision: exact\nweights: données".encode("cp1252"))
+    with pytest.raises(UserError, match=r"line 2: this is not UTF-8 text\. Save the file as UTF-8\.$"):
+        load_config()
 
 
 def test_later_layers_of_a_recipe_win(folder):

@@ -6,6 +6,8 @@ from support.benchmark_trees import write_csd
 from support.openface import made_up_output
 from support.real_data import data, grid_clips
 
+from extract.faults import ClipFailed
+from extract.openface.output import OutputSettings, read_output
 from underspeech import UserError
 
 
@@ -152,3 +154,97 @@ def test_an_npy_file_is_never_unpickled(folder):
     np.save(folder / "a.npy", np.array([{}]), allow_pickle=True)
     with pytest.raises(UserError, match="not a whole array of numbers"):
         imported(folder, [{"id": "a", "text": "w"}], extractor="npy", path=".")
+
+
+def whose(folder, files, rows):
+    """The file that each clip's features came from."""
+    for number, name in enumerate(files):
+        np.save(folder.write(f"in/{name}.npy", ""), [[number]])
+    stream = imported(folder, rows, extractor="npy", path="in")
+    found = [stream[clip.id].data for clip in folder.dataset().clips]
+    return [files[int(values[0, 0])] if len(values) else None for values in found]
+
+
+TAKES = [{"media": f"video/{who}/take1.mp4"} for who in ("anna", "ben")]
+
+
+@pytest.mark.parametrize(
+    ("files", "rows", "expected"),
+    [
+        (["anna/take1", "ben/take1"], TAKES, ["anna/take1", "ben/take1"]),
+        (["Anna/out/take1", "Ben/out/take1"], TAKES, ["Anna/out/take1", "Ben/out/take1"]),
+        (["anna/take2", "ben/take1"], TAKES, [None, "ben/take1"]),
+        (["anna_1", "ben/1"], [{"id": name, "text": "w"} for name in ("anna_1", "ben_1")], ["anna_1", "ben/1"]),
+        (["anna/take1", "ben/take1"], [{"id": "take1", "text": "w", "speaker": "ben"}], ["ben/take1"]),
+        (["batch/zoe\u0308 1 "], [{"media": "video/zoë 1.mp4"}], ["batch/zoe\u0308 1 "]),
+    ],
+)
+def test_files_are_matched_by_path(folder, files, rows, expected):
+    assert whose(folder, files, rows) == expected
+
+
+def test_a_file_in_anothers_folder_is_not_taken(folder):
+    folder.write("video/ben/take1.mp4", "")
+    assert whose(folder, ["ben/take1"], TAKES) == [None, "ben/take1"]
+
+
+@pytest.mark.parametrize(
+    ("files", "rows", "message"),
+    [
+        (["take1"], TAKES, "take1.npy could belong to clip 'video/anna/take1.mp4' .* or to clip 'video/ben/take1.mp4'"),
+        (["ben/take1"], TAKES, "ben/take1.npy could belong to clip"),
+        (["old/take1", "new/take1"], TAKES[:1], "Both in/new/take1.npy and in/old/take1.npy"),
+        (["1"], [{"id": "1", "media": "7.mp4"}, {"id": "2", "media": "1.mp4"}], "could belong to clip '1'"),
+    ],
+)
+def test_an_ambiguous_match_stops_and_names_both(folder, files, rows, message):
+    with pytest.raises(UserError, match=message):
+        whose(folder, files, rows)
+
+
+def test_one_entry_of_a_csd_does_not_serve_two_recordings(folder):
+    write_csd(folder / "x.csd", {"take1": (np.ones((2, 1)), [[0, 1], [1, 2]])})
+    with pytest.raises(UserError, match=r"entry 'take1' of x\.csd could belong to clip"):
+        imported(folder, TAKES, extractor="csd", path="x.csd")
+
+
+def test_a_table_of_features_is_read_in_the_datasets_encoding(folder):
+    folder.write("d.csv", "id,text,f\nОля,w,3".encode("cp1251"))
+    folder.configure(
+        datasets={"d": {"path": "d.csv", "encoding": "cp1251"}}, streams={"x": {"extractor": "table", "path": "d.csv"}}
+    )
+    assert folder.stream("x")["Оля"].data.tolist() == [[3]]
+
+
+def long_output(times):
+    header = made_up_output().splitlines()[0]
+    lines = (f"{row}, 0, {time:.3f}, 0.98, 1, {row}" + ", 0" * 34 for row, time in enumerate(times))
+    return "\r\n".join([header, *lines])
+
+
+@pytest.mark.parametrize("stream", [{"extractor": "openface-csv"}, {"extractor": "npy", "rate": 25}])
+def test_a_span_is_the_rows_whose_middle_lies_in_it(folder, stream):
+    folder.write("in/talk.csv", long_output(np.arange(1000) / 25))
+    np.save(folder / "in/talk.npy", np.arange(1000)[:, None])
+    spans = {
+        (0, 0.09): (0, 2),
+        (10.01, 12.03): (250, 301),
+        (39, ""): (975, 1000),
+        (39.89, 50): (997, 1000),
+        (50, 60): (),
+    }
+    rows = [{"id": f"c{start}", "media": "talk.mp4", "start": start, "end": end} for start, end in spans]
+    features = imported(folder, rows, path="in", **stream)
+    for row, frames in zip(rows[:-1], spans.values(), strict=False):
+        assert features[row["id"]].data[:, 0].tolist() == list(range(*frames))
+    np.testing.assert_allclose(features["c10.01"].time[1], [0.03, 0.07], atol=1e-5)
+    assert features.entry("c50")["state"] == "empty"
+
+
+def test_a_span_of_an_openface_file_parses_its_own_lines_only(folder):
+    settings = OutputSettings(min_confidence=0.75, gaze=False, pose=False, landmarks=False)
+    path = folder.write("talk.csv", long_output(np.arange(20000) / 25))
+    assert 75 <= len(read_output(path, settings, (700, 703))) <= 126
+    for times in (np.zeros(200), np.arange(200) % 100 / 25):
+        with pytest.raises(ClipFailed, match="do not rise"):
+            read_output(folder.write("talk.csv", long_output(times)), settings, (1, 2))

@@ -1,3 +1,9 @@
+import csv
+import datetime
+import io
+import random
+import unicodedata
+
 import openpyxl
 import pytest
 
@@ -38,7 +44,8 @@ def summary(dataset):
 
 SAVED_AS = {
     "clean": joined(),
-    "windows": joined(end="\r\n").replace("v/", "v\\").encode("cp1252"),
+    "windows": joined(end="\r\n").replace("v/", "v\\").encode("utf-8-sig"),
+    "utf-32": joined().encode("utf-32"),
     "old mac": joined(end="\r"),
     "bom": joined().encode("utf-8-sig"),
     "utf-16 tabs": joined("\t").encode("utf-16"),
@@ -86,7 +93,21 @@ def test_a_workbook_reads_as_the_clean_table(folder):
         ("id,text,y\n#NAME?,x,1", "line 2: 'id' is #NAME"),
         ("id,text,y\n,x,1", "line 2: the id is empty"),
         ("id,text,y\na,x,high", "line 2: 'y' is 'high', which is not a number"),
-        ("id,text,y\na,x,nan", "not a number"),
+        ("id,text,y\na,x,inf", "not a number"),
+        ("id,text,y\n1.23457E+11,x,1", "line 2: a spreadsheet rounded the id"),
+        ("id,text,y\né a,x,1\ne\u0301\u00a0 a,x,1", "line 3: the id .* is also on line 2"),
+        ("id;text;y\na;x;950\nb;x;52.000", "line 3.*thousands. Write 52000 or 52.0000"),
+        ("id;text;y\na;x;52.000\nb;x;1.250", "line 2.*thousands"),
+        ("id;text;y\na;x;52,000\nb;x;950", "line 2.*thousands"),
+        ("id,text,y\na,x,52.000\nb,x,950", "line 2.*thousands"),
+        ("id\ttext\ty\na\tx\t1.251\nb\tx\t950", "line 2.*thousands"),
+        ('id,text,y\na,"I said no.,1\nb,Never.,2\nc,That was it.",3', "line 2: a quotation opens here"),
+        ("media,start,end,y\na,00:00:00,01:02:00,1", "line 2: the time '01:02:00' may have been changed"),
+        ("media,start,end,y\na,0:00:05,25:30:00,1", "line 2: the time '25:30:00'"),
+        ("media,start,end,y\na,0,0.000717593,1", "line 2: the time '0.000717593'"),
+        ("media,start,end,y\na,0,1:75,1", "line 2: 'end' is '1:75', which is not a time"),
+        ("id,text,y\ncafé,x,1\n".encode() + b"b,it\x92s,2", "line 3: this is not UTF-8 text.*`encoding`"),
+        ("id,text,y\na,x,1".encode("utf-16-le"), "line 1: this is not UTF-8"),
         ("id,text,y\na,x,1e999", "not a number"),
         ('id,text,y\na,x,"1,234"', "may be decimal or may separate thousands"),
         ("id;text;y\na;x;1.234\nb;y;0,5", "line 2.*thousands"),
@@ -154,10 +175,12 @@ def test_a_drawn_split_keeps_units_whole_and_is_stable(folder, column):
 
 
 def test_moving_recordings_moves_no_clip_to_another_side(folder):
-    def splits(place):
+    def splits(parent):
         return [
             clip.split
-            for clip in read(folder, "\n".join(["media", *(f"{place}/take{number}.mp4" for number in range(40))])).clips
+            for clip in read(
+                folder, "\n".join(["media", *(f"{parent}/take{number}.mp4" for number in range(40))])
+            ).clips
         ]
 
     assert splits("video") == splits("elsewhere/videos")
@@ -188,3 +211,148 @@ def test_voice_columns_that_mean_something_else_choose_nothing(folder):
     assert (clip.channel, clip.track, clip.language) == (None, None, None)
     assert clip.groups == {"channel": "2", "language": "ko"}
     assert all(f"'{name}'" in " ".join(dataset.notes) for name in ("channel", "track", "language"))
+
+
+def labels(dataset):
+    return {clip.id: clip.labels.get("y") for clip in dataset.clips}
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("gbk", "今天"), ("cp1251", "Оля"), ("Windows-1252", "café")])
+def test_a_code_page_is_read_only_when_it_is_named(folder, encoding, name):
+    content = f"id,text\n{name},{name}"
+    with pytest.raises(UserError, match="line 2: this is not UTF-8"):
+        read(folder, content.encode(encoding))
+    for saved in (encoding, "utf-8-sig"):  # a byte-order mark outranks the setting
+        assert [(clip.id, clip.text) for clip in read(folder, content.encode(saved), encoding=encoding).clips] == [
+            (name, name)
+        ]
+
+
+def test_quotation_marks_in_an_unquoted_tsv_are_text(folder):
+    texts = ['"I said no.', "Never.", 'That was it."', '"Well," she said']
+    content = "id\ttext\ty\n" + "".join(f"c{row}\t{text}\t{row}\n" for row, text in enumerate(texts))
+    for count in (3, 4):
+        dataset = read(folder, "\n".join(content.split("\n")[: count + 1]), task="regression", targets="y")
+        assert [(clip.text, clip.labels["y"]) for clip in dataset.clips] == list(zip(texts, range(count), strict=False))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id,text,y\na,x,1.125\nb,x,2", [1.125, 2]),
+        ("id,text,y\na,x,52.000\nb,x,950.000", [52, 950]),
+        ("id,text,y\na,x,52.125\nb,x,950\nc,x,0.5", [52.125, 950, 0.5]),
+        ("id;text;y;other\na;x;52.125;0.5\nb;x;950;1", [52.125, 950]),
+        ("id;text;y\na;x;1,125\nb;x;2", [1.125, 2]),
+        ("id,text,y\na,x,NA\nb,x,nan\nc,x,.\nd,x,１２", [None, None, None, 12]),
+    ],
+)
+def test_numbers_that_can_be_told_are_read(folder, content, expected):
+    assert list(labels(read(folder, content, task="regression", targets="y")).values()) == expected
+
+
+def test_a_missing_value_from_r_is_no_class_text_or_speaker(folder):
+    content = '"","id","text","speaker","y"\n"1","a","NA, she said","NA","joy"\n"2","b",NA,NA,NA\n'
+    dataset = read(folder, content, task="classification", targets="y")
+    assert [(clip.text, clip.speaker, clip.labels) for clip in dataset.clips] == [
+        ("NA, she said", "NA", {"y": "joy"}),
+        ("", None, {}),
+    ]
+    dataset = read(folder, "id,text,language,y\na,x,NA,PA\nb,x,en,NA")
+    assert (labels(dataset), dataset.clips[0].language) == ({"a": "PA", "b": None}, None)
+    assert "'b' (line 3: NA)" in dataset.notes[0]
+    assert labels(read(folder, None, missing=[])) == {"a": "PA", "b": "NA"}
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize(("code", "count"), [("-99", 1), ("-9", 12), ("9", 2), ("999", 30), ("450", 1)])
+def test_a_far_out_label_is_named_until_it_is_listed(folder, task, code, count):
+    cells = [1 + row % 5 for row in range(20)] + [f"{code}.00"] * count
+    content = "text,split,y\n" + "".join(f"x,train,{cell}\n" for cell in cells)
+    (note,) = read(folder, content, task=task, targets="y").notes[:1]
+    assert f"{code} (line 22)" in note
+    assert f"`missing: [{code}]`" in note
+    dataset = read(folder, None, missing=int(code))
+    assert len(dataset.labelled) == 20
+    assert not any("far from" in note for note in dataset.notes)
+
+
+@pytest.mark.parametrize("cells", [range(1, 10), range(-3, 4), range(100), [-1, 1] * 5, [0] * 30 + [1, 2], [-1, 0, 1]])
+def test_an_ordinary_scale_has_no_far_out_label(folder, cells):
+    content = "text,split,y\n" + "".join(f"x,train,{cell}\n" for cell in cells)
+    assert not any("far from" in note for note in read(folder, content, task="regression", targets="y").notes)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "Who?,Which clip?,How?\n" + ",".join(['"{""ImportId"":""QID1"",""timeZone"":""UTC""}"'] * 3),
+        "Response ID,Which clip?,How?",
+        ",Open-Ended Response,Response",
+    ],
+)
+def test_a_surveys_further_headers_are_passed_over(folder, extra):
+    dataset = read(folder, f"ResponseId,media,y\n{extra}\nR_1,a.mp4,joy", task="classification", targets="y")
+    assert labels(dataset) == {"a.mp4": "joy"}
+    assert "line 2" in dataset.notes[0]
+
+
+def test_a_workbook_reads_as_its_owner_sees_it(folder):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.append(["id", "media", "speaker", "start", "end", "y"])
+    sheet.append([7, "a", "anna", datetime.time(1, 2), datetime.time(0, 1, 3, 500000), 52.125])
+    sheet.append([8, "a", None, datetime.time(0, 59, 1), datetime.timedelta(seconds=3725), 950])
+    sheet["A2"].number_format, sheet["D2"].number_format = "000", "h:mm"  # 1:02 was typed
+    sheet.merge_cells("C2:C3")
+    book.save(folder / "clips.xlsx")
+    clips = read(folder, None, "clips.xlsx", task="regression", targets="y").clips
+    assert [(clip.id, clip.speaker, clip.start, clip.end, clip.labels["y"]) for clip in clips] == [
+        ("007", "anna", 62, 63.5, 52.125),
+        ("8", "anna", 3541, 3725, 950),
+    ]
+    sheet["F3"] = "=F2+1"
+    book.save(folder / "clips.xlsx")
+    with pytest.raises(UserError, match="line 3: 'y' is a formula without a value"):
+        folder.dataset()
+
+
+def test_names_that_look_the_same_are_the_same(folder):
+    on_disk = folder.write("vide\u0301o/at 10\u202fAM.mp4", "")
+    names = ["Zoë O'Neil", "Zoe\u0308 O'Neil", "Zoë\u00a0 O\u2019Neil\u200e"]
+    rows = [f"c{row},vidéo/at 10 AM.mp4,{name},{name},{name},{name}" for row, name in enumerate(names)]
+    content = "\n".join(["id,media,speaker,source,team,y", *rows])
+    for clip in read(folder, content, task="classification", targets="y", groups="team").clips:
+        assert {clip.speaker, clip.source, clip.groups["team"], clip.labels["y"]} == {names[0]}
+        assert on_disk.samefile(clip.media)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_in_any_separator_quoting_and_unicode_form_reads_the_same(folder, seed):
+    draw = random.Random(seed)
+    pieces = ["café", "한국", "Ångström", "今天", '"', "it's", "1,5", "well,", ";", "|", "\n", "#", "\\", "=", "NA!"]
+    clips = [
+        (
+            f"{draw.choice(['é', '-', '00', '한 '])}{number}",
+            " ".join(["Oh", *draw.choices(pieces, k=draw.randrange(5))]),
+            draw.choice(["Zoë", "José María", "한", "O'Neil; Jr."]),
+            draw.randrange(-400, 400) / 4,
+        )
+        for number in range(12)
+    ]
+    expected = {name: (" ".join(text.split()), speaker, {"y": label}) for name, text, speaker, label in clips}
+    splits = set()
+    for _ in range(12):
+        mark, order = draw.choice(",;\t|"), draw.sample(range(4), 4)
+        file = io.StringIO()
+        quoting = draw.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC])
+        writer = csv.writer(file, delimiter=mark, quoting=quoting, lineterminator=draw.choice(["\n", "\r\n"]))
+        for row in [("id", "text", "speaker", "y"), *draw.sample(clips, len(clips))]:
+            cells = [unicodedata.normalize(draw.choice(["NFC", "NFD"]), cell) for cell in row[:3]]
+            cells.append(str(row[3]).replace(".", ",") if mark == ";" else row[3])
+            writer.writerow([cells[column] for column in order])
+        content = file.getvalue().encode(draw.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
+        dataset = read(folder, content, task="regression", targets="y")
+        assert {clip.id: (clip.text, clip.speaker, clip.labels) for clip in dataset.clips} == expected
+        splits.add(frozenset((clip.id, clip.split) for clip in dataset.clips))
+    assert len(splits) == 1

@@ -9,7 +9,7 @@ from support.real_data import DEMO, data, grid_clips
 from extract.alignment import ctc
 from extract.alignment.spelling import spell
 from underspeech import UserError
-from underspeech.datasets.timings import read_grid
+from underspeech.formats.textgrids import read_tiers
 
 ALPHABET = {letter: number for number, letter in enumerate("_|'ABCDEFGHIJKLMNOPQRSTUVWXYZ")}
 GRID = """File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n4\n<exists>\n1\n"IntervalTier"\n"words"\n0\n4\n4
@@ -50,7 +50,7 @@ def test_a_planted_path_is_recovered_whole_or_in_parts(monkeypatch, most_cells):
 def test_boundaries_on_real_speech(folder):
     clips = grid_clips(12, "test")
     passage = {**clips[0], "id": "passage", "media": data("speech/acoustic_corpus.wav")}
-    truth = defaultdict(list, passage=read_grid(data("speech/acoustic_corpus.TextGrid")))
+    truth = defaultdict(list, passage=dict(read_tiers(data("speech/acoustic_corpus.TextGrid")))["words"])
     with data("grid/words.csv").open() as file:
         for row in csv.DictReader(file):
             truth[row["id"]].append((row["word"], float(row["start"]), float(row["end"])))
@@ -127,3 +127,19 @@ def test_a_table_of_media_alone_yields_text_streams_and_silence_yields_none(fold
     assert bert["speech.wav"].word.max() == len(words["speech.wav"]) - 1
     for name in ("silence.wav", "noise.wav"):
         assert (bert.entry(name)["state"], bert.entry(name)["reason"]) == ("empty", "no speech")
+
+
+def test_the_aligner_is_never_run_unannounced_on_another_language(folder):
+    clips = {
+        "english": ("The music was quite terrible", ""),
+        "declared": ("The music", "German"),
+        "german": ("Der Lappen liegt auf dem Eisschrank.", ""),
+        "russian": ("сегодня хорошая погода", ""),
+    }
+    media = DEMO / "s01-1.mp4"
+    folder.table([{"id": name, "media": media, "text": text, "language": code} for name, (text, code) in clips.items()])
+    notes = {name: rows.notes for name, rows in folder.stream("words").items()}
+    assert not notes["english"].keys() & {"warnings", "unaligned", "unaligned_words"}
+    assert "The speech is in 'de'" in notes["declared"]["warnings"][0]
+    assert all("does not read as 'en'" in notes[name]["warnings"][0] for name in ("german", "russian"))
+    assert (notes["russian"]["unaligned"], notes["russian"]["unaligned_words"]) == ("no word could be placed", 3)

@@ -13,7 +13,7 @@ from support.media import ffmpeg
 SPLITS = ["train", "train", "valid", "test"]
 
 
-def _place(source, target):
+def _copy(source, target):
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
 
@@ -41,16 +41,16 @@ def fi_tree(root, clips):
     names = ["-dash.001.mp4", "abc.002.mp4", "abc.003.mp4", "12345678901.000.mp4"]
     folders = ["train-1/training80_01", "training80_02", "val", "deep/er/test-1e/test80_01"]
     traits = ["extraversion", "neuroticism", "agreeableness", "conscientiousness", "interview", "openness"]
-    for part, places in {"training": (0, 1), "validation": (2,), "test": (3,)}.items():
+    for part, indices in {"training": (0, 1), "validation": (2,), "test": (3,)}.items():
         labels = {
-            trait: {names[place]: np.float64(place / 10 + rank / 10) for place in places}
+            trait: {names[index]: np.float64(index / 10 + rank / 10) for index in indices}
             for rank, trait in enumerate(traits)
         }
-        for place in places:
-            _place(clips[place]["media"], root / folders[place] / names[place])
+        for index in indices:
+            _copy(clips[index]["media"], root / folders[index] / names[index])
         (root / f"annotation_{part}.pkl").write_bytes(python2_pickle(labels))
         (root / f"transcription_{part}.pkl").write_bytes(
-            python2_pickle({names[place]: clips[place]["text"] for place in places})
+            python2_pickle({names[index]: clips[index]["text"] for index in indices})
         )
     _write(root / "__MACOSX" / "val" / names[2], "not a video")
     _write(root / "eth_gender_annotations_dev.csv", f"VideoName;YouTubeID;Ethnicity;Gender\n{names[0]};-dash;2;2\n")
@@ -60,23 +60,23 @@ def fi_tree(root, clips):
 def mmsa_tree(root, clips):
     videos = ["-3g5yACwYnA", "a_b_c", "007", "1e5"]
     lines = ["video_id,clip_id,text,label,annotation,mode,label_by"]
-    for place, (video, clip) in enumerate(zip(videos, clips, strict=True)):
-        _place(clip["media"], root / "MOSI" / "Raw" / video / f"{place + 1}.mp4")
-        lines.append(f"{video},{place + 1},{clip['text'].upper()},{place - 1.5},Neutral,{SPLITS[place]},0")
+    for index, (video, clip) in enumerate(zip(videos, clips, strict=True)):
+        _copy(clip["media"], root / "MOSI" / "Raw" / video / f"{index + 1}.mp4")
+        lines.append(f"{video},{index + 1},{clip['text'].upper()},{index - 1.5},Neutral,{SPLITS[index]},0")
     _write(root / "MOSI" / "label.csv", "\n".join(lines))
 
 
 def raw_mosi_tree(root, clips):
     videos = {"03bSnISJMiM": clips[:2], "Z_valid": clips[2:3], "zhpQhgha_KU": clips[3:]}
-    for video, own in videos.items():
-        for number, clip in enumerate(own, start=1):
-            _place(clip["media"], root / "Raw/Video/Segmented" / f"{video}_{number}.mp4")
-        lines = [f"{number}_DELIM_{clip['text'].upper()}" for number, clip in enumerate(own, start=1)]
+    for video, items in videos.items():
+        for number, clip in enumerate(items, start=1):
+            _copy(clip["media"], root / "Raw/Video/Segmented" / f"{video}_{number}.mp4")
+        lines = [f"{number}_DELIM_{clip['text'].upper()}" for number, clip in enumerate(items, start=1)]
         _write(root / "Raw/Transcript/Segmented" / f"{video}.annotprocessed", "\n".join(lines))
-    spans = {video: np.array([[10.0, 13.0], [20.0, 23.0]])[: len(own)] for video, own in videos.items()}
+    spans = {video: np.array([[10.0, 13.0], [20.0, 23.0]])[: len(items)] for video, items in videos.items()}
     write_csd(
         root / "CMU_MOSI_Opinion_Labels.csd",
-        {video: (np.float32([[2.4], [-0.8]])[: len(own)], own) for video, own in spans.items()},
+        {video: (np.float32([[2.4], [-0.8]])[: len(items)], items) for video, items in spans.items()},
     )
 
 
@@ -84,15 +84,17 @@ def raw_mosei_tree(root, clips):
     """Each whole video has an unlabelled line, and a labelled one that starts before the video does."""
     videos = ["-3g5yACwYnA", "100178", "a_b", "zz"]
     for video, clip in zip(videos, clips, strict=True):
-        _place(clip["media"], root / "Raw/Videos/Full/Combined" / f"{video}.mp4")
+        _copy(clip["media"], root / "Raw/Videos/Full/Combined" / f"{video}.mp4")
         lines = f"{video}___0___2.6___2.9___unlabelled\n{video}___1___-0.48___2.5___{clip['text']}\n"
         _write(root / "Raw/Transcript/Segmented/Combined" / f"{video}.txt", lines)
     labels = {
-        video: ([[place - 1.0, 0, 0, 0, 0, 0, 0]], [[-0.48, 2.5]]) for place, video in enumerate([*videos, "unfolded"])
+        video: ([[index - 1.0, 0, 0, 0, 0, 0, 0]], [[-0.48, 2.5]]) for index, video in enumerate([*videos, "unfolded"])
     }
     write_csd(root / "CMU_MOSEI_Labels.csd", labels)
     folds = {"train": videos[:2], "valid": videos[2:3], "test": videos[3:]}
-    _write(root / "cmu_mosei_std_folds.py", "\n".join(f"standard_{split}_fold={own!r}" for split, own in folds.items()))
+    _write(
+        root / "cmu_mosei_std_folds.py", "\n".join(f"standard_{split}_fold={items!r}" for split, items in folds.items())
+    )
 
 
 def iemocap_tree(root, clips):
@@ -106,7 +108,7 @@ def iemocap_tree(root, clips):
             Path(left["media"]),
             "-i",
             Path(right["media"]),
-            "-filter_complex hstack -c:v mpeg4 -q:v 3 -c:a pcm_s16le",
+            "-filter_complex hstack,scale=720:240,pad=720:480:0:120 -c:v mpeg4 -q:v 3 -c:a pcm_s16le",
             video,
         )
         turns = [
@@ -126,8 +128,8 @@ def iemocap_tree(root, clips):
         _write(top / "dialog/transcriptions" / f"{dialogue}.txt", "\n".join([*lines, "M: Mmhmm."]))
         for turn, _, text in turns[:2]:
             words = [
-                f"\t {20 + 20 * place} {39 + 20 * place} -1000 {word.upper()}(2)"
-                for place, word in enumerate(text.split())
+                f"\t {20 + 20 * index} {39 + 20 * index} -1000 {word.upper()}(2)"
+                for index, word in enumerate(text.split())
             ]
             rows = ["\t SFrm EFrm SegAScr Word", "\t 0 19 -5 <s>", *words, "\t 190 199 -5 </s>", " Total score: -9"]
             _write(top / "sentences/ForcedAlignment" / dialogue / f"{dialogue}_{turn}.wdseg", "\n".join(rows))

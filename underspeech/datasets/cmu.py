@@ -27,8 +27,8 @@ _SAME_TIME = 0.02  # seconds between a label's times and its transcript line's
 class Download:
     """The files under a dataset's folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, encoding: str) -> None:
+        self.folder, self.encoding = folder, encoding
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for path in files_under(folder, (".mp4", ".csv", ".csd", ".txt", ".annotprocessed", ".json", ".py")):
             self._by_name[path.name].append(path)
@@ -54,7 +54,7 @@ class CmuLayout(Layout):
     labels_file: ClassVar[str]
 
     def read(self, limits: Limits) -> Dataset:
-        download = Download(require_folder(self.location, "the dataset, unzipped,"))
+        download = Download(require_folder(self.location, "the dataset, unzipped,"), self.encoding)
         dataset = Dataset([], "sentiment", ["sentiment"])
         table, labels = download.find("label.csv"), download.find(self.labels_file)
         if table:
@@ -88,16 +88,18 @@ class Mosi(CmuLayout):
             video: labels.intervals(video).tolist() for video in labels.names & {clip.source for clip in clips}
         }
         for clip in clips:
-            number, own = clip.id.rpartition("_")[2], intervals.get(str(clip.source), [])
-            if number.isdigit() and 0 < int(number) <= len(own):
-                clip.source_span = tuple(own[int(number) - 1])
+            number, spans = clip.id.rpartition("_")[2], intervals.get(str(clip.source), [])
+            if number.isdigit() and 0 < int(number) <= len(spans):
+                clip.source_span = tuple(spans[int(number) - 1])
 
     def read_raw(self, dataset: Dataset, labels: Sequence, download: Download) -> None:
         split_of = _given_folds(download, "cmu_mosi_std_folds.py") or _mosi_fold
         for video in sorted(labels.names):
             transcript = download.find(f"{video}.annotprocessed")
             lines = (
-                dict(re.findall(r"^(\d+)_(?:DELIM_)?(.*)$", read_text(transcript), re.MULTILINE)) if transcript else {}
+                dict(re.findall(r"^(\d+)_(?:DELIM_)?(.*)$", read_text(transcript, self.encoding), re.MULTILINE))
+                if transcript
+                else {}
             )
             for row, (label, *_) in enumerate(labels.features(video)[:].tolist(), start=1):
                 clip = Clip(f"{video}_{row}", text=lines.get(str(row)), split=split_of(video), source=video)
@@ -134,7 +136,7 @@ class Mosei(CmuLayout):
         for video in sorted(labels.names - set(unfolded)):
             lines = _mosei_lines(download, video)
             for row, (span, values) in enumerate(zip(labels.intervals(video), labels.features(video)[:], strict=True)):
-                number = next((own for own, line in lines.items() if np.abs(span - line[:2]).max() < _SAME_TIME), None)
+                number = next((key for key, line in lines.items() if np.abs(span - line[:2]).max() < _SAME_TIME), None)
                 clip = Clip(f"{video}_{number or f'label{row}'}", text=lines.pop(number)[2] if number else "")
                 clip.split, clip.source, clip.source_span = split_of(video), video, tuple(span.tolist())
                 clip.labels = {"sentiment": _as_written(values[0])}
@@ -150,7 +152,7 @@ class Mosei(CmuLayout):
 
 
 def _read_mmsa(path: Path, download: Download, limits: Limits) -> list[Clip]:
-    table = read_table(path, ("video_id",), limits.table_megabytes)
+    table = read_table(path, ("video_id",), limits.table_megabytes, download.encoding)
     columns = [*map(table.texts, ("video_id", "clip_id", "text")), table.numbers("label"), read_splits(table, "mode")]
     clips: dict[str, Clip] = {}
     for row, (video, number, text, label, split) in enumerate(zip(*columns, strict=True)):
@@ -174,8 +176,9 @@ def _add_media(clip: Clip, download: Download, expected: Path, prefer_whole: boo
 
 def _mosei_lines(download: Download, video: str) -> dict[str, tuple[float, float, str]]:
     path = download.find(f"{video}.txt", within="Segmented")
-    lines = re.findall(r"___(\d+)___(-?[\d.]+)___(-?[\d.]+)___(.*)$", read_text(path), re.MULTILINE) if path else []
-    return {number: (float(start), float(end), text) for number, start, end, text in lines}
+    text = read_text(path, download.encoding) if path else ""
+    lines = re.findall(r"___(\d+)___(-?[\d.]+)___(-?[\d.]+)___(.*)$", text, re.MULTILINE)
+    return {number: (float(start), float(end), said) for number, start, end, said in lines}
 
 
 def _as_written(label: float) -> float:

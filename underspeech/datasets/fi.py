@@ -1,6 +1,7 @@
 """ChaLearn First Impressions V2."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,18 @@ from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
 from underspeech.datasets.folders import files_under, require_folder
 from underspeech.datasets.layout import Layout
-from underspeech.errors import UserError
+from underspeech.errors import UserError, some
 from underspeech.formats.pickles import read_pickle
 from underspeech.formats.tables import read_table
 
 # As distributed, a high `neuroticism` means emotional stability.
 TRAITS = ["openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism"]
 _SPLITS = {"training": "train", "validation": "valid", "test": "test"}
+_VIDEO_ZIP = re.compile(r"((training|validation|test)80_\d+|(train|val|test)-\de?)\.zip")
+_ZIPS = (
+    "The zips of videos hold further zips, such as training80_01.zip, which need unpacking too. "
+    "The test zips need the organisers' key"
+)
 _GROUPS = {
     "gender": {"1": "male", "2": "female"},
     "ethnicity": {"1": "Asian", "2": "Caucasian", "3": "African-American"},
@@ -25,7 +31,7 @@ class FirstImpressions(Layout):
     def read(self, limits: Limits) -> Dataset:
         folder = require_folder(self.location, "First Impressions V2, unzipped,")
         files: dict[str, Path] = {}
-        for path in files_under(folder, (".mp4", ".pkl", ".csv")):
+        for path in files_under(folder, (".mp4", ".pkl", ".csv", ".zip")):
             files.setdefault(path.name, path)
         dataset = Dataset([], "traits", TRAITS)
         for part, split in _SPLITS.items():
@@ -48,8 +54,13 @@ class FirstImpressions(Layout):
                 )
         if not dataset.clips:
             raise UserError(
-                f"There is no annotation_training.pkl anywhere under {folder}. Unzip the annotations there."
+                f"There is no annotation_training.pkl anywhere under {folder}. Unzip the annotations there. {_ZIPS}."
             )
+        lacking = sum(f"{clip.id}.mp4" not in files for clip in dataset.clips)
+        if lacking and (
+            zips := sorted(filter(_VIDEO_ZIP.fullmatch, files), key=lambda name: ("80_" not in name, name))
+        ):
+            dataset.notes.append(f"{lacking} videos are not unpacked. Unzip {some(zips, 3)} under {folder}. {_ZIPS}")
         for name, path in files.items():
             if name.startswith("eth_gender_annotations"):
                 _add_groups(dataset, path, limits)

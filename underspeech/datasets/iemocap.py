@@ -19,7 +19,9 @@ _CLASSES = {"ang": "angry", "hap": "happy", "neu": "neutral", "sad": "sad"}
 _LABEL = re.compile(r"^\[([\d.]+) - ([\d.]+)\]\s+(Ses0(\d)([FM])\w*_([FM])\d+)\s+(\w+)", re.MULTILINE)
 _LINE = re.compile(r"^(Ses\w+) \[[\d.]+-[\d.]+\]:(.*)$", re.MULTILINE)
 _WORD = re.compile(r"^\s*(\d+)\s+(\d+)\s+-?\d+\s+([^\s<+(][^\s(]*)", re.MULTILINE)  # not <sil> or ++LAUGHTER++
-_LEFT, _RIGHT = [0.0, 0.0, 0.5, 1.0], [0.5, 0.0, 1.0, 1.0]
+# Two cameras' pictures lie side by side in a frame of 720 x 480, with black bars above and below.
+_TOP, _BOTTOM = 112 / 480, 368 / 480
+_LEFT, _RIGHT = [0.0, _TOP, 0.5, _BOTTOM], [0.5, _TOP, 1.0, _BOTTOM]
 
 
 class Iemocap(Layout):
@@ -42,8 +44,8 @@ class Iemocap(Layout):
         for evaluation in evaluations:
             session, dialogue = evaluation.parents[2], evaluation.stem
             transcript = session / "dialog" / "transcriptions" / evaluation.name
-            texts = dict(_LINE.findall(read_text(transcript))) if transcript.exists() else {}
-            for start, end, name, number, wearer, sex, code in _LABEL.findall(read_text(evaluation)):
+            texts = dict(_LINE.findall(read_text(transcript, self.encoding))) if transcript.exists() else {}
+            for start, end, name, number, wearer, sex, code in _LABEL.findall(read_text(evaluation, self.encoding)):
                 if code not in classes:
                     others[code] += 1
                     continue

@@ -3,33 +3,27 @@
 import unicodedata
 from pathlib import Path
 
-from pydantic import PositiveFloat, field_validator
+from pydantic import PositiveFloat
 
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
+from underspeech.datasets.folders import find_path
 from underspeech.datasets.timings import add_timings
 from underspeech.errors import UserError, some
-from underspeech.languages import language_code
-from underspeech.settings import PathText, Settings
+from underspeech.languages import Language
+from underspeech.settings import Encoding, PathText, Settings
 
 
 class Layout(Settings):
     path: PathText
     max_seconds: PositiveFloat | None = None
     timings: PathText | None = None  # a table of words, or a folder of TextGrids
-    language: str | None = None  # of the speech, for clips that do not give their own
-
-    @field_validator("language")
-    @classmethod
-    def _as_code(cls, typed: str | None) -> str | None:
-        code = typed and language_code(typed)
-        if typed and not code:
-            raise ValueError(f"'{typed}' is no language. Write its English name or its ISO 639 code, such as de")
-        return code or None
+    language: Language | None = None  # of the speech, for clips that do not give their own
+    encoding: Encoding = Dataset.encoding
 
     @property
     def location(self) -> Path:
-        return Path(self.path).expanduser()
+        return find_path(self.path)
 
     def read(self, limits: Limits) -> Dataset:
         raise NotImplementedError
@@ -37,11 +31,9 @@ class Layout(Settings):
     def load(self, limits: Limits) -> Dataset:
         """The clips, after the checks and mending that every layout shares."""
         dataset = self.read(limits)
-        dataset.path, dataset.max_seconds = self.path, self.max_seconds
+        dataset.path, dataset.max_seconds, dataset.encoding = self.path, self.max_seconds, self.encoding
         if not dataset.clips:
             raise UserError(f"No clip was found in {self.path}. Check `path` and `layout` in config.yaml.")
-        if self.timings:
-            add_timings(dataset, Path(self.timings).expanduser(), limits)
         ids, early = set(), []
         for clip in dataset.clips:
             if clip.id in ids:
@@ -54,6 +46,10 @@ class Layout(Settings):
                 early.append(f"'{clip.id}'")
         if early:
             dataset.notes.append(f"a negative start is read as 0: {some(early)}")
+        if self.timings:
+            add_timings(dataset, find_path(self.timings), limits)
+            for clip in dataset.clips:  # the timings may have given the text
+                tidy_text(clip, limits)
         return dataset
 
 

@@ -46,7 +46,7 @@ def _remembered_rows(path: Path) -> list[dict[str, Any]]:
 def _read_rows(path: Path) -> list[dict[str, Any]]:
     content = SplitPickle(path)
     rows = []
-    for name, (split, row) in content.places.items():
+    for name, (split, row) in content.positions.items():
         part = content.splits[split]
         labels = part.get("regression_labels", part.get("labels", part.get("class_names")))
         if labels is None:

@@ -4,8 +4,10 @@ from collections import Counter
 from pathlib import PurePath
 
 from underspeech.clips import Clip
+from underspeech.formats.cells import NOT_AVAILABLE
 from underspeech.formats.tables import Table
 from underspeech.hashes import digest_text
+from underspeech.names import tidy_name
 
 _SPELLINGS = {
     **dict.fromkeys(["train", "training", "trn"], "train"),
@@ -17,7 +19,7 @@ _TRAIN_SHARE, _VALID_SHARE = 0.7, 0.15
 
 def read_splits(table: Table, column: str) -> list[str | None]:
     """None for an empty cell."""
-    cells = table.texts(column)
+    cells = table.texts(column, NOT_AVAILABLE)
     for row, cell in enumerate(cells):
         if cell and cell.lower() not in _SPELLINGS:
             raise table.error(row, f"'{column}' is '{cell}'. Write train, valid or test.")
@@ -36,6 +38,6 @@ def assign_splits(clips: list[Clip], seed: int, has_ids: bool) -> None:
         if known := clip.speaker or clip.source:
             unit = known
         elif clip.media and (not has_ids or uses[clip.media] > 1 or clip.start is not None or clip.end is not None):
-            unit = PurePath(clip.media).name
+            unit = tidy_name(PurePath(clip.media).name)
         draw = int(digest_text(f"{seed} {unit}")[:12], 16) / 16**12
         clip.split = "train" if draw < _TRAIN_SHARE else "valid" if draw < _TRAIN_SHARE + _VALID_SHARE else "test"

@@ -2,99 +2,86 @@
 
 import os
 import re
-import unicodedata
 from typing import Self
 
 from pydantic import model_validator
 
 from underspeech.clips import SPLITS, Clip, Dataset, Task
 from underspeech.config import Limits
+from underspeech.datasets.folders import PathFinder
+from underspeech.datasets.labels import missing_cells, read_labels, read_names
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import assign_splits, read_splits
 from underspeech.datasets.voices import VOICE_COLUMNS, read_voices
 from underspeech.errors import some
+from underspeech.formats.cells import NOT_AVAILABLE
 from underspeech.formats.tables import Table, read_table
+from underspeech.names import caseless_key, name_key, tidy_name
 from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
 
 CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end", *VOICE_COLUMNS)
-_LABEL_ADVICE = " Empty the cell to leave the clip out; for classes, use `task: classification`."
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # how a spreadsheet shows a long number
 
 
 class TableLayout(Layout):
     task: Task | None = None
     targets: OneOrMore[str] = []
     groups: OneOrMore[str] = []
+    missing: OneOrMore[str] | None = None  # codes such as -99 that stand for no label
     split_seed: int
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
         if self.targets and not self.task:
             raise ValueError("with `targets`, give the `task`: regression, sentiment, traits or classification")
-        if len(set(self.targets)) < len(self.targets):
+        if len(set(map(caseless_key, self.targets))) < len(self.targets):
             raise ValueError("`targets` names a column twice")
         return self
 
     def read(self, limits: Limits) -> Dataset:
-        table = read_table(self.location, ("media", "text"), limits.table_megabytes)
-        dataset = Dataset(_identify(table), self.task, self.targets, self.groups)
-        self._read_labels(table, dataset)
+        table = read_table(self.location, ("media", "text"), limits.table_megabytes, self.encoding)
+        dataset = Dataset(_identify(table), self.task, self.targets, self.groups, notes=table.notes)
+        read_labels(table, dataset, self.missing)
         for name in self.groups:
-            for clip, cell in zip(dataset.clips, _spelt_one_way(table, name, table.texts(name)), strict=True):
+            cells = read_names(table, name, missing_cells(table, name, self.missing or ()))
+            for clip, cell in zip(dataset.clips, cells, strict=True):
                 if cell:
                     clip.groups[name] = cell
         read_voices(table, dataset)
-        self._read_sides(table, dataset)
+        self._read_splits(table, dataset)
         self._note_unread(table, dataset)
         return dataset
 
     def _note_unread(self, table: Table, dataset: Dataset) -> None:
         """A column under another name would silently have the speech transcribed, or the split drawn or leaking."""
-        read = {name.casefold() for name in (*CLIP_COLUMNS, *self.targets, *self.groups, "")}
+        read = {caseless_key(name) for name in (*CLIP_COLUMNS, *self.targets, *self.groups, "")}
         lacking = [name for name in ("media", "text", "split") if name not in table]
         lacking += ["speaker"] * ("split" in lacking and "speaker" not in table)
-        if lacking and (unread := [name for name in table.header if name.casefold() not in read]):
+        if lacking and (unread := [name for name in table.header if caseless_key(name) not in read]):
             dataset.notes.append(f"there is no column {' or '.join(lacking)}, and these are not read: {some(unread)}")
         if all(clip.text == "" for clip in dataset.clips):
             dataset.notes.append("every text is empty. To have the speech transcribed, remove that column")
+        if absent := [f"'{clip.id}'" for clip in dataset.clips if clip.text in ("NA", "N/A", "NaN", "nan", "NULL")]:
+            dataset.notes.append(f"a text such as NA is read as spoken. Empty it if nothing is said: {some(absent)}")
 
-    def _read_labels(self, table: Table, dataset: Dataset) -> None:
-        columns = [
-            _read_classes(table, name) if self.task == "classification" else table.numbers(name, advice=_LABEL_ADVICE)
-            for name in self.targets
-        ]
-        unlabelled = []
-        for row, (clip, *labels) in enumerate(zip(dataset.clips, *columns, strict=True)):
-            if None not in labels:
-                clip.labels = dict(zip(self.targets, labels, strict=True))
-            elif all(label is None for label in labels):
-                unlabelled.append(f"'{clip.id}' (line {table.lines[row]})")
-            else:
-                raise table.error(
-                    row,
-                    f"clip '{clip.id}' has no '{self.targets[labels.index(None)]}' but has other labels. "
-                    "Fill it in, or empty them all to leave the clip out of training.",
-                )
-        if unlabelled:
-            dataset.notes.append(f"no label, so left out of training and scoring: {some(unlabelled)}")
-
-    def _read_sides(self, table: Table, dataset: Dataset) -> None:
+    def _read_splits(self, table: Table, dataset: Dataset) -> None:
         clips = dataset.clips
         if "speaker" in table:
-            for clip, speaker in zip(clips, _spelt_one_way(table, "speaker", table.texts("speaker")), strict=True):
+            for clip, speaker in zip(clips, read_names(table, "speaker"), strict=True):
                 clip.speaker = speaker or None
-        if "source" in table and "source" not in [*self.targets, *self.groups]:
-            for clip, source in zip(clips, table.texts("source"), strict=True):
+        if "source" in table and "source" not in map(caseless_key, [*self.targets, *self.groups]):
+            for clip, source in zip(clips, read_names(table, "source", caseless=False), strict=True):
                 clip.source = source or None
         if "split" not in table:
-            self._draw_sides(dataset, "id" in table)
+            self._draw_splits(dataset, "id" in table)
             return
         for row, (clip, split) in enumerate(zip(clips, read_splits(table, "split"), strict=True)):
             if clip.labels and not split:
                 raise table.error(row, f"clip '{clip.id}' has a label but no split. Write train, valid or test.")
             clip.split = split
 
-    def _draw_sides(self, dataset: Dataset, has_ids: bool) -> None:
+    def _draw_splits(self, dataset: Dataset, has_ids: bool) -> None:
         def fills_all(seed: int) -> bool:
             assign_splits(dataset.clips, seed, has_ids)
             return {clip.split for clip in dataset.labelled} == set(SPLITS)
@@ -116,14 +103,12 @@ class DemoLayout(TableLayout):
 def _identify(table: Table) -> list[Clip]:
     """A clip for each row, with its id, media and span."""
     nothing: list = [None] * len(table.rows)
-    media = [cell.replace("\\", "/") for cell in table.texts("media")] if "media" in table else nothing
-    starts, ends = (table.numbers(name, clock=True) if name in table else nothing for name in ("start", "end"))
-    ids = table.texts("id") if "id" in table else nothing
-    texts = table.texts("text") if "text" in table else nothing
-    clips: dict[str, Clip] = {}
-    first_row: dict[str, int] = {}
-    folder = str(table.path.parent)
-    for row, (name, path, text, start, end) in enumerate(zip(ids, media, texts, starts, ends, strict=True)):
+    media = [cell.replace("\\", "/") for cell in table.texts("media", NOT_AVAILABLE)] if "media" in table else nothing
+    ids, texts = (table.texts(name) if name in table else nothing for name in ("id", "text"))
+    clips = []
+    first_rows: dict[str, int] = {}
+    folder, finder = str(table.path.parent), PathFinder()
+    for row, (name, path, text, start, end) in enumerate(zip(ids, media, texts, *table.spans(), strict=True)):
         if path and re.match(r"[a-zA-Z][\w+.-]+://", path):
             raise table.error(row, f"'{path}' is an address. Only local files are opened: download it first.")
         if name is None:
@@ -131,29 +116,17 @@ def _identify(table: Table) -> list[Clip]:
             name = path + span if path else f"row{row + 1}"
         elif not name:
             raise table.error(row, "the id is empty. Fill it in, or delete the row.")
-        name = unicodedata.normalize("NFC", name)
-        if name in clips:
+        elif _ROUNDED.fullmatch(name):
             raise table.error(
-                row, f"the id '{name}' is also on line {table.lines[first_row[name]]}. Give each clip its own id."
+                row, f"a spreadsheet rounded the id to {name}. Restore it, and format the column as text."
             )
+        name = tidy_name(str(name))
+        if (first := first_rows.setdefault(name_key(name), row)) != row:
+            raise table.error(row, f"the id '{name}' is also on line {table.lines[first]}. Give each clip its own id.")
         if start is not None and end is not None and end < start:
             raise table.error(row, f"clip '{name}' ends ({end:g} s) before it starts ({start:g} s). Correct the times.")
-        first_row[name] = row
         located = os.path.join(folder, os.path.expanduser(path)) if path else None  # noqa: PTH111, PTH118  (speed)
-        clips[name] = Clip(name, located, text, start, end)
-    return list(clips.values())
-
-
-def _read_classes(table: Table, name: str) -> list[str | None]:
-    # A spreadsheet or a data frame may write the class 1 as 1.0.
-    cells = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", cell)) for cell in table.texts(name)]
-    return [cell or None for cell in _spelt_one_way(table, name, cells)]
-
-
-def _spelt_one_way(table: Table, name: str, cells: list[str]) -> list[str]:
-    """`anna` and `Anna` would pass for two people, and `happy` and `Happy` for two classes."""
-    spellings: dict[str, str] = {}
-    for row, cell in enumerate(cells):
-        if (first := spellings.setdefault(cell.casefold(), cell)) != cell:
-            raise table.error(row, f"'{name}' is '{cell}' here but '{first}' further up. Spell each one way.")
-    return cells
+        if located and (" " in path or not path.isascii()):  # any other name has one spelling
+            located = finder.find(located)
+        clips.append(Clip(name, located, text, start, end))
+    return clips

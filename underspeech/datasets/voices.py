@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from underspeech.clips import Dataset
+from underspeech.formats.cells import NOT_AVAILABLE
 from underspeech.formats.tables import Table
 from underspeech.languages import language_code
 
@@ -32,7 +33,7 @@ def read_voices(table: Table, dataset: Dataset) -> None:
     """A table may use these names for something else, such as a TV channel, so a note says how each was taken."""
     taken = {name.casefold() for name in (*dataset.targets, *dataset.groups)}
     for name, (parse, meaning, wanted) in VOICE_COLUMNS.items():
-        if name not in table or not any(cells := table.texts(name)):
+        if name not in table or not any(cells := table.texts(name, NOT_AVAILABLE)):
             continue
         values = list(map(cache(parse), cells))
         if name in taken:

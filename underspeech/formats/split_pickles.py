@@ -14,7 +14,7 @@ from underspeech.formats.pickles import read_pickle
 FIELDS = ("text", "audio", "vision")
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     split: str
     row: int
 
@@ -29,28 +29,28 @@ class SplitPickle:
                 f"{path} is not an MMSA or MulT pickle, which holds train, valid and test, each with {FIELDS}."
             )
         self.splits: dict[str, dict[str, Any]] = splits
-        self.places: dict[str, Place] = {}
+        self.positions: dict[str, Position] = {}
         for split in splits:
             for row, name in enumerate(self._ids(split)):
-                self.places[name if name not in self.places else f"{name}#{split}{row}"] = Place(split, row)
+                self.positions[name if name not in self.positions else f"{name}#{split}{row}"] = Position(split, row)
 
-    def steps(self, place: Place, field: str) -> tuple[np.ndarray, bool]:
+    def steps(self, position: Position, field: str) -> tuple[np.ndarray, bool]:
         """A clip's rows without their padding, and whether they are aligned: a row a word in every field."""
-        part = self.splits[place.split]
+        part = self.splits[position.split]
         if field not in part:
             raise UserError(f"{self._path} has no '{field}'. It holds: {', '.join(map(str, part))}.")
-        steps = np.asarray(part[field][place.row])
+        steps = np.asarray(part[field][position.row])
         present = [name for name in FIELDS if name in part]
-        lengths = {name: int(part[f"{name}_lengths"][place.row]) for name in present if f"{name}_lengths" in part}
+        lengths = {name: int(part[f"{name}_lengths"][position.row]) for name in present if f"{name}_lengths" in part}
         if "text_bert" in part and "text" not in lengths:  # BERT's rows for padding are not zeros; its mask tells
-            lengths["text"] = int(np.sum(part["text_bert"][place.row][1]))
-        widest = {len(part[name][place.row]) for name in present}
+            lengths["text"] = int(np.sum(part["text_bert"][position.row][1]))
+        widest = {len(part[name][position.row]) for name in present}
         aligned = part.get("aligned", len(widest) == 1 and len(set(lengths.values())) <= 1)
         if field in lengths or (aligned and lengths):
             return steps[: lengths.get(field, max(lengths.values()))], aligned
         # MulT pads with zeros in front, MMSA behind. A word without a face is zeros too, so aligned fields go together.
         used = np.any(
-            [np.asarray(part[name][place.row]).any(axis=-1) for name in (present if aligned else [field])], axis=0
+            [np.asarray(part[name][position.row]).any(axis=-1) for name in (present if aligned else [field])], axis=0
         )
         kept = np.flatnonzero(used)
         return (steps[kept[0] : kept[-1] + 1] if len(kept) else steps[:0]), aligned

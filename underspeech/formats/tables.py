@@ -2,50 +2,64 @@
 
 import csv
 import io
-import math
 import re
-import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from underspeech.errors import UserError, suggest
+from underspeech.formats.cells import (
+    NOT_AVAILABLE,
+    as_number,
+    as_seconds,
+    decimal_marks,
+    doubtful_number,
+    doubtful_time,
+)
 from underspeech.formats.text_files import read_text
+from underspeech.formats.workbooks import UNCALCULATED, Row, read_sheets, unpacked_size
+from underspeech.names import caseless_key, visible
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20  # how far down the header may be
-_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|NULL!)")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
-
-Row = tuple[int, list[str]]  # the line it starts on, and its cells
+_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|NULL!|SPILL!|NV|WERT!|BEZUG!|##+)")
+_NAME_COLUMNS = ("id", "media", "text", "word", "speaker", "source")  # where 1.2 is no number
 
 
 @dataclass
 class Table:
     path: Path
     header: list[str]  # as written
-    lines: list[int]
-    rows: list[list[str]]
-    delimiter: str | None
+    delimiter: str | None  # None for a workbook
+    lines: list[int] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was passed over
 
     def __contains__(self, name: str) -> bool:
-        return _plain(name) in map(_plain, self.header)
+        return caseless_key(name) in self._columns
 
     def error(self, row: int, message: str) -> UserError:
         return UserError(f"{self.path}, line {self.lines[row]}: {message}")
 
-    def texts(self, name: str) -> list[str]:
-        """A column, found whatever its case or surrounding spaces."""
-        places = [place for place, title in enumerate(self.header) if _plain(title) == _plain(name)]
-        if not places:
+    def cell(self, row: int, name: str) -> str:
+        return self.rows[row][self._columns[caseless_key(name)][0]]
+
+    def texts(self, name: str, missing: Collection[str] = ()) -> list[str]:
+        """A column, found whatever its case or spaces. A cell that, lower-cased, is in `missing` comes back empty."""
+        if name not in self:
             raise UserError(f"{self.path} has no column '{name}'. {suggest(name, filter(None, self.header))}")
-        if len(places) > 1:
-            raise UserError(f"{self.path} has {len(places)} columns named '{name}'. Rename or remove all but one.")
-        cells = [row[places[0]] for row in self.rows]
+        column, *others = self._columns[caseless_key(name)]
+        if others:
+            raise UserError(f"{self.path} has {len(others) + 1} columns named '{name}'. Rename or remove all but one.")
+        cells = [row[column] for row in self.rows]
+        if missing:
+            cells = ["" if cell.lower() in missing else cell for cell in cells]
         for row, cell in enumerate(cells):
+            if cell == UNCALCULATED:
+                raise self.error(row, f"'{name}' is a formula without a value. Open the workbook and save it again.")
             if cell.startswith("#") and _SPREADSHEET_ERROR.fullmatch(cell):
                 raise self.error(
                     row,
@@ -54,42 +68,70 @@ class Table:
                 )
         return cells
 
-    def numbers(
-        self, name: str, missing: Collection[str] = ("",), clock: bool = False, advice: str = ""
-    ) -> list[float | None]:
-        """None where the lower-cased cell is one of `missing`. With `clock`, 1:02.5 is 62.5."""
-        cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self.texts(name)]
-        self._refuse_ambiguous(name, cells)
-        numbers: list[float | None] = []
-        for row, cell in enumerate(cells):
-            if cell.lower() in missing:
-                numbers.append(None)
-            elif _NUMBER.fullmatch(cell) and math.isfinite(number := float(cell.replace(",", "."))):
-                numbers.append(number)
-            elif clock and (time := _CLOCK.fullmatch(cell)):
-                numbers.append(int(time[1] or 0) * 3600 + int(time[2]) * 60 + float(time[3].replace(",", ".")))
-            else:
-                raise self.error(row, f"'{name}' is '{cell}', which is not a number. Write it like 0.5 or -2.{advice}")
-        return numbers
+    def numbers(self, name: str, missing: Collection[str] = NOT_AVAILABLE, advice: str = "") -> list[float | None]:
+        """None for a cell that is empty or `missing`."""
+        usual_marks = "," if self.delimiter == ";" else "."
+        advice = f"which is not a number. Write it like 0.5 or -2.{advice}"
+        return self._parse(name, self.texts(name, missing), as_number, usual_marks, advice)
 
-    def _refuse_ambiguous(self, name: str, cells: list[str]) -> None:
-        """1,234 may be about one or about a thousand, unless the file or the rest of the column tells."""
-        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-        doubtful = [cell for cell in numbers if _MAYBE_THOUSANDS.fullmatch(cell)]
-        marks = {mark for cell in set(numbers) - set(doubtful) for mark in ".," if mark in cell}
-        if not marks and self.delimiter == ";":
-            marks = {","} if any("," in cell for cell in doubtful) else {"."}
-        for cell in doubtful:
-            if not any(mark in cell for mark in marks or {"."}):
-                raise self.error(
-                    cells.index(cell),
-                    f"'{name}' is '{cell}', where the mark may be decimal or may separate thousands. "
-                    "Write the column with decimal points and no thousands separators.",
-                )
+    def spans(self) -> tuple[list[float | None], list[float | None]]:
+        """The columns `start` and `end` in seconds. None for an empty cell, and throughout a column that is absent."""
+        starts, ends = (
+            self.texts(name, NOT_AVAILABLE) if name in self else [""] * len(self.rows) for name in ("start", "end")
+        )
+        if (index := doubtful_time(starts + ends)) is not None:
+            raise self.error(
+                index % len(starts),
+                f"the time '{(starts + ends)[index]}' may have been changed by a spreadsheet, which takes 1:02 for "
+                "hours and minutes. Write times in seconds, or with a fraction: 1:02.0, or 1:02:00.0 for hours.",
+            )
+        usual_marks = ".," if self.delimiter == ";" else "."
+        advice = "which is not a time. Write it in seconds, or like 1:02.5."
+        return (
+            self._parse("start", starts, as_seconds, usual_marks, advice),
+            self._parse("end", ends, as_seconds, usual_marks, advice),
+        )
+
+    def _parse(
+        self, name: str, cells: list[str], parse: Callable[[str], float | None], usual_marks: str, advice: str
+    ) -> list[float | None]:
+        if (row := doubtful_number(cells, usual_marks, lambda: self._decimal_marks)) is not None:
+            raise self.error(
+                row,
+                f"'{name}' is '{cells[row]}', where the mark may be decimal or may separate thousands. "
+                f"Write {re.sub('[.,]', '', cells[row])} or {cells[row].replace(',', '.')}0, and the others likewise.",
+            )
+        values = list(map(parse, cells))
+        for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
+            if cell and value is None:
+                raise self.error(row, f"'{name}' is '{cell}', {advice}")
+        return values
+
+    @cached_property
+    def _columns(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, title in enumerate(self.header):
+            columns.setdefault(caseless_key(title), []).append(column)
+        return columns
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        if self.delimiter is None:  # a workbook's real numbers say nothing of those typed as text
+            return set()
+        columns = [found[0] for title, found in self._columns.items() if title not in _NAME_COLUMNS]
+        return decimal_marks(row[column] for row in self.rows for column in columns)
+
+
+class _QuoteError(UserError):
+    pass
 
 
 def read_table(
-    path: Path, one_of: Collection[str], most_megabytes: float, default_header: list[str] | None = None
+    path: Path,
+    one_of: Collection[str],
+    most_megabytes: float,
+    encoding: str | None = None,
+    default_header: list[str] | None = None,
 ) -> Table:
     """The header is the first row that names a column in `one_of`; titles above it are passed over.
 
@@ -101,101 +143,141 @@ def read_table(
         raise UserError(f"The table {path} does not exist (looked from {Path.cwd()}). Correct `path` in config.yaml.")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise UserError(f"{path}: this spreadsheet format is not read. Save it as .xlsx or .csv.")
-    _refuse_large(path, path.stat().st_size, most_megabytes)
-    if zipfile.is_zipfile(path):
-        readings = ((None, rows) for rows in _sheets(path, most_megabytes))
-        found = _find_header(readings, one_of)
+    is_workbook = zipfile.is_zipfile(path)
+    if max(path.stat().st_size, unpacked_size(path) / 4 if is_workbook else 0) > most_megabytes * 1e6:
+        raise UserError(f"{path} is over {most_megabytes:g} MB. Split it, or raise `limits.table_megabytes`.")
+    if is_workbook:
+        table = _from_workbook(path, one_of)
     else:
-        text = read_text(path)
-        found = _find_header(((mark, _records(path, text, mark)) for mark in _DELIMITERS), one_of)
-        if not found and default_header:
-            mark = ";" if ";" in text else ","
-            found = mark, default_header, _records(path, text, mark)
-    if not found:
+        table = _from_text(path, read_text(path, encoding), one_of, default_header)
+    if not table:
         names = " or ".join(f"'{name}'" for name in one_of)
         raise UserError(f"{path} has no header row with a column {names}. Add one, or rename the column.")
-    delimiter, header, rest = found
-    table = Table(path, header, [], [], delimiter)
-    for line, cells in rest:
-        if not any(cells) or cells == header:  # tables pasted together repeat the header
-            continue
-        table.lines.append(line)
-        table.rows.append((cells + [""] * len(header))[: len(header)])
-        if len(cells) == 1 and len(header) > 2:
-            raise table.error(
-                -1, f"'{cells[0][:40]}' is one cell under a header of {len(header)}. Complete the row, or delete it."
-            )
-        if any(cells[len(header) :]):
-            raise table.error(
-                -1,
-                f"the row has {len(cells)} cells but the header has {len(header)}. "
-                f"Put quotes around a cell that holds '{delimiter or ','}', or name the extra column.",
-            )
+    _drop_survey_headers(table)
     if not table.rows:
         raise UserError(f"{path} has a header but no rows. Add a row for each clip.")
     return table
 
 
-def _find_header(
-    readings: Iterable[tuple[str | None, Iterator[Row]]], one_of: Collection[str]
-) -> tuple[str | None, list[str], Iterator[Row]] | None:
-    """Of several ways to read a file, the one whose header comes first and has the most columns."""
-    found = []
-    for delimiter, rows in readings:
-        try:
-            for _, (line, cells) in zip(range(_TITLE_ROWS), rows, strict=False):
-                if any(_plain(cell) in one_of for cell in cells):
-                    while not cells[-1]:
-                        cells.pop()
-                    found.append(((line, -len(cells)), (delimiter, cells, rows)))
-                    break
-        except UserError:  # quotes only parse with the right delimiter
+def _from_workbook(path: Path, one_of: Collection[str]) -> Table | None:
+    found = [(name, header, rows) for name, rows in read_sheets(path) if (header := _find_header(rows, one_of))]
+    if not found:
+        return None
+    # A sheet that explains the columns names them too, a row each, but seldom two in one row.
+    name, (_, titles), rows = max(found, key=lambda sheet: _known_titles(sheet[1][1]) > 1)
+    table = _fill(Table(path, titles, None), rows)
+    if others := [f"'{other}'" for other, _, _ in found if other != name]:
+        table.notes.append(f"only the sheet '{name}' of {path} is read, and not {', '.join(others)}")
+    return table
+
+
+def _from_text(path: Path, text: str, one_of: Collection[str], default_header: list[str] | None) -> Table | None:
+    """The delimiter is the one under which the header comes first and has the most columns."""
+    headers = {mark: found for mark in _DELIMITERS if (found := _find_header(_records(path, text, mark), one_of))}
+    if headers:
+        mark = min(headers, key=lambda mark: (headers[mark][0], -len(headers[mark][1])))
+        first, header = headers[mark]
+    elif default_header:
+        mark, first, header = ";" if ";" in text else ",", 0, default_header
+    else:
+        return None
+    lines = io.StringIO(text, newline="").readlines()[max(first - 1, 0) :]
+    if first and f'"{header[-1]}"' in lines[0]:  # R quotes all text, so its bare NA is an empty cell
+        edge = rf"[^{re.escape(mark)}\r\n]"
+        text = re.sub(rf'("[^"]*")|(?<!{edge})NA(?!{edge})', r"\1", text)
+    try:
+        rows = _refuse_swallowed(path, _records(path, text, mark), mark, len(header))
+        return _fill(Table(path, header, mark), (row for row in rows if row[0] > first))
+    except _QuoteError:
+        # Many programs never quote a tab-separated cell, so a quotation mark there is only part of the text.
+        if mark != "\t" or '"' in lines[0] or len({line.count(mark) for line in lines if line.strip()}) > 1:
+            raise
+        plain = ((number, list(map(visible, line.split(mark)))) for number, line in enumerate(lines[1:], first + 1))
+        return _fill(Table(path, header, mark), plain)
+
+
+def _find_header(rows: Iterator[Row], one_of: Collection[str]) -> Row | None:
+    try:
+        for line, cells in islice((row for row in rows if any(row[1])), _TITLE_ROWS):
+            if any(caseless_key(cell) in one_of for cell in cells):
+                while not cells[-1]:
+                    cells.pop()
+                return line, cells
+    except _QuoteError:  # quotes only parse with the right delimiter
+        pass
+    return None
+
+
+def _known_titles(header: list[str]) -> int:
+    return len({*_NAME_COLUMNS, "split", "start", "end"} & set(map(caseless_key, header)))
+
+
+def _fill(table: Table, rows: Iterable[Row]) -> Table:
+    header, width = table.header, len(table.header)
+    for line, cells in rows:
+        if not any(cells) or cells[:width] == header:  # tables pasted together repeat the header
             continue
-        if found and delimiter is None:
-            break
-    return min(found, key=lambda entry: entry[0])[1] if found else None
+        table.lines.append(line)
+        table.rows.append((cells + [""] * width)[:width])
+        if len(cells) == 1 and width > 2 and table.delimiter:
+            raise table.error(
+                -1, f"'{cells[0][:40]}' is one cell under a header of {width}. Complete the row, or delete it."
+            )
+        if any(cells[width:]):
+            raise table.error(
+                -1,
+                f"the row has {len(cells)} cells but the header has {width}. "
+                f"Put quotes around a cell that holds '{table.delimiter or ','}', or name the extra column.",
+            )
+    return table
+
+
+def _drop_survey_headers(table: Table) -> None:
+    """Under the names, survey tools put a row of questions, and Qualtrics also one of its own ids."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.casefold())
+
+    count = max((row + 1 for row, cells in enumerate(table.rows[:2]) if '{"ImportId":' in "".join(cells)), default=0)
+    if table.rows and not count:
+        first = table.rows[0]
+        same = {
+            key for title, cell in zip(table.header, first, strict=True) if (key := letters(title)) == letters(cell)
+        }
+        is_qualtrics = bool(same & {"media", "responseid", "startdate", "recordeddate"})
+        is_surveymonkey = not first[0] and bool({"Response", "Open-Ended Response"} & set(first))
+        count = int(is_qualtrics or is_surveymonkey)
+    if count:
+        lines = " and ".join(f"line {line}" for line in table.lines[:count])
+        table.notes.append(f"a survey's further header is passed over: {lines} of {table.path}")
+        del table.rows[:count], table.lines[:count]
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(2**31 - 1)
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            yield line, [_clean(cell) for cell in cells]
+            yield line, list(map(visible, cells))
             line = reader.line_num + 1
     except csv.Error:
-        raise UserError(
+        raise _QuoteError(
             f'{path}, line {line}: a quoted cell is not closed where it ends. Write the cell as "a ""quoted"" word".'
         ) from None
 
 
-def _sheets(path: Path, most_megabytes: float) -> Iterator[Iterator[Row]]:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _refuse_large(path, sum(member.file_size for member in archive.infolist()) / 4, most_megabytes)
-        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except (KeyError, OSError, zipfile.BadZipFile):
-        raise UserError(f"{path} is an archive but not an xlsx workbook. Save it as .xlsx or .csv.") from None
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some writers declare a smaller sheet than they fill
-        yield (
-            (line, ["" if value is None else _clean(str(value)) for value in values])
-            for line, values in enumerate(sheet.iter_rows(values_only=True), start=1)
-        )
-
-
-def _refuse_large(path: Path, size: float, most_megabytes: float) -> None:
-    if size > most_megabytes * 1e6:
-        raise UserError(f"{path} is over {most_megabytes:g} MB. Split it, or raise `limits.table_megabytes`.")
-
-
-def _clean(cell: str) -> str:
-    return cell.strip() if cell.isascii() else cell.replace("\ufeff", "").replace("\u200b", "").strip()
-
-
-def _plain(title: str) -> str:
-    return unicodedata.normalize("NFC", title).casefold().strip()
+def _refuse_swallowed(path: Path, rows: Iterable[Row], delimiter: str, width: int) -> Iterator[Row]:
+    """A quotation that opens in one row and closes in a later one makes one valid cell of all between."""
+    # In prose a space follows a comma; between cells, none does.
+    between_cells = re.compile(re.escape(delimiter) + ("(?! )" if delimiter in ",;" else ""))
+    for line, cells in rows:
+        for cell in cells:
+            if delimiter in cell and ("\n" in cell or "\r" in cell) and width > 1:
+                breaks = len(re.findall(r"[\r\n]+", cell))
+                if len(between_cells.findall(cell)) >= breaks * (1 if delimiter == "\t" else width - 1):
+                    raise _QuoteError(
+                        f"{path}, line {line}: a quotation opens here and swallows the next {breaks} row(s). "
+                        'Write the cell as """a quotation", or take the line breaks out if it is all one cell.'
+                    )
+        yield line, cells

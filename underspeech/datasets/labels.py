@@ -1,0 +1,111 @@
+"""A table's labels, and its other columns of names: speakers, sources and groups."""
+
+import re
+from collections.abc import Collection
+
+from underspeech.clips import Dataset
+from underspeech.errors import some
+from underspeech.formats.cells import NOT_AVAILABLE, as_number
+from underspeech.formats.tables import Table
+from underspeech.names import name_key, tidy_name
+
+_ADVICE = (
+    " Empty the cell, or list it under the dataset's `missing`, to leave the clip out; "
+    "for classes, use `task: classification`."
+)
+_WHOLE = re.compile(r"^(-?\d+)[.,]0+$")  # a spreadsheet or a data frame may write 1 as 1.0
+_USUAL_CODE = re.compile(r"-[1789]|9|-?(9+[6-9]|88+|77+|66+)")  # what surveys put for "no answer"
+
+
+def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None:
+    """`codes` stand for a missing label, besides NA and its like. An empty list makes even NA a class."""
+    columns: list[list] = []
+    for name in dataset.targets:
+        missing = missing_cells(table, name, codes or ()) | (set() if codes == [] else NOT_AVAILABLE)
+        if dataset.task == "classification":
+            column: list = [_WHOLE.sub(r"\1", cell) or None for cell in read_names(table, name, missing)]
+        else:
+            column = table.numbers(name, missing, _ADVICE)
+        if far := _far_out({label for label in column if label is not None}, column):
+            named = [f"{label} (line {table.lines[column.index(value)]})" for value, label in far.items()]
+            dataset.notes.append(
+                f"'{name}' is far from its other values at {some(named)}. If that stands for no answer, "
+                f"give the dataset `missing: [{', '.join([*(codes or ()), *list(far.values())[:5]])}]`"
+            )
+        columns.append(column)
+    unlabelled = []
+    for row, (clip, *labels) in enumerate(zip(dataset.clips, *columns, strict=True)):
+        if None not in labels:
+            clip.labels = dict(zip(dataset.targets, labels, strict=True))
+        elif all(label is None for label in labels):
+            unlabelled.append(row)
+        else:
+            raise table.error(
+                row,
+                f"clip '{clip.id}' has no '{dataset.targets[labels.index(None)]}' but has other labels. "
+                "Fill it in, or empty them all to leave the clip out of training.",
+            )
+    if unlabelled:
+        written = [table.cell(row, dataset.targets[0]) for row in unlabelled]
+        named = [
+            f"'{dataset.clips[row].id}' (line {table.lines[row]}{cell and ': '}{cell})"
+            for row, cell in zip(unlabelled, written, strict=True)
+        ]
+        dataset.notes.append(f"no label, so left out of training and scoring: {some(named)}")
+
+
+def missing_cells(table: Table, name: str, codes: Collection[str]) -> set[str]:
+    """The column's cells that spell one of `codes`, in lower case: -99 is also written -99.00."""
+
+    def meaning(cell: str) -> float | str:
+        number = as_number(cell)
+        return name_key(cell).lower() if number is None else number
+
+    listed = {code.lower() for code in codes}
+    meanings = set(map(meaning, codes))
+    return listed | {
+        cell.lower() for cell in set(table.texts(name, listed) if codes else ()) if meaning(cell) in meanings
+    }
+
+
+def read_names(table: Table, name: str, missing: Collection[str] = (), caseless: bool = True) -> list[str]:
+    """The column, with one spelling for cells that look the same.
+
+    With `caseless`, `anna` beside `Anna` is refused: they would pass for two people, and may or may not be.
+    """
+    cells = table.texts(name, missing)
+    keys = {cell: _WHOLE.sub(r"\1", name_key(cell)) for cell in dict.fromkeys(cells)}
+    spellings: dict[str, list[str]] = {}
+    first_spelling: dict[str, str] = {}
+    for cell, key in keys.items():
+        spellings.setdefault(key, []).append(" ".join(tidy_name(cell).split()))
+        if caseless and keys[first := first_spelling.setdefault(key.casefold(), cell)] != key:
+            raise table.error(
+                cells.index(cell), f"'{name}' is '{cell}' here but '{first}' further up. Spell each one way."
+            )
+    chosen = {key: min(found) for key, found in spellings.items()}  # whatever the order of the rows
+    return [chosen[keys[cell]] for cell in cells]
+
+
+def _far_out(distinct: set[float | str], labels: list[float | str | None]) -> dict[float | str, str]:
+    """Labels that look like a code for "no answer", or like a slip of the hand, and how to write each."""
+    written = {label: label if isinstance(label, str) else f"{label:.12g}" for label in distinct}
+    numbers = {label: number for label, text in written.items() if (number := as_number(text)) is not None}
+    codes = {label for label in numbers if _USUAL_CODE.fullmatch(written[label])}
+    others = sorted(numbers[label] for label in labels if label in numbers and label not in codes)
+    if not others:  # classes with names, or nothing but such numbers
+        return {label: written[label] for label in codes if len(numbers) < len(distinct) or numbers[label] < -1}
+    # Any value is far at ten times the width of the middle 80% from it. A usual code is far sooner: at the others'
+    # own width, or by being the only kind that is negative.
+    trim = (len(others) + 5) // 10
+    low, high = others[trim], others[-1 - trim]
+    reach = 10 * (high - low)
+    far = {label for label, number in numbers.items() if reach and not low - reach <= number <= high + reach}
+    near = [numbers[label] for label in numbers.keys() - far - codes]
+    low, high = min(near), max(near)
+    for label in codes:
+        gap = max(low - numbers[label], numbers[label] - high)
+        reach = 2 if numbers[label] < 0 <= low else max(high - low, 2)
+        if gap >= reach and (low < high or numbers[label] != -1):  # -1 and 1 alone are a scale
+            far.add(label)
+    return {label: written[label] for label in sorted(far, key=numbers.__getitem__)}
