@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from underspeech.names import caseless_key
+
 # Everyday names and withdrawn codes that ISO 639 does not list, and varieties that recognisers file under the whole.
 _SYNONYMS = {
     **{"greek": "el", "mandarin": "zh", "cantonese": "yue", "farsi": "fa", "slovene": "sl", "bangla": "bn"},
@@ -21,7 +23,7 @@ def language_code(typed: str) -> str | None:
         return typed
     from iso639 import Lang, is_language
 
-    name = re.sub(r"^([a-z]{2,3})[-_].*|\s*\(.*\)$", r"\1", typed.strip().lower())
+    name = re.sub(r"^([a-z]{2,3})[-_].*|\s*\(.*\)$", r"\1", caseless_key(typed))
     name = _SYNONYMS.get(name, name)
     for spelling in (name, name.title()):
         if is_language(spelling):

@@ -51,6 +51,14 @@ def test_it_reads_the_same_however_it_was_saved(folder, encoding):
     assert recipe_for(load_config(), "linmult", None).settings.learning_rate == 0.0001
 
 
+def test_names_that_look_like_numbers_or_dates_stay_as_typed(folder):
+    entry = "{path: 2024-01-31, task: regression, targets: [01, 1_2, e\u0301], split_seed: 007, language: no}"
+    folder.write("config.yaml", f"datasets:\n  cafe\u0301: {entry}\nlimits: {{transcript_characters: 250_000}}")
+    folder.write("2024-01-31", "text,01,1,1_2,12,é\nhei,1,2,3,4,5")
+    (clip,) = folder.dataset("café").clips
+    assert (clip.labels, clip.language) == ({"01": 1, "1_2": 3, "é": 5}, "no")
+
+
 def test_a_code_page_is_refused_and_never_guessed(folder):
     folder.write("config.yaml", "precision: exact\nweights: données".encode("cp1252"))
     with pytest.raises(UserError, match=r"line 2: this is not UTF-8 text\. Save the file as UTF-8\.$"):

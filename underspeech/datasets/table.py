@@ -2,9 +2,9 @@
 
 import os
 import re
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from underspeech.clips import SPLITS, Clip, Dataset, Task
 from underspeech.config import Limits
@@ -21,13 +21,16 @@ from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
 
 CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end", *VOICE_COLUMNS)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|sd|gesamt|summe|mittelwert):?", re.IGNORECASE)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # how a spreadsheet shows a long number
+
+ColumnName = Annotated[str, AfterValidator(tidy_name)]
 
 
 class TableLayout(Layout):
     task: Task | None = None
-    targets: OneOrMore[str] = []
-    groups: OneOrMore[str] = []
+    targets: OneOrMore[ColumnName] = []
+    groups: OneOrMore[ColumnName] = []
     missing: OneOrMore[str] | None = None  # codes such as -99 that stand for no label
     split_seed: int
 
@@ -111,6 +114,8 @@ def _identify(table: Table) -> list[Clip]:
     for row, (name, path, text, start, end) in enumerate(zip(ids, media, texts, *table.spans(), strict=True)):
         if path and re.match(r"[a-zA-Z][\w+.-]+://", path):
             raise table.error(row, f"'{path}' is an address. Only local files are opened: download it first.")
+        if row and _sums_up(name, path, text, is_last=row == len(table.rows) - 1):
+            raise table.error(row, f"'{name or path or text}' looks like a row that sums up the others. Delete it.")
         if name is None:
             span = "" if start is None and end is None else f"@{start or 0:g}-{'' if end is None else f'{end:g}'}"
             name = path + span if path else f"row{row + 1}"
@@ -130,3 +135,10 @@ def _identify(table: Table) -> list[Clip]:
             located = finder.find(located)
         clips.append(Clip(name, located, text, start, end))
     return clips
+
+
+def _sums_up(name: str | None, media: str | None, text: str | None, is_last: bool) -> bool:
+    """A row that holds nothing of a clip but a word such as Total. In `text`, that may have been said."""
+    if text:
+        return is_last and not name and not media and text == "Total"
+    return not (name and media) and bool(_SUMMARY.fullmatch(name or media or ""))

@@ -11,6 +11,12 @@ NOT_AVAILABLE = frozenset({"na", "n/a", "<na>", "nan", "null", "."})
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Thousands set apart beyond doubt, under the decimal mark that this implies: 1,200.25 and 1.234.567 and 1 200.
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})", re.ASCII),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}((\.\d{3})+,\d+|(\.\d{3}){2,})", re.ASCII),
+    "": re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?", re.ASCII),
+}
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)", re.ASCII)
 
 
@@ -21,7 +27,12 @@ class Typed(str):
 def as_number(cell: str) -> float | None:
     """A comma or a point is the decimal mark. None for anything but a finite number."""
     cell = cell if cell.isascii() else name_key(cell)
-    return number if _NUMBER.fullmatch(cell) and math.isfinite(number := float(cell.replace(",", "."))) else None
+    if not _NUMBER.fullmatch(cell):
+        mark = next((mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(cell)), None)
+        if mark is None:
+            return None
+        cell = re.sub(rf"[^-\d{mark or '.,'}]", "", cell)
+    return number if math.isfinite(number := float(cell.replace(",", "."))) else None
 
 
 def as_seconds(cell: str) -> float | None:
@@ -33,8 +44,9 @@ def as_seconds(cell: str) -> float | None:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that these cells show to be decimal: `0.25` does, and `1.250` does not."""
-    sure = [cell for cell in set(cells) if _NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)]
-    return {mark for mark in ".," if any(mark in cell for cell in sure)}
+    distinct = set(cells)
+    sure = [cell for cell in distinct if _NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)]
+    return {mark for mark in ".," if any(mark in cell for cell in sure) or any(map(_GROUPED[mark].fullmatch, distinct))}
 
 
 def doubtful_number(cells: list[str], usual_marks: str, marks_elsewhere: Callable[[], set[str]]) -> int | None:
@@ -46,7 +58,9 @@ def doubtful_number(cells: list[str], usual_marks: str, marks_elsewhere: Callabl
     doubtful = {row: cell for row, cell in enumerate(cells) if _MAYBE_THOUSANDS.fullmatch(cell)}
     if not doubtful:
         return None
-    marks = decimal_marks(cells) or marks_elsewhere()
+    marks = decimal_marks(cells)
+    if not marks and len(marks_elsewhere()) == 1:
+        marks = marks_elsewhere()
     if not marks:
         # Whatever writes 52 as 52.000 also writes 950.000, so a bare 950 speaks for thousands.
         digits = 2 if any(cell.endswith("0") for cell in doubtful.values()) else 3

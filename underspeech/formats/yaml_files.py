@@ -9,11 +9,14 @@ from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from underspeech.errors import UserError
 from underspeech.formats.text_files import read_text
+from underspeech.names import tidy_name
+
+_TEXT = "tag:yaml.org,2002:str"
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     reader = YAML(typ="safe", pure=True)
-    reader.Constructor = _KeysAsText
+    reader.Constructor = _NamesAsText
     text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
         values = reader.load(text)
@@ -24,28 +27,33 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values or {}
 
 
-class _KeysAsText(SafeConstructor):
-    """Keeps names such as `007` or `2024-01-01` as they were typed."""
+class _NamesAsText(SafeConstructor):
+    """Keeps keys, and values such as `007` or `2024-01-01`, as they were typed. A setting reads a number from text."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         for key, _ in node.value:
             if isinstance(key.value, str) and key.value != "<<":
-                key.tag = "tag:yaml.org,2002:str"
+                key.tag, key.value = _TEXT, tidy_name(key.value)
         return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        if isinstance(node.value, str) and re.fullmatch(r"0\d+|\d+(_\d\d?)+|\d{4}-\d\d-\d\d", node.value):
+            node.tag = _TEXT
+        return super().construct_object(node, deep)
 
 
 def _describe_yaml_error(path: Path, text: str, error: YAMLError) -> str:
     mark = getattr(error, "problem_mark", None)
-    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    fault = getattr(error, "problem", None) or str(error).splitlines()[0]
     if mark is None:
-        return f"{path} is not valid YAML: {problem}."
+        return f"{path} is not valid YAML: {fault}."
     line = [*text.splitlines(), ""][min(mark.line, len(text.splitlines()))]
     if isinstance(error, DuplicateKeyError):
-        problem, remedy = problem.split(" with value")[0], "Join the two entries into one."
+        fault, remedy = fault.split(" with value")[0], "Join the two entries into one."
     elif "\t" in line:
         remedy = "Indent with spaces, not tabs."
     elif re.search(r'"[^"]*\\', line):
         remedy = "Write the path with / or put it in single quotes."
     else:
         remedy = "Check the indentation, the brackets and the space after each colon."
-    return f"{path}, line {mark.line + 1}: {problem}. {remedy}"
+    return f"{path}, line {mark.line + 1}: {fault}. {remedy}"
