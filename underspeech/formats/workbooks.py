@@ -5,7 +5,9 @@ import io
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,50 +19,75 @@ Row = tuple[int, list[str]]  # the line it starts on, and its cells
 
 UNCALCULATED = "#UNCALCULATED"  # stands for a formula whose value the file does not hold
 
+# openpyxl's quick reader reports neither of these, so they are looked for in the sheet's XML.
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_DAMAGE = (KeyError, IndexError, OSError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+
 
 def unpacked_size(path: Path) -> int:
-    with zipfile.ZipFile(path) as archive:
+    with _reading(path), zipfile.ZipFile(path) as archive:
         return sum(member.file_size for member in archive.infolist())
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
     """Each sheet's name and rows. Hidden sheets come last."""
-    values = _open(path, data_only=True)
-    with zipfile.ZipFile(path) as archive:
-        sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
-        has_formulas = any(re.search(rb"</(\w+:)?f>", sheet) for sheet in sheets)
-    formulas = _open(path, data_only=False) if has_formulas else values
-    for sheet in sorted(values.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
-        yield sheet.title, _rows(sheet, formulas[sheet.title])
-
-
-def _open(path: Path, data_only: bool) -> Any:
     import openpyxl
 
+    with _reading(path), warnings.catch_warnings(action="ignore"):  # about styles
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
+        yield sheet.title, _rows(path, sheet)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and drop-down lists
-            return openpyxl.load_workbook(io.BytesIO(path.read_bytes()), data_only=data_only)
-    except (KeyError, OSError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile):
+        yield
+    except _DAMAGE:
         raise UserError(f"{path} is an archive but not a whole xlsx workbook. Save it as .xlsx or .csv.") from None
 
 
-def _rows(sheet: Any, formulas: Any) -> Iterator[Row]:
-    # `iter_rows` would make every cell up to the last formatted one, which can be a million rows down.
-    rows: dict[int, dict[int, str]] = {}
-    for (line, column), cell in sheet._cells.items():
-        if cell.value is not None:
-            rows.setdefault(line, {})[column] = _shown(cell.value, cell.number_format)
-        elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
-            rows.setdefault(line, {})[column] = UNCALCULATED
-    for merged in sheet.merged_cells.ranges:  # a cell merged downwards speaks for each of its rows
-        if text := rows.get(merged.min_row, {}).get(merged.min_col):
-            for line in rows.keys() & range(merged.min_row, merged.max_row + 1):
-                rows[line][merged.min_col] = text
-    for line, cells in sorted(rows.items()):
-        yield line, [cells.get(column, "") for column in range(1, max(cells) + 1)]
+def _rows(path: Path, sheet: Any) -> Iterator[Row]:
+    with _reading(path):
+        with sheet._get_source() as source:
+            merged, uncalculated = _marked_cells(source.read())
+        sheet.reset_dimensions()  # some writers declare a smaller sheet than they fill
+        above: list[str] = []
+        for line, cells in enumerate(sheet.iter_rows(), start=1):
+            texts = ["" if cell.value is None else _shown(cell) for cell in cells]
+            for column in uncalculated.get(line, ()):
+                texts[column] = UNCALCULATED
+            for column in merged.get(line, ()):  # a cell merged downwards speaks for each of its rows
+                if column < len(above):
+                    texts += [""] * (column + 1 - len(texts))
+                    texts[column] = above[column]
+            yield line, texts
+            above = texts
 
 
-def _shown(value: Any, number_format: str) -> str:
+def _marked_cells(xml: bytes) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    """By line: the columns that are merged with the cell above, and those of formulas without a value."""
+    from openpyxl.utils import column_index_from_string
+
+    merged: dict[int, list[int]] = {}
+    uncalculated: dict[int, list[int]] = {}
+    lines = xml.count(b"row ")  # no fewer than the rows that hold anything
+    for letters, first, last in _MERGED.findall(xml):
+        for line in range(int(first) + 1, min(int(last), int(first) + lines) + 1):
+            merged.setdefault(line, []).append(column_index_from_string(letters.decode()) - 1)
+    for letters, line in _UNCALCULATED.findall(xml) if b"</f>" in xml else ():
+        uncalculated.setdefault(int(line), []).append(column_index_from_string(letters.decode()) - 1)
+    return merged, uncalculated
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, str):
+        return visible(value)
+    if isinstance(value, float):
+        return Typed(value)
+    number_format = cell.number_format
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
@@ -69,8 +96,6 @@ def _shown(value: Any, number_format: str) -> str:
         if not seconds and "s" not in number_format.lower():
             return clock  # as it was typed: the spreadsheet took 1:02 for hours and minutes
         return f"{clock}:{seconds:06.3f}".removesuffix("" if ".0" in number_format else ".000")
-    if isinstance(value, float):
-        return Typed(value)
     if type(value) is int and re.fullmatch("00+", number_format):
         return str(value).zfill(len(number_format))
-    return visible(str(value))
+    return str(value)
