@@ -140,7 +140,8 @@ jobs:
   train_threads: 1  # more help on cores that are yours alone; on shared ones they wait for each other, at great cost
 
 # ---------------------------------------------------------------------------------------------------------------------
-# What each layout does unless a dataset says otherwise. Any dataset also takes `max_seconds` and `timings`.
+# What each layout does unless a dataset says otherwise. Any dataset also takes `max_seconds`, `timings`,
+# `language` and `encoding`; a table also takes `missing` (docs/recordings.md).
 layouts:
   table:
     split_seed: 0  # for a table without a split column

@@ -11,6 +11,7 @@ from underspeech.datasets.folders import find_path
 from underspeech.datasets.timings import add_timings
 from underspeech.errors import UserError, some
 from underspeech.languages import Language
+from underspeech.names import visible
 from underspeech.settings import Encoding, PathText, Settings
 
 
@@ -62,4 +63,4 @@ def tidy_text(clip: Clip, limits: Limits) -> None:
             f"The text of clip '{clip.id}' has {len(clip.text):,} characters. "
             f"Cut the clip up, or raise `limits.transcript_characters` ({limits.transcript_characters:,})."
         )
-    clip.text = " ".join(unicodedata.normalize("NFC", clip.text).split())
+    clip.text = " ".join(unicodedata.normalize("NFC", visible(clip.text)).split())
