@@ -1,1 +1,1 @@
-"""The torch side of the extractors. Only `Extractor.load` imports from here, so planning never imports torch."""
+"""The torch side of the extractors. Only `prepare` and `load` import from here, so planning never imports torch."""

@@ -1,8 +1,11 @@
 """wav2vec large (Schneider et al. 2019). The modules are numbered as in fairseq's checkpoint."""
 
 import math
+from pathlib import Path
 
 from torch import Tensor, nn
+
+from extract.networks.checkpoints import load_into
 
 WIDTH = 512
 _ENCODER = [(10, 5), (8, 4), (4, 2), (4, 2), (4, 2), (1, 1), (1, 1)]  # kernel, stride
@@ -25,8 +28,8 @@ class Wav2VecNetwork(nn.Module):
         super().__init__()
         self.feature_extractor = _Layers(
             [
-                _block([], nn.Conv1d(WIDTH if place else 1, WIDTH, kernel, stride, bias=False))
-                for place, (kernel, stride) in enumerate(_ENCODER)
+                _block([], nn.Conv1d(WIDTH if index else 1, WIDTH, kernel, stride, bias=False))
+                for index, (kernel, stride) in enumerate(_ENCODER)
             ]
         )
         self.feature_aggregator = _Layers(
@@ -45,3 +48,8 @@ class Wav2VecNetwork(nn.Module):
         for block in self.feature_aggregator.conv_layers:
             steps = (steps + block(steps)) * math.sqrt(0.5)
         return steps[0].T
+
+
+def load_wav2vec(checkpoint: Path) -> nn.Module:
+    """fairseq keeps the tensors under `model`, and s3prl's conversion under `model_weight`."""
+    return load_into(Wav2VecNetwork(), checkpoint, ("model", "model_weight"))

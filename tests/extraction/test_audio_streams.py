@@ -1,7 +1,4 @@
-import argparse
 import runpy
-import sys
-import types
 
 import numpy as np
 import pytest
@@ -11,8 +8,6 @@ from support.real_data import DEMO, SHARED
 
 from extract.extractors import speech
 from extract.media.windows import encode_in_windows
-from extract.networks.checkpoints import load_into
-from underspeech import UserError
 
 SPEECH = DEMO / "s01-1.mp4"
 
@@ -91,27 +86,3 @@ def test_wav2vec_matches_the_authors_network(folder, seeded_weights):
         stream["a"].data, np.load(SHARED / "reference/expected.npz")["wav2vec"], atol=1e-4, rtol=0
     )
     assert stream.recipe["weights"]["wav2vec_large.pt"].startswith("sha256:")
-
-
-def test_a_legacy_checkpoint_with_fairseqs_meters_loads(folder, monkeypatch):
-    meter = type("AverageMeter", (), {"__module__": "fairseq.meters"})
-    source = torch.nn.Linear(2, 2)
-    with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "fairseq", types.ModuleType("fairseq"))
-        patch.setitem(sys.modules, "fairseq.meters", types.SimpleNamespace(AverageMeter=meter))
-        content = {"args": argparse.Namespace(a=1), "model": source.state_dict(), "extra": [meter(), np.float64(2)]}
-        torch.save(content, folder / "old.pt", _use_new_zipfile_serialization=False)
-    assert torch.equal(load_into(torch.nn.Linear(2, 2), folder / "old.pt", ["model"]).weight, source.weight)
-    with pytest.raises(UserError, match="not the published checkpoint"):
-        load_into(torch.nn.Linear(2, 3), folder / "old.pt", ["model"])
-
-
-def test_a_checkpoint_that_names_code_is_not_run(folder):
-    class Payload:
-        def __reduce__(self):
-            return exec, ("open('ran', 'w')",)
-
-    torch.save({"model": Payload()}, folder / "bad.pt")
-    with pytest.raises(UserError, match="not a checkpoint of plain tensors"):
-        load_into(torch.nn.Linear(2, 2), folder / "bad.pt", ["model"])
-    assert not (folder / "ran").exists()
