@@ -47,6 +47,8 @@ def _finish(extractor: Extractor, source: Source, rows: Rows) -> Outcome:
     finite = np.isfinite(data).all(axis=1)
     valid = np.asarray(rows.valid, bool)
     notes = {**source.recording.notes, **rows.notes}
+    if warnings := [*source.recording.notes.get("warnings", ()), *rows.notes.get("warnings", ())]:
+        notes["warnings"] = list(dict.fromkeys(warnings))
     if spoilt := int((valid & ~finite).sum()):
         notes["not_finite_rows"] = spoilt
     valid = valid & finite

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from extract.extractor import Extractor, StreamSettings, numbered_columns
+from extract.languages import REMEDY, english_only_warning, is_english
 from extract.media.windows import in_groups
 from extract.source import Source
 from underspeech.errors import UserError
@@ -20,6 +21,7 @@ from underspeech.weights import WeightFile, cache_folder, weight_hashes
 from underspeech.words import bare, split_words, without_shouting
 
 _PUBLISHED = "https://huggingface.co/stanfordnlp/glove/resolve/main"
+_ENGLISH_FILES = ("glove.6B", "glove.42B", "glove.840B", "glove.2024", "glove.twitter")  # Stanford's
 
 
 class GloVe(Extractor):
@@ -45,7 +47,7 @@ class GloVe(Extractor):
     def load(self) -> None:
         self.prepare()
         vectors, index = self._parsed()
-        self._codes, self._places = np.load(index, mmap_mode="r")
+        self._codes, self._lines = np.load(index, mmap_mode="r")
         self._vectors = np.memmap(vectors, np.float32, "r").reshape(len(self._codes), -1)
         self.columns = numbered_columns(self._vectors.shape[1])
 
@@ -54,18 +56,23 @@ class GloVe(Extractor):
         data = np.zeros((len(source.words), len(self.columns)), np.float32)
         unknown = 0
         for row, word in enumerate(map(bare, split_words(without_shouting(source.text)))):
-            place = self._find(word)
-            place = self._find(word.lower()) if place is None else place
-            if place is None:
+            line = self._find(word)
+            line = self._find(word.lower()) if line is None else line
+            if line is None:
                 unknown += 1
             else:
-                data[row] = self._vectors[place]
-        return Rows.untimed(data, word=np.arange(len(data)), notes={"unknown_words": unknown} if unknown else {})
+                data[row] = self._vectors[line]
+        rows = Rows.untimed(data, word=np.arange(len(data)), notes={"unknown_words": unknown} if unknown else {})
+        if self.settings.file.startswith(_ENGLISH_FILES) and not is_english(source):
+            rows.notes["warnings"] = [english_only_warning(self.settings.file)]
+        elif unknown > len(data) / 2:
+            rows.notes["warnings"] = [f"{self.settings.file} has no vectors for most of the words. {REMEDY}"]
+        return rows
 
     def _find(self, word: str) -> int | None:
         code = _code(word.encode())
-        place = int(np.searchsorted(self._codes, code))
-        return int(self._places[place]) if place < len(self._codes) and self._codes[place] == code else None
+        index = int(np.searchsorted(self._codes, code))
+        return int(self._lines[index]) if index < len(self._codes) and self._codes[index] == code else None
 
     def _parsed(self) -> tuple[Path, Path]:
         folder = cache_folder() / f"glove-{digest(self.identity(weight_hashes()))[:12]}"
