@@ -93,13 +93,13 @@ class HubModel:
     revision: str | None = None
 
     def identity(self, runtime: Runtime, hashes: FileHashes) -> str:
-        if folder := self._own_folder(runtime):
+        if folder := self._local_folder(runtime):
             files = _matching(folder, [*_DESCRIPTIONS, *_TENSORS[0], *_TENSORS[1]])
             return f"files:{digest({path.name: hashes.of(path) for path in files})}"
         return f"revision:{self._revision(runtime)}"
 
     def locate(self, runtime: Runtime) -> Path | None:
-        return self._own_folder(runtime) or _cached_snapshot(self.name, self._revision(runtime))
+        return self._local_folder(runtime) or _cached_snapshot(self.name, self._revision(runtime))
 
     def download(self, runtime: Runtime) -> Path:
         from huggingface_hub import snapshot_download
@@ -117,13 +117,13 @@ class HubModel:
     def _revision(self, runtime: Runtime) -> str:
         return self.revision or runtime.revisions.get(self.name, "main")
 
-    def _own_folder(self, runtime: Runtime) -> Path | None:
-        places = (
+    def _local_folder(self, runtime: Runtime) -> Path | None:
+        folders = (
             runtime.weights_folder / self.name,
             runtime.weights_folder / Path(self.name).name,
             Path(self.name).expanduser(),
         )
-        return next((place for place in places if (place / "config.json").is_file()), None)
+        return next((folder for folder in folders if (folder / "config.json").is_file()), None)
 
 
 def cache_folder() -> Path:

@@ -99,7 +99,7 @@ def texts(transcripts: list[str], stream: str) -> Figures:
     extractor = _extractor(stream)
     clips = [Clip(text, text=text) for text in transcripts]
     sources = [Source(clip, Recording(clip, extractor.runtime), {}) for clip in clips]
-    for source in sources[:3]:  # the calls that try half precision
+    for source in sources[:3]:  # to warm up
         list(extractor.extract_group([source]))
     return {"seconds": quickest(lambda: list(extractor.extract_group(sources))) / len(sources)}
 

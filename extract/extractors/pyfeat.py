@@ -55,16 +55,21 @@ class PyFeat(Extractor):
         if not importlib.util.find_spec("feat"):
             raise UserError("py-feat is not installed. Run `pip install py-feat==2.1.5`.")
 
-    def load(self) -> None:
-        import feat.detector
-        import feat.utils
+    def prepare(self) -> None:
         from skops.io import get_untrusted_types
-
-        from underspeech.jobs.devices import claim_device
 
         classifier = self.path_of(FILES["py-feat/xgb_au"])
         if unknown := [name for name in get_untrusted_types(file=classifier) if not name.startswith(_CLASSIFIER_TYPES)]:
             raise UserError(f"{classifier} names {some(unknown)}, which no classifier needs. Download it again.")
+
+    def load(self) -> None:
+        import feat.detector
+        import feat.utils
+
+        from extract.networks.frozen import ready_device
+
+        self.prepare()
+        self.made_with["arithmetic"] = "float32"
 
         def locate(repo_id: str, **_: Any) -> str:
             return str(self.path_of(FILES[repo_id]))
@@ -76,7 +81,7 @@ class PyFeat(Extractor):
             warnings.catch_warnings(action="ignore"),
         ):
             self._detector = feat.detector.Detectorv1(
-                emotion_model=None, identity_model=None, gaze_model=None, device=claim_device(self.runtime.device).type
+                emotion_model=None, identity_model=None, gaze_model=None, device=ready_device(self.runtime).type
             )
 
     def extract(self, source: Source) -> Rows:

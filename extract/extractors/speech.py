@@ -20,6 +20,7 @@ class SpeechEncoder(HubExtractor):
         layer: Layers
 
     settings: Settings
+    version = 2
     modality = "audio"
     reads = ("audio",)
     embeds = True
@@ -27,7 +28,7 @@ class SpeechEncoder(HubExtractor):
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
-        from extract.networks.pretrained import LayerReader, load_pretrained, load_processor
+        from extract.networks.pretrained import LayerReader, layer_numbers, load_pretrained, load_processor
 
         name = self.settings.model
         self._prepare = load_processor(self.folder, name, "AutoFeatureExtractor")
@@ -36,7 +37,9 @@ class SpeechEncoder(HubExtractor):
         self._input = network.main_input_name
         self._rate = self._prepare.sampling_rate
         self._hop = getattr(network.config, "inputs_to_logits_ratio", _HOP)
-        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name), may_halve=True)
+        layers = layer_numbers(network, self.settings.layer, name)
+        self._run = Frozen(network, self.runtime, LayerReader(network, layers), max(layers))
+        self.made_with |= self._run.made_with
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
 
     def extract(self, source: Source) -> Rows:

@@ -3,19 +3,22 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from extract.extractor import numbered_columns
 from extract.extractors.hub import HubExtractor, HubSettings, Layers
+from extract.languages import REMEDY, english_only_warning, is_english, knows_only_english
 from extract.source import Source
 from underspeech.store.rows import Rows
 from underspeech.words import without_shouting, word_spans
 
 _LONGEST = 512  # tokens in one window, whatever more the model would take
-_BATCH_TOKENS = {"cpu": 2048, "gpu": 16384}
-_BATCH_PADDING = {"cpu": 24, "gpu": 2048}  # tokens; about what one more call costs
+_PACK_TOKENS = {"cpu": 1024, "gpu": 16384}  # in one call
+_BLOCK_TOKENS = {"cpu": 64, "gpu": 2048}  # in one product: the fewest that keep the hardware busy
+_MOST_UNKNOWN = 0.2  # share of a text's tokens
 
 
 @dataclass
@@ -30,6 +33,7 @@ class TextEncoder(HubExtractor):
         layer: Layers
 
     settings: Settings
+    version = 2
     modality = "text"
     reads = ("text",)
     embeds = True
@@ -37,17 +41,25 @@ class TextEncoder(HubExtractor):
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
-        from extract.networks.pretrained import LayerReader, load_pretrained, load_processor
+        from extract.networks.packed import can_pack, read_packed
+        from extract.networks.pretrained import LayerReader, layer_numbers, load_pretrained, load_processor
 
         name = self.settings.model
         self._tokenizer = load_processor(self.folder, name, "AutoTokenizer", split_special_tokens=True)
+        self._english_only = knows_only_english(self._tokenizer)
         network = load_pretrained(self.folder, name)
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         positions = getattr(network.config, "max_position_embeddings", _LONGEST)
         self._longest = min(self._tokenizer.model_max_length, positions, _LONGEST)
-        self._run = Frozen(network, self.runtime, LayerReader(network, self.settings.layer, name), may_halve=True)
-        self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
-        self.group_size = 1 if self.runtime.precision == "exact" else 512
+        layers = layer_numbers(network, self.settings.layer, name)
+        self._packs = self.runtime.precision == "fast" and can_pack(network)
+        if self._packs:
+            self._run = Frozen(network, self.runtime, partial(read_packed, layers), max(layers), _BLOCK_TOKENS)
+        else:
+            self._run = Frozen(network, self.runtime, LayerReader(network, layers), max(layers))
+        self.made_with |= self._run.made_with
+        self.columns = numbered_columns(network.config.hidden_size * len(layers))
+        self.group_size = 512 if self._packs else 1
 
     def extract_group(self, sources: Sequence[Source]) -> Iterator[Rows | Exception]:
         tokenized: list[tuple[list[_Window], np.ndarray] | Exception] = []
@@ -57,16 +69,27 @@ class TextEncoder(HubExtractor):
             except Exception as error:
                 tokenized.append(error)
         self._encode([window for text in tokenized if isinstance(text, tuple) for window in text[0]])
-        for text in tokenized:
+        for source, text in zip(sources, tokenized, strict=True):
             if isinstance(text, Exception):
                 yield text
             else:
                 parts: list[Any] = [window.rows for window in text[0]]
-                yield Rows.untimed(np.concatenate(parts), word=text[1])
+                warning = self._warning(source, text[0])
+                yield Rows.untimed(
+                    np.concatenate(parts), word=text[1], notes={"warnings": [warning]} if warning else {}
+                )
 
     def token_ids(self, text: str) -> list[int]:
         """One for each row of the text."""
         return [token for window in self._tokenize(text)[0] for token in window.tokens[window.kept]]
+
+    def _warning(self, source: Source, windows: list[_Window]) -> str | None:
+        if self._english_only and not is_english(source):
+            return english_only_warning(self.settings.model)
+        tokens = [token for window in windows for token in window.tokens]
+        if tokens.count(self._tokenizer.unk_token_id) > _MOST_UNKNOWN * len(tokens):
+            return f"{self.settings.model} has no tokens for much of the text. {REMEDY}"
+        return None
 
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
@@ -75,28 +98,37 @@ class TextEncoder(HubExtractor):
         spans = word_spans(text)
         starts = [start for start, _ in spans]
         words = np.full(len(encoded["input_ids"]), -1, np.int32)
-        for place, (start, end) in enumerate(encoded["offset_mapping"]):
+        for index, (start, end) in enumerate(encoded["offset_mapping"]):
             word = bisect_right(starts, end - 1) - 1  # by its last character: the first may be a space
             if end > start and word >= 0 and end <= spans[word][1]:
-                words[place] = word
+                words[index] = word
         return _cut(encoded["input_ids"], encoded["special_tokens_mask"], self._longest), words
 
     def _encode(self, windows: list[_Window]) -> None:
-        """Neighbours in length share a batch, so that little of it is padding."""
-        budget, spare = _BATCH_TOKENS[self._run.hardware], _BATCH_PADDING[self._run.hardware]
-        waiting = sorted(windows, key=lambda window: -len(window.tokens))
-        while waiting:
-            length = len(waiting[0].tokens)
-            padding = np.cumsum([length - len(window.tokens) for window in waiting[: budget // length]])
-            count = int((padding <= spare).sum()) if self.group_size > 1 else 1
-            batch, waiting = waiting[:count], waiting[count:]
-            tokens = np.full((len(batch), length), self._tokenizer.pad_token_id or 0)
-            mask = np.zeros_like(tokens)
-            for place, window in enumerate(batch):
-                tokens[place, : len(window.tokens)] = window.tokens
-                mask[place, : len(window.tokens)] = 1
-            for window, rows in zip(batch, self._run(input_ids=tokens, attention_mask=mask), strict=True):
-                window.rows = rows[window.kept]
+        """No window is ever padded to another's length, which would change its rows."""
+        if not self._packs:
+            for window in windows:
+                tokens = np.array([window.tokens])
+                window.rows = self._run(input_ids=tokens, attention_mask=np.ones_like(tokens))[0, window.kept]
+            return
+        for pack in _in_packs(windows, _PACK_TOKENS[self._run.hardware]):
+            lengths = tuple(len(window.tokens) for window in pack)
+            rows = self._run(tokens=np.concatenate([window.tokens for window in pack]), lengths=lengths)
+            for window, part in zip(pack, np.split(rows, np.cumsum(lengths[:-1], dtype=int)), strict=True):
+                window.rows = part[window.kept]
+
+
+def _in_packs(windows: list[_Window], most_tokens: int) -> Iterator[list[_Window]]:
+    pack: list[_Window] = []
+    tokens = 0
+    for window in windows:
+        if tokens + len(window.tokens) > most_tokens:
+            yield pack
+            pack, tokens = [], 0
+        pack.append(window)
+        tokens += len(window.tokens)
+    if pack:
+        yield pack
 
 
 def _cut(tokens: list[int], special: list[int], longest: int) -> list[_Window]:

@@ -15,6 +15,7 @@ _RATE, _HOP, _FIELD = 16000, 160, 465  # samples
 
 
 class Wav2Vec(Extractor):
+    version = 2
     modality = "audio"
     reads = ("audio",)
     packages = ("torch",)
@@ -27,14 +28,17 @@ class Wav2Vec(Extractor):
     def weights(self) -> list[WeightFile]:
         return [CHECKPOINT]
 
-    def load(self) -> None:
-        from extract.networks.checkpoints import load_into
-        from extract.networks.frozen import Frozen
-        from extract.networks.wav2vec import Wav2VecNetwork
+    def prepare(self) -> None:
+        from extract.networks.wav2vec import load_wav2vec
 
-        # fairseq keeps the tensors under `model`, and s3prl's conversion under `model_weight`.
-        network = load_into(Wav2VecNetwork(), self.path_of(CHECKPOINT), ("model", "model_weight"))
-        self._run = Frozen(network, self.runtime, may_halve=True)
+        load_wav2vec(self.path_of(CHECKPOINT))  # a bad file stops the run here, and not each of its jobs
+
+    def load(self) -> None:
+        from extract.networks.frozen import Frozen
+        from extract.networks.wav2vec import load_wav2vec
+
+        self._run = Frozen(load_wav2vec(self.path_of(CHECKPOINT)), self.runtime)
+        self.made_with |= self._run.made_with
 
     def extract(self, source: Source) -> Rows:
         blocks = source.recording.audio(_RATE)

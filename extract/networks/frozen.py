@@ -1,25 +1,37 @@
-"""Running a frozen network on its device, in the precision that it can bear."""
+"""Running a frozen network on its device, in the precision that was decided for it."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from extract.networks.half_precision import halving_for
+from extract.networks.products import replace_linears
+from extract.networks.waveform import rearrange_convolutions
 from underspeech.config import Runtime
 from underspeech.jobs.devices import claim_device, half_type, set_precision
 
-_TRIAL_COSINE = 0.9995  # stricter than the 0.999 that is promised, so that the clips not on trial have room
-_TRIALS = 3
+
+def ready_device(runtime: Runtime) -> torch.device:
+    """The job's device, set to round nothing that we did not decide to."""
+    device = claim_device(runtime.device)
+    set_precision(runtime.precision, device)
+    if device.type == "cuda":  # by default, CUDA rounds float32 convolutions and the sums of bfloat16 products
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+    return device
 
 
 class Frozen:
     """A network on its device. Calling it gives `forward(network, **inputs)` as float32, features last.
 
-    Under `precision: fast`, on hardware with bfloat16, the first calls of a job run in both precisions.
-    bfloat16 is kept only if it agrees: it suits some layers of a model and spoils others.
+    Under `precision: exact` the network is left as it is. Under `fast`, the parts that `half_precision.py` lists for
+    it run in bfloat16, if the hardware has that. Nothing that it is given changes how it treats a later input.
+
+    `deepest` is the deepest layer that `forward` reads; None is the last. `blocks` gives, by hardware, the number of
+    rows in each product, for a `forward` that takes several clips at once.
     """
 
     def __init__(
@@ -27,23 +39,27 @@ class Frozen:
         network: nn.Module,
         runtime: Runtime,
         forward: Callable[..., torch.Tensor] = nn.Module.__call__,
-        may_halve: bool = False,
+        deepest: int | None = None,
+        blocks: dict[str, int] | None = None,
     ) -> None:
-        self.device = claim_device(runtime.device)
+        self.device = ready_device(runtime)
         self.hardware = "cpu" if self.device.type == "cpu" else "gpu"
-        set_precision(runtime.precision, self.device)
-        self._forward = partial(forward, network.to(self.device).eval().requires_grad_(False))
-        self._half = half_type(self.device) if runtime.precision == "fast" and may_halve else None
-        self._trials = _TRIALS
+        fast = runtime.precision == "fast"
+        halving = halving_for(network, deepest) if fast and half_type(self.device) else None
+        self.made_with = {"arithmetic": halving.describe() if halving else "float32"}
+        self._forward = forward
+        self._network = network.eval().requires_grad_(False).to(self.device)
+        if fast:
+            block = blocks[self.hardware] if blocks else None
+            replace_linears(network, halving.modules(network) if halving else (), block)
+        if fast and self.hardware == "cpu":
+            rearrange_convolutions(network)
 
     @torch.inference_mode()
     def __call__(self, **inputs: Any) -> np.ndarray:
-        inputs = {name: torch.as_tensor(value).to(self.device) for name, value in inputs.items()}
-        with torch.autocast(self.device.type, self._half, enabled=self._half is not None):
-            rows = self._forward(**inputs).float()
-        if self._half and self._trials:
-            self._trials -= 1
-            exact = self._forward(**inputs)
-            if not torch.cosine_similarity(rows, exact, dim=-1).mean() >= _TRIAL_COSINE:
-                self._half, rows = None, exact
-        return rows.cpu().numpy()
+        """Arrays and tensors are moved to the device; other inputs are passed as they are."""
+        inputs = {
+            name: torch.as_tensor(value).to(self.device) if isinstance(value, np.ndarray | torch.Tensor) else value
+            for name, value in inputs.items()
+        }
+        return self._forward(self._network, **inputs).float().cpu().numpy()

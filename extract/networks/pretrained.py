@@ -23,10 +23,14 @@ def load_pretrained(folder: Path, name: str, auto_class: str = "AutoModel") -> A
         )
     except (ValueError, OSError) as error:
         raise UserError(f"{name} does not load as a transformers model: {str(error).splitlines()[0]}") from error
-    unused = ("pooler", "masked_spec_embed")
-    if missing := [key for key in report["missing_keys"] if not any(part in key for part in unused)]:
+    if missing := [key for key in report["missing_keys"] if is_used(key)]:
         raise UserError(f"{name} lacks the weights {some(sorted(missing), 3)}. Choose a model made for this stream.")
     return network
+
+
+def is_used(parameter: str) -> bool:
+    """We never run these parts. Checkpoints often lack them, and transformers then fills them at random."""
+    return "pooler" not in parameter and "masked_spec_embed" not in parameter
 
 
 def load_processor(folder: Path, name: str, auto_class: str, **options: Any) -> Any:
@@ -40,6 +44,22 @@ def load_processor(folder: Path, name: str, auto_class: str, **options: Any) -> 
         ) from error
 
 
+def layer_stack(network: Any) -> nn.ModuleList | None:
+    """The encoder's layers; None where they share one module, as ALBERT's do."""
+    depth = network.config.num_hidden_layers
+    stacks = [part for part in network.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
+    return max(stacks, key=lambda stack: sum(map(torch.numel, stack.parameters())), default=None)
+
+
+def layer_numbers(network: Any, layers: Sequence[int | str], name: str) -> list[int]:
+    depth = network.config.num_hidden_layers
+    named = {"last": depth, "middle": depth // 2}
+    numbers = [named[layer] if isinstance(layer, str) else layer for layer in layers]
+    if max(numbers) > depth:
+        raise UserError(f"{name} has {depth} layers, so `layer` cannot be {max(numbers)}. Lower it.")
+    return numbers
+
+
 class _Reached(Exception):
     pass
 
@@ -47,22 +67,17 @@ class _Reached(Exception):
 class LayerReader:
     """transformers' `hidden_states[layer]`, side by side for several layers, without running the layers above."""
 
-    def __init__(self, network: Any, layers: Sequence[int | str], name: str) -> None:
-        depth = network.config.num_hidden_layers
-        named = {"last": depth, "middle": depth // 2}
-        self._layers = [named[layer] if isinstance(layer, str) else layer for layer in layers]
-        if max(self._layers) > depth:
-            raise UserError(f"{name} has {depth} layers, so `layer` cannot be {max(self._layers)}. Lower it.")
-        self._depth = depth
+    def __init__(self, network: Any, layers: Sequence[int]) -> None:
+        self._layers = layers
+        self._depth = network.config.num_hidden_layers
         self._seen: dict[int, torch.Tensor] = {}
-        stacks = [part for part in network.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
-        self._stack = max(stacks, key=lambda stack: sum(map(torch.numel, stack.parameters())), default=None)
+        self._stack = layer_stack(network)
         if self._stack:
-            for layer in set(self._layers) - {depth}:
+            for layer in set(layers) - {self._depth}:
                 self._stack[layer].register_forward_pre_hook(self._hook(layer), with_kwargs=True)
 
     def __call__(self, network: Any, **inputs: torch.Tensor) -> torch.Tensor:
-        if self._stack is None:  # the layers share one module, as ALBERT's do
+        if self._stack is None:
             states = network(**inputs, output_hidden_states=True).hidden_states
             return torch.cat([states[layer] for layer in self._layers], dim=-1)
         with suppress(_Reached):

@@ -5,7 +5,6 @@ import pytest
 import torch
 from support.media import hub_folder, word_vector, write_glove, write_tiny_bert
 
-from extract.networks import frozen
 from underspeech import UserError
 from underspeech.config import load_config
 from underspeech.words import split_words
@@ -13,8 +12,8 @@ from underspeech.words import split_words
 TEXTS = {"a": "The film was rather good.", "b": "don't  re-do it , [inaudible 00:00:05] ever", "c": "No."}
 
 
-def texts(folder, own):
-    folder.table([{"id": name, "text": text} for name, text in own.items()])
+def texts(folder, by_id):
+    folder.table([{"id": name, "text": text} for name, text in by_id.items()])
 
 
 def test_bert_equals_transformers_and_fast_stays_close(folder):
@@ -77,22 +76,6 @@ def test_a_model_with_missing_weights_is_refused(folder):
     folder.configure(streams={"bert": {"model": "tiny"}})
     with pytest.raises(UserError, match="lacks the weights"):
         folder.stream("bert")
-
-
-@pytest.mark.parametrize(("offset", "halved"), [(0, True), (1000, False)])
-def test_half_precision_is_kept_only_where_it_agrees(folder, monkeypatch, offset, halved):
-    """Beside a large offset, bfloat16 loses the differences that the layer computes."""
-    monkeypatch.setattr(frozen, "half_type", lambda device: torch.bfloat16)
-    torch.manual_seed(0)
-    network = torch.nn.Linear(8, 8, bias=False)
-    network.weight.data -= network.weight.data.mean(1, keepdim=True)
-    inputs = torch.randn(20, 8) + offset
-    exact = network(inputs).detach()
-    run = frozen.Frozen(network, load_config({"device": "cpu"}).runtime, may_halve=True)
-    for _ in range(5):
-        rows = torch.from_numpy(run(input=inputs))
-        assert torch.cosine_similarity(rows, exact).mean() > 0.999
-    assert torch.equal(rows, exact) != halved
 
 
 @pytest.mark.parametrize("zipped", [False, True])
