@@ -24,6 +24,7 @@ class FAbNet(Extractor):
         margin: float = Field(ge=0)
 
     settings: Settings
+    version = 2
     modality = "video"
     reads = ("video",)
     packages = ("torch",)
@@ -39,15 +40,17 @@ class FAbNet(Extractor):
     def upstream(self) -> dict[str, str]:
         return {"track": self.settings.track}
 
+    def prepare(self) -> None:
+        from extract.networks.fabnet import load_fabnet
+
+        load_fabnet(self.path_of(CHECKPOINT))  # a bad file stops the run here, and not each of its jobs
+
     def load(self) -> None:
-        from extract.networks.checkpoints import load_into
-        from extract.networks.fabnet import FAbNetNetwork
+        from extract.networks.fabnet import load_fabnet
         from extract.networks.frozen import Frozen
 
-        network = FAbNetNetwork()
-        load_into(network, self.path_of(CHECKPOINT), ("state_dict_model",))
-        network.fold_norms()
-        self._run = Frozen(network, self.runtime, may_halve=True)
+        self._run = Frozen(load_fabnet(self.path_of(CHECKPOINT)), self.runtime)
+        self.made_with |= self._run.made_with
         self.batch_size = _BATCH[self._run.hardware]
 
     def extract(self, source: Source) -> Rows:

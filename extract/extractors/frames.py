@@ -23,6 +23,7 @@ class FrameEncoder(HubExtractor):
         margin: float = Field(ge=0)
 
     settings: Settings
+    version = 2
     modality = "video"
     reads = ("video",)
     embeds = True
@@ -37,7 +38,8 @@ class FrameEncoder(HubExtractor):
 
         self._prepare = load_processor(self.folder, self.settings.model, "AutoImageProcessor")
         network = load_pretrained(self.folder, self.settings.model)
-        self._run = Frozen(getattr(network, "vision_model", network), self.runtime, _mean_over_places, may_halve=True)
+        self._run = Frozen(getattr(network, "vision_model", network), self.runtime, _mean_over_places)
+        self.made_with |= self._run.made_with
 
     def extract(self, source: Source) -> Rows:
         settings = self.settings
