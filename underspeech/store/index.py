@@ -57,7 +57,9 @@ def build_index(catalogue: Catalogue, wanted: StreamKeys) -> Index:
     named = [columns for _, columns in widths.values()] or [about["columns"] for about in abouts.values()]
     if not widths:  # as when a batch reads only clips without rows; the stream's other clips know its columns
         named += [segment.about["columns"] for segment in catalogue.segments if segment.follows(wanted.recipe)]
-    made_with = {name: value for about in abouts.values() for name, value in about["made_with"].items()}
+    made_with: dict[str, str] = {}  # segments from different machines may differ, and then each value is named
+    for name, value in sorted({fact for about in abouts.values() for fact in about["made_with"].items()}):
+        made_with[name] = f"{made_with[name]}; {value}" if name in made_with else value
     files = [f"segments/{name}/{file}" for name, about in abouts.items() for file in ("zarr.json", *about["files"])]
     return {
         "format_version": FORMAT_VERSION,
