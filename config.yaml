@@ -116,7 +116,7 @@ audio:
 # Yours, for your own rules (docs/workflow.md). It is never checked.
 user: {}
 
-# fast: half precision where the hardware has it and the rows stay the same to a cosine of 0.999.
+# fast: half precision where the hardware has it, in the layers that are known to bear it (docs/streams.md).
 # exact: float32 and no batching across clips, so results repeat bit for bit on one machine.
 precision: fast
 device: auto  # or cpu, cuda, mps. On a cluster, anything but cpu asks for GPUs
@@ -194,7 +194,7 @@ extractors:
   glove:
     file: glove.840B.300d  # as .zip or .txt; any other name must be in the weights folder
   whisper:
-    language: null  # null takes the clip's `language`, or else detects it
+    language: null  # for clips without a `language` of their own; null detects it
   pickle:
     path: null  # null is the dataset's own
     rate: null  # rows a second, if you know it; rows without times cannot be cut by seconds or pooled to words
