@@ -12,7 +12,7 @@ from extract.source import TRANSCRIPT, WORDS
 from underspeech.clips import Dataset, Modality
 from underspeech.config import POOLED, Config, Runtime
 from underspeech.errors import UserError
-from underspeech.plugins import code_digest, is_plugin
+from underspeech.plugins import code_digest, is_plugin, is_same_code
 from underspeech.records import Record
 from underspeech.weights import weight_hashes
 
@@ -165,6 +165,7 @@ def refuse_other_features(trained: StreamSpec, present: Resolved) -> None:
     comparable = now.model_copy(
         update={
             "version": trained.version if mended else now.version,
+            "code": trained.code if is_same_code(trained.code, now.code) else now.code,
             "settings": {name: now.settings.get(name) for name in trained.settings},  # later ones have a default
         }
     )

@@ -16,6 +16,7 @@ def folder(tmp_path, monkeypatch):
     root = tmp_path / "my study"
     root.mkdir()
     monkeypatch.chdir(root)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # a plug-in adds its folder
     monkeypatch.delenv("UNDERSPEECH_WEIGHTS", raising=False)
     monkeypatch.setenv("HF_HOME", HF_HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

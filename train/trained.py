@@ -15,7 +15,7 @@ from underspeech.config import Runtime
 from underspeech.errors import UserError, suggest
 from underspeech.files import read_record
 from underspeech.paths import RESULTS
-from underspeech.plugins import code_digest, is_plugin
+from underspeech.plugins import code_digest, is_plugin, is_same_code
 from underspeech.store.rows import Outcomes
 
 
@@ -32,7 +32,7 @@ class TrainedModel:
         self.recipe = Recipe.from_json(self.about["recipe"])
         self.targets = Targets(**self.about["targets"])
         architecture = self.recipe.architecture
-        if is_plugin(architecture) and code_digest(architecture) != self.about["recipe"]["code"]:
+        if is_plugin(architecture) and not is_same_code(self.about["recipe"]["code"], code_digest(architecture)):
             raise UserError(
                 f"The code of {architecture} has changed since {folder} was trained. Restore it, or train again."
             )

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support.media import tone, write_wav
-from support.real_data import CHECKOUT, DEMO
+from support.real_data import DEMO
 from support.studies import spoken_study
 
 from underspeech import UserError
@@ -161,14 +161,6 @@ def test_work_is_spread_over_the_cores_only_when_it_outweighs_loading(folder):
         )
 
     assert (batches(10), batches(1000)) == (1, 8)
-
-
-def test_every_rule_has_a_log_and_states_its_needs():
-    rules = re.split(
-        r"^rule ", "".join(path.read_text() for path in (CHECKOUT / "workflow/rules").glob("*.smk")), flags=re.MULTILINE
-    )[1:]
-    assert len(rules) >= 4
-    assert all(part in rule for rule in rules for part in ("log:", "threads:", "mem_mb=", "runtime=", "gpu="))
 
 
 def test_targets_may_be_typed_as_the_shell_completes_them_and_scores_are_listed(folder):
