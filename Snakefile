@@ -23,3 +23,10 @@ include: "workflow/rules/text.smk"
 include: "workflow/rules/features.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/pages.smk"
+
+
+rule doctor:
+    """A trial of each tool, for `underspeech doctor`."""
+    localrule: True
+    input:
+        jobs.for_doctor,

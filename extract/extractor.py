@@ -33,12 +33,14 @@ class Extractor:
     neural = False  # computes in torch: may use a GPU, and `precision` applies
     embeds = False  # the rows are embeddings, which float16 holds well enough
     group_size = 1  # how many clips `extract_group` is given at once
+    feeds_in_threads = False  # decodes the clips of a group side by side, ahead of its network
     locations: tuple[str, ...] = ()  # settings that say where something is, and change no value
     by_product: str | None = None  # an extractor that needs the same analysis of a recording, and so runs beside this
     optional_upstream: tuple[str, ...] = ()  # roles that the stream can do without
 
     # For sizing batches and asking the scheduler.
     cost = 0.05  # CPU seconds for a second of the clip
+    feed_cost = 0.002  # the part of that which a GPU cannot take over, such as decoding
     load_seconds = 1.0
     memory_mb = 0  # beyond what its rule asks for
 
@@ -67,6 +69,10 @@ class Extractor:
     @property
     def decodes(self) -> bool:
         return "audio" in self.reads or "video" in self.reads
+
+    def threads(self, on_gpu: bool) -> int:
+        """How many CPUs a job should have. Decoding pictures on one would leave a card waiting."""
+        return self.runtime.jobs.feed_threads if on_gpu and self.feeds_in_threads else 1
 
     def weights(self) -> Sequence[Weights]:
         return ()

@@ -76,6 +76,11 @@ class Resolved:
     def spec(self) -> StreamSpec:
         return describe(self.kind, self.extractor, {role: stream.spec for role, stream in self.upstream.items()})
 
+    @property
+    def entry(self) -> dict[str, Any]:
+        """What a job builds the same extractor from."""
+        return {**self.extractor.settings.model_dump(mode="json"), "extractor": self.kind}
+
     def with_upstream(self) -> Iterator["Resolved"]:
         yield self
         for stream in self.upstream.values():

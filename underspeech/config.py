@@ -67,6 +67,7 @@ class Jobs(Settings):
     batch_minutes: PositiveFloat
     save_seconds: float = Field(ge=0)
     train_threads: PositiveInt
+    feed_threads: PositiveInt
     max_minutes: PositiveInt
 
 

@@ -109,9 +109,9 @@ def _import_file(path: Path, code: str) -> ModuleType:
     """`code` is its digest, so that a process which lives through an edit imports the file again."""
     name = f"underspeech_plugin_{digest_text(f'{path}{code}')}"
     for module, file in _helpers(path).items():
-        if not module.startswith(".") and not (file.parent / "__init__.py").exists():
-            if (other := _helpers_in_use.setdefault((Path.cwd(), module), file)) != file:
-                raise UserError(f"{file} and {other} are both imported as '{module}'. Rename one of them.")
+        other = _helpers_in_use.setdefault((Path.cwd(), module), file)
+        if other != file and not module.startswith("."):  # a relative import is private to its plug-in
+            raise UserError(f"{file} and {other} are both imported as '{module}'. Rename one of them.")
         sys.modules.pop(module, None)
     # Last on the path, so that a user's own train.py or numpy.py shadows nothing.
     sys.path += [str(folder) for folder in dict.fromkeys([path.parent, Path.cwd()]) if str(folder) not in sys.path]

@@ -12,7 +12,7 @@ _terminals: list[TextIO] = []
 
 def also_tell(terminal: TextIO) -> None:
     """Inside a job stderr is the log; what `tell` says goes to this terminal as well."""
-    _terminals.append(terminal)
+    _terminals[:] = [terminal]
 
 
 def tell(message: str) -> None:

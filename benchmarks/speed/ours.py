@@ -38,6 +38,7 @@ from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
 from underspeech.jobs.devices import keep_freed_memory
+from underspeech.jobs.machine import Capacity
 from underspeech.paths import store_of
 
 
@@ -121,7 +122,7 @@ def whole_batch(dataset: str, stream: str) -> Figures:
     """A batch job from its first clip to its last write, and the part of that spent in the network."""
     config = load_config()
     plan = DatasetPlan(dataset, layout_of(config, dataset).load(config.limits), config).stream(stream)
-    batch = Extraction(workers=lambda _: 1).index_job(plan).after[0].plan()
+    batch = Extraction(Capacity()).index_job(plan).after[0].plan()
     assert isinstance(batch, BatchPlan)
     call, spans = Frozen.__call__, []
 

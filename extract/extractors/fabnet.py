@@ -31,7 +31,9 @@ class FAbNet(Extractor):
     licence = "code MIT; no terms are published for the weights"
     neural = embeds = True
     columns = numbered_columns(256)
+    feeds_in_threads = True
     cost = 0.6
+    feed_cost = 0.15
     load_seconds = 4.0
 
     def weights(self) -> list[WeightFile]:

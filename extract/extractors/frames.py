@@ -27,7 +27,9 @@ class FrameEncoder(HubExtractor):
     modality = "video"
     reads = ("video",)
     embeds = True
+    feeds_in_threads = True
     cost = 0.4
+    feed_cost = 0.05
 
     def upstream(self) -> dict[str, str]:
         return {"track": self.settings.track} if self.settings.track else {}

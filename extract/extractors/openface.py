@@ -1,5 +1,6 @@
 """OpenFace's 35 action-unit values, and its gaze, pose and landmarks on request."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,8 +15,10 @@ from extract.faults import ClipFailed, NothingThere
 from extract.media.probe import last_words
 from extract.media.programs import Program
 from extract.media.video_files import write_video
-from extract.openface.engines import Engine, choose_engine
+from extract.openface.engines import THREAD_LIMITS, Engine, choose_engine
+from extract.openface.failures import does_not_run
 from extract.openface.output import EXTRAS, OutputSettings, read_output
+from extract.sample import SAMPLE, sample_source
 from extract.source import Source
 from underspeech.clips import Dataset
 from underspeech.errors import UserError
@@ -31,6 +34,11 @@ class _Video(NamedTuple):
     path: Path
     frames: int
     track: Rows | None
+    is_sample: bool
+
+    @property
+    def output(self) -> Path:
+        return self.path.with_suffix(".csv")
 
 
 class OpenFace(Extractor):
@@ -81,7 +89,12 @@ class OpenFace(Extractor):
     def prepare(self) -> None:
         self._engine.fetch()
 
+    def threads(self, on_gpu: bool) -> int:
+        return 2 if self.image else 1  # see `Engine.would_hang`
+
     def load(self) -> None:
+        if self._engine.would_hang:
+            raise UserError("OpenFace's image hangs on one CPU, and this job has one. Give the rule `openface` two.")
         self.columns = self.settings.columns
         self.made_with |= self._engine.content(weight_hashes())
 
@@ -89,51 +102,57 @@ class OpenFace(Extractor):
         results: dict[int, Rows | Exception] = {}
         with tempfile.TemporaryDirectory(prefix="underspeech-") as scratch:
             videos = {}
-            for place, source in enumerate(sources):
+            for index, source in enumerate(sources):
                 try:
-                    videos[place] = self._write(source, Path(scratch) / f"clip{place}.mp4")
+                    videos[index] = self._write(source, Path(scratch) / f"clip{index}.mp4")
                 except (ClipFailed, NothingThere) as error:
-                    results[place] = error
+                    results[index] = error
             # OpenFace exits with 0 at a file that it cannot read, and skips those after it.
             while videos:
-                said = self._call(Path(scratch), list(videos.values()))
-                for place in list(videos):
-                    results[place] = self._collect(videos.pop(place), said)
-                    if isinstance(results[place], ClipFailed):
+                said = self._call(list(videos.values()))
+                if not any(video.output.exists() for video in videos.values()):  # is it this clip, or the machine?
+                    self._call([self._write(sample_source(self.runtime), Path(scratch) / "sample.mp4")])
+                for index in list(videos):
+                    results[index] = self._collect(videos.pop(index), said)
+                    if isinstance(results[index], ClipFailed):
                         break
-        return (results[place] for place in range(len(sources)))
+        return (results[index] for index in range(len(sources)))
 
     def _write(self, source: Source, path: Path) -> _Video:
         """OpenFace reads rotation tags and variable frame rates wrongly, so it never sees the user's file."""
         fps, track = self.settings.fps, source.rows_if_any("track")
         if crops := speaker_crops(source, track, fps):
-            return _Video(path, write_video(path, crops, fps, self.runtime), track)
-        return _Video(path, source.recording.copy_video(path, fps, self.settings.max_side), track)
+            frames = write_video(path, crops, fps, self.runtime)
+        else:
+            frames = source.recording.copy_video(path, fps, self.settings.max_side)
+        return _Video(path, frames, track, source.clip is SAMPLE)
 
-    def _call(self, folder: Path, videos: list[_Video]) -> str:
-        """Returns what OpenFace said."""
-        settings = self.settings
+    def _call(self, videos: list[_Video]) -> str:
+        """Returns what OpenFace said. Raises UserError if it gives nothing for the bundled clip."""
+        settings, folder, is_sample = self.settings, videos[0].path.parent, videos[0].is_sample
         flags = ["-aus", *(EXTRAS[name][0] for name in settings.extras), *["-au_static"] * settings.static]
         flags += ["-mloc", "model/main_clnf_general.txt"] * (settings.tracker == "clnf")
         inputs = [part for video in videos for part in ("-f", str(video.path))]
         command = [*self._engine.command(folder), *inputs, "-out_dir", str(folder), *flags]
-        patience = self.runtime.limits.silent_seconds * (1 + sum(video.frames for video in videos) / _FRAMES_A_LIMIT)
-        try:
-            with Program(command, patience) as program:
+        limit = self.runtime.limits.silent_seconds
+        patience = limit / 5 if is_sample else limit * (1 + sum(video.frames for video in videos) / _FRAMES_A_LIMIT)
+        videos[0].output.unlink(missing_ok=True)
+        status: int | None = None
+        with Program(command, patience, {**os.environ, **dict.fromkeys(THREAD_LIMITS, "1")}) as program:
+            try:
                 status, said = program.finish()
-        except ClipFailed as error:
-            status, said = -1, str(error)
-        if 0 < status < 128 and not any(folder.glob("*.csv")):
-            raise UserError(f"OpenFace does not start: {last_words(said)}. Check `streams.openface` in config.yaml.")
-        if status:  # it rewrites each file when it has seen the whole video, so the last one is unfinished
-            for video in [video for video in videos if video.path.with_suffix(".csv").exists()][-1:]:
-                video.path.with_suffix(".csv").unlink()
+            except ClipFailed:
+                said = f"{program.said}\nand then nothing for {patience:g} s"
+        if status != 0:  # it rewrites each file when it has seen the whole video, so the last one is unfinished
+            for video in [video for video in videos if video.output.exists()][-1:]:
+                video.output.unlink()
+        if is_sample and not videos[0].output.exists():
+            raise does_not_run(self._engine, status, said)
         return said
 
     def _collect(self, video: _Video, said: str) -> Rows | Exception:
-        output = video.path.with_suffix(".csv")
         try:
-            written = read_output(output, self.settings) if output.exists() else Rows.none(0)
+            written = read_output(video.output, self.settings) if video.output.exists() else Rows.none(0)
             if len(written) != video.frames:
                 raise ClipFailed(f"it wrote {len(written)} rows for {video.frames} frames")
             return keep_to_track(Rows.at_rate(written.data, self.settings.fps, valid=written.valid), video.track)

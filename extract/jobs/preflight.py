@@ -29,20 +29,26 @@ def make_ready(streams: Iterable[Resolved], config: Config) -> None:
     """Reports everything that is missing at once."""
     faults: dict[str, list[str]] = {}
     for stream in dict.fromkeys(streams):
-        extractor = stream.extractor
-        try:
-            extractor.check()
-            for weights in extractor.weights():
-                fetch(weights, extractor.runtime)
-            extractor.prepare()
-        except UserError as error:
-            faults.setdefault(str(error), []).append(stream.name)
+        if fault := fault_of(stream.extractor):
+            faults.setdefault(fault, []).append(stream.name)
     if faults:
         lines = [f"\n  {', '.join(sorted(set(names)))}: {fault}" for fault, names in faults.items()]
         raise UserError(f"No job was started, because something is missing.{''.join(lines)}{_others(config, faults)}")
     if config.ffmpeg:
         with Program([ffmpeg_binary(config), "-version"], config.limits.silent_seconds) as program:
             program.finish()
+
+
+def fault_of(extractor: Extractor) -> str | None:
+    """Fetches what the extractor needs. Returns what stands in its way, with the remedy."""
+    try:
+        extractor.check()
+        for weights in extractor.weights():
+            fetch(weights, extractor.runtime)
+        extractor.prepare()
+    except UserError as error:
+        return str(error)
+    return None
 
 
 def _others(config: Config, faults: Mapping[str, list[str]]) -> str:

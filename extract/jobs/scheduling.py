@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from extract.extractor import Extractor
 from extract.extractors import rule_of
 from extract.jobs.batch import BatchClip, BatchPlan, BatchStream
 from extract.jobs.copying import CopyPlan, other_stores
+from extract.jobs.gate import Gate
 from extract.jobs.indexing import IndexPlan
 from extract.jobs.plan import StreamPlan
 from extract.jobs.preflight import check_inputs
@@ -19,6 +19,7 @@ from underspeech.clips import Clip
 from underspeech.errors import counted
 from underspeech.files import read_record
 from underspeech.hashes import dataset_hashes
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Needs
 from underspeech.paths import summary_of
 from underspeech.store.catalogue import Catalogue
@@ -30,10 +31,10 @@ _CLIPS_COPIED_A_MINUTE = 500  # a slow disk's rate for the widest streams; it on
 class Extraction:
     """Lives for one run, and remembers which of its jobs will make which key."""
 
-    def __init__(self, workers: Callable[[Extractor], int]) -> None:
-        """`workers` says how many batches of an extractor can run at once."""
+    def __init__(self, capacity: Capacity) -> None:
         self.computed: list[Resolved] = []  # the streams whose extractor will be loaded
-        self._workers = workers
+        self.gate = Gate(capacity)
+        self._capacity = capacity
         self._makers: dict[str, tuple[Job, Path]] = {}  # by key, with the store that it goes to
         self.index_job = cache(self._index_job)
         self._filling = cache(self._fill)
@@ -86,14 +87,16 @@ class Extraction:
         self.computed.append(plan.resolved)
         streams = [plan, *_by_products(plan)]
         jobs: list[Job] = []
-        for batch, needs in size_batches(plan.owner, plan.extractor, clips, self._workers(plan.extractor)):
+        sized = list(size_batches(plan.owner, plan.extractor, clips, self._capacity))
+        for batch, needs, _ in sized:
             wanted = {stream: self._unclaimed(stream, batch) for stream in streams}
             make = partial(_batch_plan, batch, wanted)
             rule, label = rule_of(plan.resolved.kind), f"batch{len(jobs) + 1}"
-            jobs.append(Job(rule, plan.owner.name, plan.name, label, make, needs, after))
+            jobs.append(Job(rule, plan.owner.name, plan.name, label, make, needs, list(after)))
             for stream, keys in wanted.items():
                 if stream.keys.by_content:
                     self._makers |= dict.fromkeys(keys.values(), (jobs[-1], stream.store))
+        self.gate.add(plan.owner.name, plan.resolved, jobs, len(clips), sum(batch.cpu_seconds for batch in sized))
         return jobs
 
     def _unclaimed(self, plan: StreamPlan, clips: Iterable[Clip]) -> dict[str, str]:
@@ -118,7 +121,7 @@ def _batch_plan(clips: Sequence[Clip], wanted: dict[StreamPlan, dict[str, str]])
         streams=[
             BatchStream(
                 name=stream.name,
-                entry={**stream.extractor.settings.model_dump(mode="json"), "extractor": stream.resolved.kind},
+                entry=stream.resolved.entry,
                 basis=stream.spec.basis,
                 keys=keys,
             )

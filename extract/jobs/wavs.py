@@ -4,7 +4,7 @@ A WAV is named by its key. A clip without one leaves KEY.json in its place, whic
 """
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
@@ -22,6 +22,7 @@ from underspeech.config import Failures, Runtime
 from underspeech.errors import counted
 from underspeech.files import read_record, replacing, write_json
 from underspeech.hashes import digest
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Plan
 from underspeech.paths import FEATURES, summary_of
 from underspeech.progress import Progress
@@ -70,7 +71,7 @@ class Wavs:
     def _digest(self) -> str:
         return digest([self.keys.by_id, self.keys.unread, self._owner.config.failures.model_dump()])
 
-    def job(self, workers: Callable[[Extractor], int]) -> Job:
+    def job(self, capacity: Capacity) -> Job:
         owner, keys, folder = self._owner, self.keys, wav_folder(self._owner.name)
         present = {path.stem for path in folder.glob("*.wav")}
         present |= {path.stem for path in folder.glob("*.json") if not read_record(path).get("retry")}
@@ -78,7 +79,7 @@ class Wavs:
         missing = [clip for key, clip in readable.items() if key not in present]
         batches = [
             Job(AUDIO, owner.name, AUDIO, f"batch{number}", partial(self._batch_plan, clips), needs)
-            for number, (clips, needs) in enumerate(size_batches(owner, self._sound, missing, workers(self._sound)), 1)
+            for number, (clips, needs, _) in enumerate(size_batches(owner, self._sound, missing, capacity), 1)
         ]
         target = summary_of(owner.name, AUDIO)
         is_current = not missing and read_record(target).get("digest") == self._digest

@@ -37,6 +37,7 @@ class Program:
         self._patience = patience
         self._said = tempfile.TemporaryFile()  # noqa: SIM115  (closed by __exit__)
         self._heard = 0  # how many bytes of it `new_messages` has returned
+        self._output = b""  # the end of what `finish` has read
         source = fed_by._pipe if fed_by else subprocess.DEVNULL
         try:
             self._process = subprocess.Popen(
@@ -88,20 +89,23 @@ class Program:
         self._heard += len(said)
         return said.decode(errors="replace")
 
+    @property
+    def said(self) -> str:
+        """On either channel so far; of a long text, both ends."""
+        file = self._said.fileno()
+        tail = max(_KEPT_BYTES, os.fstat(file).st_size - _KEPT_BYTES)
+        errors = os.pread(file, _KEPT_BYTES, 0) + os.pread(file, _KEPT_BYTES, tail)
+        return (self._output + errors).decode(errors="replace")
+
     def finish(self) -> tuple[int, str]:
         """Wait for the end. Returns the exit status, and what the program said on either channel."""
-        output = bytearray()
-        while more := self.read(_KEPT_BYTES):
-            output = (output + more)[-_KEPT_BYTES:]
+        while self._poll.poll(self._patience * 1000) and (more := os.read(self._pipe.fileno(), _KEPT_BYTES)):
+            self._output = (self._output + more)[-_KEPT_BYTES:]
         try:
-            status = self._process.wait(self._patience)
+            status = self._process.wait(self._patience if self._poll.poll(0) else 0)  # a closed pipe polls as ready
         except subprocess.TimeoutExpired:
             raise self._timed_out() from None
-        size = self._said.seek(0, os.SEEK_END)
-        self._said.seek(0)
-        output += self._said.read(_KEPT_BYTES)
-        self._said.seek(max(_KEPT_BYTES, size - _KEPT_BYTES))
-        said = (output + self._said.read()).decode(errors="replace")
+        said = self.said
         if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT) or "received signal" in said[-200:]:
             raise OSError(f"{self._name} was stopped from outside, perhaps for lack of memory")
         for fault in ("No space left on device", "Cannot allocate memory", "Resource temporarily unavailable"):

@@ -1,6 +1,7 @@
 """The three ways to run FeatureExtraction: as a local program, or from an image through Apptainer or Docker."""
 
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from underspeech.progress import tell
 from underspeech.weights import cache_folder
 
 PROGRAM = "FeatureExtraction"
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # OpenBLAS aborts where it sees too many cores
 _DOCKER = "docker://"
 _PULL_SECONDS = 3 * 3600
 _WHERE = (
@@ -70,22 +72,21 @@ class Engine:
 
     def command(self, folder: Path) -> list[str]:
         """Runs the program so that it sees `folder` under the same path, and has no other file of the user's."""
+        limits = [part for name in THREAD_LIMITS for part in ("--env", f"{name}=1")]
         if self.kind == "docker":
-            options = ["--rm", "--init", "--network", "none", "--user", f"{os.getuid()}:{os.getgid()}"]
-            return [
-                "docker",
-                "run",
-                *options,
-                "--volume",
-                f"{folder}:{folder}",
-                "--entrypoint",
-                self.program,
-                self._local_image,
-            ]
+            # Rootless Docker maps its root to the user, and any other id to one that cannot read our folder.
+            user = [] if _is_rootless() else ["--user", f"{os.getuid()}:{os.getgid()}"]
+            options = ["--rm", "--init", "--network", "none", *user, *limits, "--volume", f"{folder}:{folder}"]
+            return ["docker", "run", *options, "--entrypoint", self.program, self._local_image]
         if self.kind == "apptainer":
-            options = ["--cleanenv", "--contain", "--env", "OMP_NUM_THREADS=1", *["--no-privs"] * (os.geteuid() == 0)]
+            options = ["--cleanenv", "--contain", *limits, *["--no-privs"] * (os.geteuid() == 0)]
             return [str(self._runner), "exec", *options, "--bind", str(folder), self._local_image, self.program]
         return [self.program]
+
+    @property
+    def would_hang(self) -> bool:
+        """The published image is OpenFace 2.0, which reads frames in a TBB task. One CPU leaves TBB no worker."""
+        return self.kind == "apptainer" and self.image == _published()["image"] and len(os.sched_getaffinity(0)) < 2
 
     @property
     def _runner(self) -> str | None:
@@ -121,6 +122,12 @@ def choose_engine(kind: str, program: str | None, image: str | None) -> Engine:
 @cache
 def _published() -> dict[str, str]:
     return read_yaml(BUNDLE / "envs" / "openface.yaml")
+
+
+@cache
+def _is_rootless() -> bool:
+    """Docker lists `rootless` among its security options. Podman, under Docker's name, says `rootless: true`."""
+    return bool(re.search(r"^\s*rootless(: true)?\s*$", _run("docker", "info").stdout, re.MULTILINE))
 
 
 def _apptainer() -> str | None:

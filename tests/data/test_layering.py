@@ -7,6 +7,7 @@ import pytest
 from support.real_data import CHECKOUT
 
 PACKAGES = ("underspeech", "extract", "train")
+APPLICATION = ("underspeech.study.", "underspeech.cli.")
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +37,10 @@ def test_no_import_runs_in_a_circle(imports):
 
 def test_the_stages_meet_only_in_the_application(imports):
     for module, imported in imports.items():
-        if not module.startswith(("underspeech.study", "underspeech.cli")):
+        if not f"{module}.".startswith(APPLICATION):
             allowed = {"underspeech", module.partition(".")[0]}
             assert {name.partition(".")[0] for name in imported} <= allowed, module
-            assert not any(name.startswith(("underspeech.study", "underspeech.cli")) for name in imported), module
+            assert not any(f"{name}.".startswith(APPLICATION) for name in imported), module
 
 
 def test_extractors_know_nothing_of_planning(imports):

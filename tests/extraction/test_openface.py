@@ -8,6 +8,7 @@ from support.media import ffmpeg, recording
 from support.openface import install_replay, made_up_output
 from support.real_data import DEMO, data, grid_clips
 
+from extract.openface import engines
 from underspeech import UserError
 
 FACE = DEMO / "s01-1.mp4"
@@ -69,10 +70,14 @@ def test_a_build_without_the_default_tracker_runs_clnf_and_says_so(folder, repla
     assert "-mloc model/main_clnf_general.txt" in (replay.parent / "calls.txt").read_text()
 
 
-def test_docker_gets_no_network_and_only_our_folder(folder, replay):
+@pytest.mark.parametrize("rootless", [False, True])
+def test_docker_gets_no_network_one_thread_and_only_our_folder(folder, replay, rootless):
+    engines._is_rootless.cache_clear()
+    folder.write("info.txt", " Security Options:\n  seccomp\n" + "  rootless\n" * rootless + " Name: rootless-no\n")
     docker = folder.write(
         "bin/docker",
         """#!/bin/sh
+[ "$1" = info ] && exec cat info.txt
 [ "$1" = run ] || { echo sha256:abc; exit 0; }
 echo "$@" > docker.txt
 while [ "$1" != algebr/openface:latest ]; do shift; done; shift
@@ -89,6 +94,8 @@ exec FeatureExtraction "$@"
     )
     arguments = (folder / "docker.txt").read_text()
     assert ("--network none" in arguments, arguments.count("--volume")) == (True, 1)
+    assert "--env OMP_NUM_THREADS=1 --env OPENBLAS_NUM_THREADS=1" in arguments
+    assert ("--cpu" in arguments, "--user" in arguments) == (False, not rootless)
 
 
 def test_without_openface_the_run_says_what_works(folder, monkeypatch):

@@ -13,7 +13,9 @@ from pathlib import Path
 import underspeech
 from extract.jobs.batch import Batch, BatchPlan
 from extract.jobs.preflight import make_ready
+from extract.jobs.trial import TrialPlan, try_out
 from underspeech.files import read_json
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import read_plan, write_plan
 from underspeech.settings import merge
 from underspeech.study.graph import JobGraph
@@ -108,8 +110,8 @@ class Folder:
     def segments(self):
         return set(self.root.glob("features/*/*.zarr/segments/*/zarr.json"))
 
-    def graph(self):
-        return JobGraph(self.study(), workers=lambda extractor: 1)
+    def graph(self, **capacity):
+        return JobGraph(self.study(), Capacity(**capacity))
 
     def build(self, target, *names):
         """Runs, in this process, the jobs that the workflow would. `target` names a method of JobGraph."""
@@ -136,5 +138,7 @@ def plans_behind(job, seen=None):
 def carry_out(plan):
     if isinstance(plan, BatchPlan):  # without the child process, so that tests can patch and catch
         Batch(plan).run(lambda clips: None, (), {})
+    elif isinstance(plan, TrialPlan):
+        try_out(plan)
     else:
         plan.carry_out()

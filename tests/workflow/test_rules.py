@@ -18,6 +18,7 @@ from extract.extractors import EXTRACTORS, rule_of
 
 SNAKEMAKE = str(Path(sys.executable).with_name("snakemake"))
 RESULT = "results/d/mean_levels.json"
+PENDING = "update pending"
 
 
 def rules():
@@ -65,7 +66,8 @@ def test_a_dry_run_and_the_summary_tell_what_will_run(folder):
     folder.run(RESULT)
     assert set(summary().values()) == {("ok", "no update")}
     write_wav(folder / rows[1]["media"], tone(900))
-    assert set(summary().values()) == {("updated input files", "update pending")}
+    stale = summary()
+    assert (stale["features/d/levels.json"], stale[RESULT][1]) == (("updated input files", PENDING), PENDING)
     said = folder.run("-n", RESULT).output
     assert "features/d/levels.json: 1 of 8 clips to extract, in 1 job of rule plugin (its input changed)" in said
     assert f"{RESULT}: 1 seed to train with rule baseline (its features change)" in said
@@ -81,9 +83,8 @@ def test_resources_are_set_by_tool_and_an_unknown_rule_is_refused(folder):
 
 
 def test_the_linter_asks_only_for_an_environment(folder):
-    linted = subprocess.run([SNAKEMAKE, "-s", CHECKOUT / "Snakefile", "--lint", "json"], capture_output=True, text=True)
-    found = json.loads(linted.stdout)
-    titles = {lint["title"] for item in (*found["snakefiles"], *found["rules"]) for lint in item["lints"]}
+    linted = subprocess.run([SNAKEMAKE, "-s", CHECKOUT / "Snakefile", "--lint"], capture_output=True, text=True)
+    titles = set(re.findall(r"^ +\* (.*):$", linted.stdout + linted.stderr, re.MULTILINE))
     assert titles == {"Specify a conda environment or container for each rule."}
 
 
@@ -113,6 +114,7 @@ def test_wavs_follow_the_table(folder):
     assert {folder / listed()["files"]["video"], hers} == set((folder / "features/d/audio").iterdir())
 
 
+@pytest.mark.system
 def test_as_a_module_beside_her_own_rules(folder):
     rows = timed_study(folder)
     (snakefile,) = re.findall(r"```snakemake\n(.*?)```", (CHECKOUT / "docs/workflow.md").read_text(), re.DOTALL)

@@ -57,10 +57,13 @@ def test_a_renamed_stream_is_copied_and_other_settings_or_content_are_not(folder
 
 
 def test_rows_that_are_keyed_by_id_alone_stay_in_their_dataset(folder):
-    code = "from extract import Extractor\nfrom underspeech import Rows\nimport numpy as np\nclass Mine(Extractor):\n"
-    folder.write(
-        "mine.py", code + "    extract = lambda self, source: Rows.untimed(np.array([[len(source.clip.text)]]))"
-    )
+    code = """
+import extract, numpy, underspeech
+class Mine(extract.Extractor):
+    def extract(self, source):
+        return underspeech.Rows.untimed(numpy.array([[len(source.clip.text)]]))
+"""
+    folder.write("mine.py", code)
     folder.configure(streams={"mine": {"extractor": "mine.py:Mine"}})
     folder.table([{"id": "c", "text": "one"}])
     folder.table([{"id": "c", "text": "three"}], "e")

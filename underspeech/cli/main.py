@@ -77,6 +77,21 @@ def weights(sets: Annotated[list[str], typer.Argument(help="Sets or streams.", s
         print(f"{stream}: {', '.join(sorted(map(str, paths))) or 'ready'}")
 
 
+@app.command(context_settings={"ignore_unknown_options": True})
+def doctor(
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[SET]...", help="By default, the sets in `experiments`.")
+    ] = None,
+) -> None:
+    """Try each program, image, checkpoint and card on one bundled clip, and say what works and how to mend the rest.
+
+    Options go to Snakemake: with --profile slurm, each is tried on the kind of node that would run it.
+    """
+    from underspeech.cli.doctor import show_findings
+
+    show_findings(arguments or [])
+
+
 @app.command()
 def prune(
     dataset: Annotated[str | None, typer.Argument(help="By default, every dataset that has features.")] = None,

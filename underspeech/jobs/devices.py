@@ -12,6 +12,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from underspeech.errors import UserError
+from underspeech.jobs.machine import count_cards
 from underspeech.progress import tell
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -21,37 +22,60 @@ _held: list[FileLock] = []  # released when the job ends
 @cache
 def claim_device(wanted: str) -> torch.device:
     """CUDA or MPS when present. Jobs on one machine take a card each, and wait when all are taken."""
-    if wanted in ("auto", "cuda") and torch.cuda.is_available():
-        # Slurm hands out cards itself, and numbers each job's from 0.
-        scheduled = "SLURM_JOB_GPUS" in os.environ or "SLURM_STEP_GPUS" in os.environ
-        cards = [str(torch.cuda.get_device_properties(card).uuid) for card in range(torch.cuda.device_count())]
-        device = torch.device("cuda", 0 if scheduled else claim_one_of(cards))
-        torch.cuda.set_device(device)
-        return device
     if wanted in ("auto", "mps") and torch.backends.mps.is_available():
         claim_one_of(["mps"])
         return torch.device("mps")
+    # A card that the driver lists has had jobs queue for it, so they must not fall back to the CPU in silence.
+    if wanted in ("auto", "cuda") and (torch.cuda.is_available() or count_cards()):
+        try:
+            return _claim_card()
+        except (RuntimeError, AssertionError) as error:  # the second is what a torch without CUDA raises
+            if "out of memory" in str(error):
+                raise
+            raise UserError(
+                f"This machine has a GPU that torch {torch.__version__} cannot use: "
+                f"{str(error).strip().partition(chr(10))[0].rstrip('.')}. Install torch and torchaudio together from "
+                "a CUDA index that suits the card and its driver (an older one for an older card; see "
+                "https://pytorch.org/get-started/locally/), or set `device: cpu`."
+            ) from None
     if wanted not in ("auto", "cpu"):
         raise UserError(f"`device` is {wanted}, but torch finds none on this machine. Set `device: auto`.")
     return torch.device("cpu")
 
 
+def _claim_card() -> torch.device:
+    torch.cuda.init()
+    cards = [str(torch.cuda.get_device_properties(index).uuid) for index in range(torch.cuda.device_count())]
+    # A single card from Slurm is this job's to use, even if the site lets jobs share it.
+    is_given = len(cards) == 1 and ("SLURM_JOB_GPUS" in os.environ or "SLURM_STEP_GPUS" in os.environ)
+    device = torch.device("cuda", 0 if is_given else claim_one_of(cards))
+    torch.cuda.set_device(device)
+    (torch.ones(2, device=device) * 2).sum().item()  # torch lists a card for which it has no kernels too
+    return device
+
+
 def claim_one_of(cards: list[str]) -> int:
-    """The place in `cards` of one that no other job of this user holds."""
+    """The index in `cards` of one that no other job of this user holds."""
     locks = [FileLock(Path(tempfile.gettempdir()) / f"underspeech-{os.getuid()}-{card}.lock") for card in cards]
     waiting = False
     while True:
-        for place, lock in enumerate(locks):
+        for index, lock in enumerate(locks):
             try:
                 lock.acquire(blocking=False)
             except Timeout:
                 continue
             _held.append(lock)
-            return place
+            return index
         if not waiting:
             tell("Waiting for a free GPU")
             waiting = True
         time.sleep(0.2)
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "the CPU" if device.type == "cpu" else "Apple's GPU"
 
 
 def half_type(device: torch.device) -> torch.dtype | None:

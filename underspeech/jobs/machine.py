@@ -1,8 +1,11 @@
 """What this machine, or this allocation on it, has to share among jobs. Imports no torch."""
 
 import os
+import platform
 import shutil
 import subprocess
+import sys
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +13,24 @@ import psutil
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _OUR_CGROUPS = Path("/proc/self/cgroup")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Where a run's jobs go."""
+
+    slots: int = 1  # this machine's cores, or the jobs that a cluster takes at once
+    on_cluster: bool = False
+    cards: int = 0  # this machine's
+
+    def has_gpu(self, device: str) -> bool:
+        """On a cluster, a job that asks for a GPU gets one."""
+        return device != "cpu" and (self.on_cluster or self.cards > 0)
+
+    def parallel_jobs(self, threads: int, on_gpu: bool) -> int:
+        if self.on_cluster:
+            return self.slots
+        return self.cards if on_gpu else max(self.slots // threads, 1)
 
 
 def memory_mb() -> int:
@@ -24,7 +45,13 @@ def memory_mb() -> int:
         for path in (top / folder / file for folder in (group, *group.parents)):  # Slurm limits the job, not the task
             if path.exists() and (limit := path.read_text().strip()).isdigit():
                 limits.append(int(limit))
+    if allocated := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):  # in MB; a site need not enforce it
+        limits.append(allocated << 20)
     return min(limits) >> 20
+
+
+def count_gpus() -> int:
+    return 1 if (sys.platform, platform.machine()) == ("darwin", "arm64") else count_cards()
 
 
 @cache

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,14 +15,19 @@ from underspeech.hashes import digest_text
 from underspeech.paths import ERRORS
 from underspeech.progress import also_tell, tell
 
-_log = Path(os.devnull)  # of the job that this process runs
+
+@dataclass
+class _Current:
+    log: Path = Path(os.devnull)
+    terminal: int = 2  # the descriptor of what was stderr before the log took its place
+
+
+current = _Current()  # the job that this process runs
 
 
 def run_job(log: Path, work: Callable[[], None]) -> NoReturn:
     """Send all output to `log`, native libraries' included. Progress and errors reach the terminal too."""
-    global _log
-    _log = log
-    also_tell(os.fdopen(os.dup(2), "w"))
+    begin_job(log, os.dup(2))
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
@@ -29,8 +35,13 @@ def run_job(log: Path, work: Callable[[], None]) -> NoReturn:
     work_and_leave(work)
 
 
+def begin_job(log: Path, terminal: int) -> None:
+    current.log, current.terminal = log, terminal
+    also_tell(os.fdopen(terminal, "w"))
+
+
 def work_and_leave(work: Callable[[], None]) -> NoReturn:
-    note = ERRORS / digest_text(str(_log))
+    note = ERRORS / digest_text(str(current.log))
     try:
         work()
         note.unlink(missing_ok=True)
@@ -40,7 +51,7 @@ def work_and_leave(work: Callable[[], None]) -> NoReturn:
         message = f"Error: {explain(error)}"
         with suppress(OSError):  # the disk may be what failed
             if not isinstance(error, UserError):
-                message += f" The details are in {_log}."
+                message += f" The details are in {current.log}."
                 traceback.print_exc()
             ERRORS.mkdir(parents=True, exist_ok=True)
             note.write_text(message, encoding="utf-8")

@@ -1,10 +1,9 @@
 """The jobs behind each target of one run. They know nothing of Snakemake."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-from extract.extractor import Extractor
 from extract.extractors import rule_of
 from extract.jobs.scheduling import Extraction
 from extract.jobs.wavs import AUDIO, Wavs
@@ -14,6 +13,7 @@ from train.recipe import recipe_for
 from underspeech.config import pooled
 from underspeech.errors import UserError
 from underspeech.export.aligned_target import AlignedPlan
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import GatheringPlan, Job, Plan
 from underspeech.paths import ALIGNED, FEATURES, RESULTS, summary_of
 from underspeech.study.pages import plan_paper, plan_report
@@ -23,16 +23,16 @@ from underspeech.study.study import Study, split_name
 class JobGraph:
     """Each method returns the job that writes a target, and the same job when it is asked again."""
 
-    def __init__(self, study: Study, workers: Callable[[Extractor], int], targets: Collection[str] = ()) -> None:
-        """`workers` says how many batches of an extractor can run at once. `targets` are the run's."""
-        self.study, self.extraction = study, Extraction(workers)
-        self._workers, self._targets = workers, targets
+    def __init__(self, study: Study, capacity: Capacity, targets: Collection[str] = ()) -> None:
+        """`targets` are all that the run is asked for."""
+        self.study, self.extraction = study, Extraction(capacity)
+        self.capacity, self._targets = capacity, targets
         for method in ("stream", "aligned", "result", "search", "report", "paper"):
             setattr(self, method, cache(getattr(self, method)))
 
     def stream(self, dataset: str, name: str) -> Job:
         if self._means_wavs(name):
-            return Wavs(self.study.dataset(dataset)).job(self._workers)
+            return Wavs(self.study.dataset(dataset)).job(self.capacity)
         return self.extraction.index_job(self.study.stream(dataset, name))
 
     def aligned(self, dataset: str, stream_set: str) -> Job:
@@ -46,17 +46,23 @@ class JobGraph:
 
     def result(self, dataset: str, name: str) -> Job:
         plan = self.study.result(dataset, name)
-        return plan.job([self.stream(dataset, stream) for stream in plan.streams])
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
     def search(self, dataset: str, name: str) -> Job:
         plan = self.study.search(dataset, name)
-        return plan.job([self.stream(dataset, stream) for stream in plan.streams])
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
     def report(self, dataset: str) -> Job:
         return self._gathering("report", dataset, plan_report(self.study, dataset, self._targets))
 
     def paper(self, name: str) -> Job:
         return self._gathering("paper", "papers", plan_paper(self.study, name))
+
+    def _with_trial(self, job: Job) -> Job:
+        for fitting in (other for other in job.after if other.needs.gpus):
+            trials = self.extraction.gate.before_training(job.dataset, self.study.config.runtime)
+            fitting.after = [*fitting.after, *trials]
+        return job
 
     def _means_wavs(self, name: str) -> bool:
         return name == AUDIO and name not in self.study.config.streams
@@ -76,8 +82,8 @@ class JobGraph:
 class Outline(JobGraph):
     """Every job that a target would need from nothing, for drawing the rules. It needs no data, and cannot be run."""
 
-    def __init__(self, study: Study, workers: Callable[[Extractor], int], targets: Collection[str] = ()) -> None:
-        super().__init__(study, workers, targets)
+    def __init__(self, study: Study, capacity: Capacity, targets: Collection[str] = ()) -> None:
+        super().__init__(study, capacity, targets)
         self._resolver, self._batch = cache(self._resolver_for), cache(self._batch_for)
 
     def stream(self, dataset: str, name: str) -> Job:

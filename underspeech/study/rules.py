@@ -17,16 +17,17 @@ from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from extract.extractor import Extractor
+from extract.jobs.gate import TRIAL
 from extract.jobs.preflight import make_ready
 from underspeech.config import load_config
 from underspeech.errors import UserError
 from underspeech.jobs.locks import hold_features, hold_target
-from underspeech.jobs.machine import count_cards, memory_mb
+from underspeech.jobs.machine import Capacity, count_gpus, memory_mb
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import explain, take_errors
 from underspeech.paths import LOGS, PLANS, RESULTS
 from underspeech.progress import tell
+from underspeech.study.doctor import trial_jobs
 from underspeech.study.graph import JobGraph, Outline
 from underspeech.study.snakemake_run import SnakemakeRun
 from underspeech.study.study import Study
@@ -83,7 +84,8 @@ class Jobs:
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
         atexit.register(shutil.rmtree, PLANS / self._run, ignore_errors=True)
         study = Study(load_config(snakemake.overrides(self._config)))
-        return (Outline if snakemake.draws_rules else JobGraph)(study, self._workers, snakemake.targets)
+        capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, count_gpus() if snakemake.is_local else 0)
+        return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
 
     # What each target waits for.
 
@@ -115,6 +117,10 @@ class Jobs:
     def for_paper(self, wildcards: Any) -> list[str]:
         return self._inputs(self._graph.paper(wildcards.paper))
 
+    @exits_on_user_error
+    def for_doctor(self, wildcards: Any) -> list[str]:
+        return [self._output_of(job) for job in trial_jobs(self._graph.study, self._graph.capacity)]
+
     def upstream(self, wildcards: Any) -> list[str]:
         """What a job with a receipt waits for. On a cluster node, that is over."""
         job = self._named.get((wildcards.dataset, wildcards.name, wildcards.job))
@@ -142,6 +148,10 @@ class Jobs:
 
     def gpus(self, wildcards: Any) -> int:
         return self._needs(wildcards).gpus
+
+    def priority(self, wildcards: Any) -> int:
+        """Trials first; then long batches, so that no core is left with one at the end."""
+        return 100_000 if wildcards.job == TRIAL else self._needs(wildcards).minutes
 
     def minutes(self, wildcards: Any, attempt: int) -> int:
         needs = self._needs(wildcards)
@@ -189,8 +199,8 @@ class Jobs:
         self._prepare()
         if self._snakemake.is_local:  # unless the user gave limits, jobs that run together must fit the machine
             self._memory_mb = self._snakemake.limit_resource("mem_mb", memory_mb())
-            if count_cards():
-                self._snakemake.limit_resource("gpu", count_cards())
+            if cards := self._graph.capacity.cards:
+                self._snakemake.limit_resource("gpu", cards)
 
     def _prepare(self) -> None:
         """Fetches what the planned batches need. After a checkpoint of the user's, there may be more of them."""
@@ -203,11 +213,6 @@ class Jobs:
         """So that the causes are the last thing on the terminal."""
         for message in take_errors():
             tell(f"\n{message}")
-
-    def _workers(self, extractor: Extractor) -> int:
-        """How many batches of a stream can run at once."""
-        on_cards = self._snakemake.is_local and extractor.neural and extractor.runtime.device != "cpu"
-        return (on_cards and count_cards()) or self._snakemake.parallel_jobs
 
 
 @cache

@@ -1,6 +1,6 @@
 # From the sound.
 # A job takes one batch of a stream's stale clips, and adds their rows to features/DATASET/STREAM.zarr.
-# Long batches start first. `jobs.gpus` is one card, or none under `device: cpu`.
+# In a large run each tool first has a trial job, on one bundled clip. `jobs.gpus` is one card, or none under `device: cpu`.
 
 
 rule audio:
@@ -17,7 +17,7 @@ rule audio:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(500),
         runtime=jobs.minutes,
@@ -37,7 +37,7 @@ rule egemaps:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(600),
         runtime=jobs.minutes,
@@ -57,7 +57,7 @@ rule wav2vec:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(3000),
         runtime=jobs.minutes,
@@ -77,7 +77,7 @@ rule speech:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
         runtime=jobs.minutes,

@@ -12,7 +12,7 @@ rule imports:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1000),
         runtime=jobs.minutes,
@@ -32,7 +32,7 @@ rule plugin:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1000),
         runtime=jobs.minutes,
@@ -52,7 +52,7 @@ rule pooled:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1000),
         runtime=jobs.minutes,
@@ -72,7 +72,7 @@ rule copy:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1000),
         runtime=jobs.minutes,

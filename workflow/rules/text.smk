@@ -12,7 +12,7 @@ rule whisper:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
         runtime=jobs.minutes,
@@ -32,7 +32,7 @@ rule words:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
         runtime=jobs.minutes,
@@ -52,7 +52,7 @@ rule text:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
         runtime=jobs.minutes,
@@ -72,7 +72,7 @@ rule glove:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1000),
         runtime=jobs.minutes,

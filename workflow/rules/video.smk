@@ -15,7 +15,7 @@ rule face:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(600),
         runtime=jobs.minutes,
@@ -35,7 +35,7 @@ rule blendshapes:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(600),
         runtime=jobs.minutes,
@@ -60,7 +60,7 @@ rule openface:
     log:
         EXTRACTION_LOG,
     threads: jobs.threads
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(2000),
         runtime=jobs.minutes,
@@ -80,7 +80,7 @@ rule pyfeat:
     log:
         EXTRACTION_LOG,
     threads: 1
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
         runtime=jobs.minutes,
@@ -100,7 +100,7 @@ rule fabnet:
     log:
         EXTRACTION_LOG,
     threads: jobs.threads
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(2000),
         runtime=jobs.minutes,
@@ -120,7 +120,7 @@ rule frames:
     log:
         EXTRACTION_LOG,
     threads: jobs.threads
-    priority: jobs.minutes
+    priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
         runtime=jobs.minutes,
