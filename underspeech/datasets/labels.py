@@ -94,7 +94,8 @@ def _far_out(distinct: set[float | str], labels: list[float | str | None]) -> di
     codes = {label for label in numbers if _USUAL_CODE.fullmatch(written[label])}
     others = sorted(numbers[label] for label in labels if label in numbers and label not in codes)
     if not others:  # classes with names, or nothing but such numbers
-        return {label: written[label] for label in codes if len(numbers) < len(distinct) or numbers[label] < -1}
+        far = {label for label in codes if len(numbers) < len(distinct) or numbers[label] < -1}
+        return {label: written[label] for label in sorted(far)}
     # Any value is far at ten times the width of the middle 80% from it. A usual code is far sooner: at the others'
     # own width, or by being the only kind that is negative.
     trim = (len(others) + 5) // 10

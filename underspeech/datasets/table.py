@@ -21,7 +21,7 @@ from underspeech.paths import BUNDLE
 from underspeech.settings import OneOrMore, PathText
 
 CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "start", "end", *VOICE_COLUMNS)
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|sd|gesamt|summe|mittelwert):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|gesamt|summe|mittelwert):?", re.IGNORECASE)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # how a spreadsheet shows a long number
 
 ColumnName = Annotated[str, AfterValidator(tidy_name)]
@@ -115,7 +115,9 @@ def _identify(table: Table) -> list[Clip]:
         if path and re.match(r"[a-zA-Z][\w+.-]+://", path):
             raise table.error(row, f"'{path}' is an address. Only local files are opened: download it first.")
         if row and _sums_up(name, path, text, is_last=row == len(table.rows) - 1):
-            raise table.error(row, f"'{name or path or text}' looks like a row that sums up the others. Delete it.")
+            raise table.error(
+                row, f"'{name or path or text}' looks like a row that sums up the others. Delete or rename it."
+            )
         if name is None:
             span = "" if start is None and end is None else f"@{start or 0:g}-{'' if end is None else f'{end:g}'}"
             name = path + span if path else f"row{row + 1}"

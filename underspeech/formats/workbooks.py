@@ -22,7 +22,17 @@ UNCALCULATED = "#UNCALCULATED"  # stands for a formula whose value the file does
 # openpyxl's quick reader reports neither of these, so they are looked for in the sheet's XML.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_DAMAGE = (KeyError, IndexError, OSError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    LookupError,
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    TypeError,
+    SyntaxError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def unpacked_size(path: Path) -> int:
