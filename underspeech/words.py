@@ -31,6 +31,11 @@ def without_shouting(text: str) -> str:
     return text.lower() if text.isupper() else text
 
 
+def with_plain_punctuation(text: str) -> str:
+    """The quotes and dashes that were typed before a word processor changed them. No character moves."""
+    return text.translate(str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---"))
+
+
 def bare(word: str) -> str:
     """Without the punctuation around it, and with a plain apostrophe."""
     return re.sub(r"^[\W_]+|[\W_]+$", "", word.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))

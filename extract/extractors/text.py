@@ -13,7 +13,7 @@ from extract.extractors.hub import HubExtractor, HubSettings, Layers
 from extract.languages import REMEDY, english_only_warning, is_english, knows_only_english
 from extract.source import Source
 from underspeech.store.rows import Rows
-from underspeech.words import without_shouting, word_spans
+from underspeech.words import with_plain_punctuation, without_shouting, word_spans
 
 _LONGEST = 512  # tokens in one window, whatever more the model would take
 _PACK_TOKENS = {"cpu": 1024, "gpu": 16384}  # in one call
@@ -93,7 +93,7 @@ class TextEncoder(HubExtractor):
 
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
-        text = without_shouting(text)
+        text = with_plain_punctuation(without_shouting(text))
         encoded = self._tokenizer(text, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
         spans = word_spans(text)
         starts = [start for start, _ in spans]

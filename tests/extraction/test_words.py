@@ -143,3 +143,12 @@ def test_the_aligner_is_never_run_unannounced_on_another_language(folder):
     assert "The speech is in 'de'" in notes["declared"]["warnings"][0]
     assert all("does not read as 'en'" in notes[name]["warnings"][0] for name in ("german", "russian"))
     assert (notes["russian"]["unaligned"], notes["russian"]["unaligned_words"]) == ("no word could be placed", 3)
+
+
+def test_a_word_processors_punctuation_changes_no_features(folder):
+    typed = {"plain": 'Don\'t say "no" - ever', "curled": "Don\u2019t say \u201cno\u201d \u2013 ever"}
+    folder.table([{"id": name, "text": text} for name, text in typed.items()])
+    folder.configure(precision="exact")
+    stream = folder.stream("bert")
+    np.testing.assert_array_equal(stream["curled"].data, stream["plain"].data)
+    assert stream["curled"].word.tolist() == stream["plain"].word.tolist()
