@@ -1,11 +1,15 @@
 """The speaker's face box in every frame, which all streams that need a crop share."""
 
+from copy import deepcopy
+from typing import Any
+
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from extract.extractor import Extractor, StreamSettings
-from extract.faces.landmarker import BUNDLE, check_mediapipe, find_faces
-from extract.faces.tracks import Face, follow_speaker
+from extract.faces.landmarker import BUNDLE, check_mediapipe
+from extract.faces.speaker import find_speaker
+from extract.faces.tracks import Face
 from extract.faults import NothingThere
 from extract.source import Source
 from underspeech.store.rows import Rows
@@ -23,6 +27,7 @@ class SpeakerFinder(Extractor):
         max_faces: PositiveInt
 
     settings: Settings
+    version = 2  # finds small faces, and masks cuts to a listener
     modality = "video"
     reads = ("video",)
     packages = ("mediapipe",)
@@ -35,19 +40,17 @@ class SpeakerFinder(Extractor):
     def check(self) -> None:
         check_mediapipe()
 
-    def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, int]]:
+    def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, Any]]:
         """The speaker's face in each frame, and the notes for the audit."""
         settings = self.settings
         # `face` and `blendshapes` are given the same recording, so MediaPipe runs once for both.
         analyses, key = source.recording.analyses, ("faces", settings.fps, settings.max_side, settings.max_faces)
         if key not in analyses:
-            frames = source.recording.frames(settings.fps, settings.max_side)
-            faces = find_faces(frames, settings.fps, self.path_of(BUNDLE), settings.max_faces)
-            analyses[key] = follow_speaker(faces, settings.fps)
-        speaker, crowd = analyses[key]
-        if not crowd:
+            analyses[key] = find_speaker(source.recording, self.path_of(BUNDLE), *key[1:])
+        speaker, notes = analyses[key]
+        if not notes["faces"]:
             raise NothingThere("no face")
-        return speaker, {"faces": crowd}
+        return speaker, deepcopy(notes)
 
 
 class FaceTrack(SpeakerFinder):

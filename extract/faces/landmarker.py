@@ -2,12 +2,13 @@
 
 import importlib.metadata
 import math
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from extract.faces.squares import Square
 from extract.faces.tracks import Face
 from underspeech.errors import UserError
 from underspeech.weights import WeightFile
@@ -30,6 +31,8 @@ FACE_COLUMNS = [*SCORES, "pitch", "yaw", "roll", "x", "y", "z"]
 # Landmarks around the face, from the forehead (10) by the chin (152), and the middle of the inner lips.
 _OUTLINE = (10, 297, 284, 389, 454, 361, 397, 379, 400, 152, 176, 150, 172, 132, 234, 162, 54, 67, 1)
 _FOREHEAD, _CHIN, _UPPER_LIP, _LOWER_LIP = 10, 152, 13, 14
+_SAMPLED = slice(0, 468, 3)  # the landmarks whose colours are kept; those after 468 are the irises
+_FOCAL_LENGTH = 0.5 / math.tan(math.radians(63 / 2))  # in picture heights: MediaPipe's camera sees 63° vertically
 
 
 def check_mediapipe() -> None:
@@ -44,40 +47,54 @@ def check_mediapipe() -> None:
         )
 
 
-def find_faces(frames: Iterable[np.ndarray], fps: float, bundle: Path, max_faces: int) -> list[list[Face]]:
-    """The faces in each frame. A new landmarker for every clip, since it carries state from frame to frame."""
-    import mediapipe
-    from mediapipe.tasks.python import BaseOptions, vision
+class Landmarker:
+    """Finds the faces in pictures. With `fps` they are the frames of one video, and it carries state between them."""
 
-    options = vision.FaceLandmarkerOptions(
-        base_options=BaseOptions(model_asset_buffer=bundle.read_bytes()),
-        running_mode=vision.RunningMode.VIDEO,
-        num_faces=max_faces,
-        output_face_blendshapes=True,
-        output_facial_transformation_matrixes=True,
-    )
-    try:
-        landmarker = vision.FaceLandmarker.create_from_options(options)
-    except (RuntimeError, ValueError) as error:
-        raise UserError(f"{bundle} is not a Face Landmarker bundle. Replace it with {BUNDLE.url}.") from error
-    faces: list[list[Face]] = []
-    previous = None
-    with landmarker:
-        for place, frame in enumerate(frames):
-            if previous is not None and np.array_equal(frame, previous):  # as when 25 frames a second become 30
-                faces.append(faces[-1])
-                continue
-            previous = frame
-            picture = mediapipe.Image(image_format=mediapipe.ImageFormat.SRGB, data=frame)
-            found = landmarker.detect_for_video(picture, round(place * 1000 / fps))
-            parts = zip(found.face_landmarks, found.face_blendshapes, found.facial_transformation_matrixes, strict=True)
-            faces.append([_describe(*part, frame.shape[1] / frame.shape[0]) for part in parts])
-    return faces
+    def __init__(self, bundle: Path, max_faces: int, fps: float | None = None) -> None:
+        from mediapipe.tasks.python import BaseOptions, vision
+
+        options = vision.FaceLandmarkerOptions(
+            base_options=BaseOptions(model_asset_buffer=bundle.read_bytes()),
+            running_mode=vision.RunningMode.VIDEO if fps else vision.RunningMode.IMAGE,
+            num_faces=max_faces,
+            output_face_blendshapes=True,
+            output_facial_transformation_matrixes=True,
+        )
+        try:
+            self._task = vision.FaceLandmarker.create_from_options(options)
+        except (RuntimeError, ValueError) as error:
+            raise UserError(f"{bundle} is not a Face Landmarker bundle. Replace it with {BUNDLE.url}.") from error
+        self._fps = fps
+        self._previous: tuple[np.ndarray, list[Face]] | None = None
+
+    def close(self) -> None:
+        self._task.close()
+
+    def find(self, picture: np.ndarray, index: int = 0, square: Square | None = None) -> list[Face]:
+        """The faces in the frame with this `index`, or in a `square` of it. Either way they are placed in the frame."""
+        import mediapipe
+
+        if self._fps and self._previous and np.array_equal(picture, self._previous[0]):
+            return self._previous[1]  # as when 25 frames a second become 30
+        seen = picture if square is None else square.cut(picture)
+        image = mediapipe.Image(image_format=mediapipe.ImageFormat.SRGB, data=seen)
+        if self._fps:
+            found = self._task.detect_for_video(image, round(index * 1000 / self._fps))
+        else:
+            found = self._task.detect(image)
+        parts = zip(found.face_landmarks, found.face_blendshapes, found.facial_transformation_matrixes, strict=True)
+        faces = [_describe(*part, seen) for part in parts]
+        if square is not None:
+            faces = [_in_frame(face, square, picture) for face in faces]
+        self._previous = picture, faces
+        return faces
 
 
-def _describe(landmarks: Any, scores: Any, pose: np.ndarray, aspect: float) -> Face:
-    def distance(one: int, other: int) -> float:
-        return math.hypot((landmarks[one].x - landmarks[other].x) * aspect, landmarks[one].y - landmarks[other].y)
+def _describe(landmarks: Any, scores: Any, pose: np.ndarray, picture: np.ndarray) -> Face:
+    height, width = picture.shape[:2]
+
+    def distance(one: Any, other: Any) -> float:
+        return math.hypot((one.x - other.x) * (width / height), one.y - other.y)
 
     xs, ys = [landmarks[point].x for point in _OUTLINE], [landmarks[point].y for point in _OUTLINE]
     angles = (  # of the rotation Rz(roll) Ry(yaw) Rx(pitch)
@@ -85,8 +102,24 @@ def _describe(landmarks: Any, scores: Any, pose: np.ndarray, aspect: float) -> F
         math.atan2(-pose[2, 0], math.hypot(pose[2, 1], pose[2, 2])),
         math.atan2(pose[1, 0], pose[0, 0]),
     )
+    gap = distance(landmarks[_UPPER_LIP], landmarks[_LOWER_LIP])
+    rows, columns = np.array([(point.y * height, point.x * width) for point in landmarks[_SAMPLED]]).astype(int).T
     return Face(
         np.array([min(xs), min(ys), max(xs), max(ys)], np.float32),
-        distance(_UPPER_LIP, _LOWER_LIP) / max(distance(_FOREHEAD, _CHIN), 1e-6),
+        gap / max(distance(landmarks[_FOREHEAD], landmarks[_CHIN]), 1e-6),
         np.array([*(score.score for score in scores), *map(math.degrees, angles), *pose[:3, 3]], np.float32),
+        picture[rows.clip(0, height - 1), columns.clip(0, width - 1)],
     )
+
+
+def _in_frame(face: Face, square: Square, frame: np.ndarray) -> Face:
+    """A face that was found in a square, as it would have been described in the whole frame."""
+    height, width = frame.shape[:2]
+    box = (face.box * square.side + (square.left, square.top) * 2) / ((width, height) * 2)
+    # MediaPipe's camera looks at the middle of what it is shown. x is to the right, y up, and z towards the camera.
+    x, y, z = face.values[-3:]
+    centimetres = -z / (_FOCAL_LENGTH * square.side)  # a pixel, at the face's distance
+    x += (square.left + (square.side - width) / 2) * centimetres
+    y -= (square.top + (square.side - height) / 2) * centimetres
+    values = np.array([*face.values[:-3], x, y, z * height / square.side], np.float32)
+    return replace(face, box=box.astype(np.float32), values=values)

@@ -14,7 +14,7 @@ from extract.faces.tracks import Face, follow_speaker
 
 
 def face(left, mouth):
-    return Face(np.array([left, 0.2, left + 0.2, 0.6]), mouth, np.zeros(1))
+    return Face(np.array([left, 0.2, left + 0.2, 0.6]), mouth, np.zeros(1), np.zeros((1, 3)))
 
 
 def test_the_track_follows_the_talker_through_a_cut_and_never_the_listener():
@@ -25,7 +25,7 @@ def test_the_track_follows_the_talker_through_a_cut_and_never_the_listener():
     faces += [[face(0.1, 0.3)] for _ in range(10)]  # the talker is lost
     faces += [[talking(0.35, frame)] for frame in range(20)]  # a cut
     speaker, crowd = follow_speaker(faces, fps=30)
-    assert [own and round(own.box[0], 2) for own in speaker] == [0.6] * 30 + [None] * 10 + [0.35] * 20
+    assert [each and round(each.box[0], 2) for each in speaker] == [0.6] * 30 + [None] * 10 + [0.35] * 20
     assert crowd == 2
 
 
@@ -39,10 +39,10 @@ def test_a_crop_is_square_and_black_beyond_the_picture():
 
 def test_a_repeated_frame_repeats_its_row(folder, landmarker):
     folder.table([{**grid_clips(1)[0], "id": "a", "end": 1}])
-    folder.configure(streams={"own-rate": {"extractor": "blendshapes", "fps": 25}})
-    faster, own = (folder.stream(name)["a"].data for name in ("blendshapes", "own-rate"))
-    assert (len(faster), len(own)) == (30, 25)
-    np.testing.assert_allclose(faster[np.diff(faster, axis=0, prepend=0).any(axis=1)], own, atol=1e-4)
+    folder.configure(streams={"native-rate": {"extractor": "blendshapes", "fps": 25}})
+    faster, native = (folder.stream(name)["a"].data for name in ("blendshapes", "native-rate"))
+    assert (len(faster), len(native)) == (30, 25)
+    np.testing.assert_allclose(faster[np.diff(faster, axis=0, prepend=0).any(axis=1)], native, atol=1e-4)
 
 
 def test_blendshapes_are_mediapipes_and_a_blank_wall_is_masked(folder, landmarker):

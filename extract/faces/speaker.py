@@ -1,0 +1,31 @@
+"""From a recording to the speaker's face in each frame."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from extract.faces.landmarker import Landmarker
+from extract.faces.shots import CutFinder, mask_listeners
+from extract.faces.small import SmallFaces
+from extract.faces.tracks import Face, follow_speaker
+from extract.media.recording import Recording
+
+
+def find_speaker(
+    recording: Recording, bundle: Path, fps: float, max_side: int, max_faces: int
+) -> tuple[list[Face | None], dict[str, Any]]:
+    """The faces, and the notes for the audit."""
+    faces, cuts = [], CutFinder(fps)
+    with closing(Landmarker(bundle, max_faces, fps)) as landmarker:
+        for index, frame in enumerate(recording.frames(fps, max_side)):
+            faces.append(landmarker.find(frame, index))
+            cuts.watch(frame)
+    small = SmallFaces(recording, bundle, fps, max_faces).missed(faces, frame.shape)
+    speaker, crowd = follow_speaker([near + far for near, far in zip(faces, small, strict=True)], fps)
+    speaker, warnings = mask_listeners(speaker, cuts.found(), fps)
+    notes: dict[str, Any] = {"faces": crowd}
+    if count := sum(any(face is chosen for face in far) for chosen, far in zip(speaker, small, strict=True)):
+        notes["small_face_frames"] = count
+    if warnings:
+        notes["warnings"] = warnings
+    return speaker, notes
