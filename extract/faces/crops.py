@@ -1,16 +1,20 @@
 """Pictures of the speaker, cut along the face track."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from itertools import chain
 
 import numpy as np
 
+from extract.faces.squares import Square
 from extract.faults import NothingThere
-from extract.media.windows import in_groups
+from extract.media.recording import Recording
 from extract.source import Source
 from underspeech.store.rows import Rows
 
 _MAX_SIDE = 1920
 _SPEAKER_SIDE, _SPEAKER_MARGIN = 384, 0.4  # the whole head, and little of a neighbour
+_RESTART_PIXELS = 4e7  # starting FFmpeg again costs about as much as piping so many
 
 
 def box_at(track: Rows, seconds: float) -> np.ndarray | None:
@@ -20,35 +24,66 @@ def box_at(track: Rows, seconds: float) -> np.ndarray | None:
 
 def cut_square(frame: np.ndarray, box: np.ndarray, side: int, margin: float) -> np.ndarray:
     """The square around `box`, wider by `margin` of its longer side all round; black beyond the picture."""
+    return _resize(Square.around(box, frame.shape, margin).cut(frame), side)
+
+
+def _resize(square: np.ndarray, side: int) -> np.ndarray:
     from PIL import Image
 
-    height, width = frame.shape[:2]
-    left, top, right, bottom = box * (width, height, width, height)
-    extent = max(round(max(right - left, bottom - top) * (1 + 2 * margin)), 1)
-    x, y = round((left + right - extent) / 2), round((top + bottom - extent) / 2)
-    square = np.zeros((extent, extent, 3), np.uint8)
-    seen = frame[max(y, 0) : max(y + extent, 0), max(x, 0) : max(x + extent, 0)]
-    square[max(-y, 0) :, max(-x, 0) :][: seen.shape[0], : seen.shape[1]] = seen
     return np.asarray(Image.fromarray(square).resize((side, side), Image.Resampling.BILINEAR))
 
 
-def face_crops(source: Source, fps: float, side: int, margin: float) -> Iterator[np.ndarray | None]:
+def _resize_in_torch(square: np.ndarray, side: int) -> np.ndarray:
+    """Pillow's filter in vector instructions: several times as fast, and the same but for rounding."""
+    import torch
+
+    picture = torch.from_numpy(square)[None].permute(0, 3, 1, 2)
+    return torch.nn.functional.interpolate(picture, side, mode="bilinear", antialias=True)[0].permute(1, 2, 0).numpy()
+
+
+def face_crops(
+    recording: Recording,
+    track: Rows,
+    fps: float,
+    side: int,
+    margin: float,
+    resize: Callable[[np.ndarray, int], np.ndarray] = _resize_in_torch,
+) -> Generator[np.ndarray | None, None, None]:
     """A crop for each frame; None where the speaker's face is not in view."""
-    track = source.rows("track")
-    for place, frame in enumerate(source.recording.frames(fps, _MAX_SIDE)):
-        box = box_at(track, (place + 0.5) / fps)
-        yield None if box is None else cut_square(frame, box, side, margin)
+    frames = recording.frames(fps, _MAX_SIDE)
+    first = next(frames)
+    height, width = first.shape[:2]
+    # Of a large picture, only the part that the face visits is fetched.
+    squares = np.array([Square.around(box, first.shape, margin) for box in track.data[track.valid]]).reshape(-1, 3)
+    left, top = squares[:, :2].min(axis=0, initial=max(width, height)).clip(0, (width - 1, height - 1)).tolist()
+    corner = (squares[:, :2] + squares[:, 2:]).max(axis=0, initial=0)
+    right, bottom = corner.clip((left + 1, top + 1), (width, height)).tolist()
+    if (width * height - (right - left) * (bottom - top)) * track.time[-1, 1] * fps > _RESTART_PIXELS:
+        frames.close()
+        frames = recording.frames(fps, _MAX_SIDE, (left, top, right, bottom))
+        start = []
+    else:
+        left, top, start = 0, 0, [first]
+    with closing(frames):
+        for index, frame in enumerate(chain(start, frames)):
+            if (box := box_at(track, (index + 0.5) / fps)) is None:
+                yield None
+            else:
+                square = Square.around(box, first.shape, margin)
+                yield resize(Square(square.left - left, square.top - top, square.side).cut(frame), side)
 
 
 def speaker_crops(source: Source, track: Rows | None, fps: float) -> Iterator[np.ndarray] | None:
     """For a tool that finds the face itself: frames that show only the speaker, and are black without them.
 
-    None unless several faces are in view; the tool then gets the whole picture.
+    None unless several faces are in view, or the speaker's is small; the tool then gets the whole picture.
     """
-    if track is None or track.notes["faces"] < 2:
+    if track is None or (track.notes["faces"] < 2 and not track.notes.get("small_face_frames")):
         return None
     black = np.zeros((_SPEAKER_SIDE, _SPEAKER_SIDE, 3), np.uint8)
-    return (black if crop is None else crop for crop in face_crops(source, fps, _SPEAKER_SIDE, _SPEAKER_MARGIN))
+    # Pillow resizes these: a job for OpenFace does not load torch.
+    crops = face_crops(source.recording, track, fps, _SPEAKER_SIDE, _SPEAKER_MARGIN, _resize)
+    return (black if crop is None else crop for crop in crops)
 
 
 def keep_to_track(rows: Rows, track: Rows | None) -> Rows:
@@ -59,24 +94,3 @@ def keep_to_track(rows: Rows, track: Rows | None) -> Rows:
     if not rows.valid.any():
         raise NothingThere("no face")
     return rows
-
-
-def encode_pictures(
-    pictures: Iterable[np.ndarray | None], encode: Callable[[list[np.ndarray]], np.ndarray], fps: float, batch: int
-) -> Rows:
-    """A row for each picture; an invalid one for each None."""
-    valid: list[bool] = []
-
-    def present() -> Iterator[np.ndarray]:
-        for picture in pictures:
-            valid.append(picture is not None)
-            if picture is not None:
-                yield picture
-
-    parts = [encode(group) for group in in_groups(present(), batch)]
-    if not parts:
-        raise NothingThere("no face")
-    encoded = np.concatenate(parts)
-    data = np.zeros((len(valid), encoded.shape[1]), encoded.dtype)
-    data[valid] = encoded
-    return Rows.at_rate(data, fps, valid=valid)

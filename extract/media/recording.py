@@ -1,6 +1,6 @@
 """Decoding on one clock: upright, square pixels, a constant frame rate, and the same zero for sound and picture."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,9 @@ class Recording:
             span.warn(warning)
         yield from read_sound(span, tracks, clip.channel, rate)
 
-    def frames(self, fps: float, max_side: int | None = None, region: Region | None = None) -> Iterator[np.ndarray]:
+    def frames(
+        self, fps: float, max_side: int | None = None, region: Region | None = None
+    ) -> Generator[np.ndarray, None, None]:
         """RGB pictures of one size, (height, width, 3) uint8; picture i stands for the time from i / fps.
 
         `region` gives just those pixels of each, which is quicker than slicing them out afterwards.
