@@ -72,7 +72,7 @@ models:
   mult-aligned: &mult-aligned  # MulT as Tsai et al. 2019 published it, which Sourav and Ouyang rerun
     architecture: mult
     aligned: true
-    max_words: 50
+    datasets: {fi: &fifty-words {max_words: 50}, iemocap: *fifty-words, mosi: *fifty-words, mosei: *fifty-words}
     width: 30
     heads: 5
     dropout: 0.1
@@ -224,7 +224,7 @@ revisions:
 recipe:
   seeds: [0]  # a job each; a result is their mean
 
-  # What the model is given. Whatever is cut is counted in the result.
+  # What the model is given. Only the benchmarks are cut by default; whatever is cut is counted and printed.
   aligned: false  # read the word-pooled streams
   max_seconds: null  # null: the dataset's `max_seconds`, if it has one
   max_words: null  # for word-pooled streams
@@ -236,7 +236,7 @@ recipe:
   per_target: false  # a network for each target
   epochs: 40
   stop_after: 12  # epochs without a better validation result; null runs them all
-  select: loss  # the best epoch has the lowest validation `loss`, or the best `score` (MAE or accuracy)
+  select: loss  # the best epoch has the lowest validation `loss`, or the best `score` (the task's main metric)
   batch_size: 16
   learning_rate: 0.001  # Adam
   betas: [0.9, 0.999]
@@ -247,7 +247,7 @@ recipe:
   patience: 8  # plateau: epochs without a lower validation loss before the rate is divided by 10
   warmup: 0.0  # share of all steps over which the rate rises from zero
   loss: l1  # or mse, bell; classification always uses cross-entropy
-  bell_scale: 1.0  # errors are multiplied by this in the bell loss
+  bell_scale: 1.0  # errors are multiplied by this in the bell loss; under `task: regression` they are in deviations
   label_smoothing: 0.0
   stream_dropout: 0.0  # chance that a training clip loses a whole stream
   average: 0.0  # above 0: keep a moving average of the weights, with this decay a step
@@ -277,7 +277,6 @@ architectures:
     inner_width: 1024
     dropout: 0.1
     attention_dropout: 0.1
-    max_rows: {text: 512, audio: 935, video: 300}
     standardise: measured
     epochs: 32
     batch_size: 8
@@ -289,11 +288,13 @@ architectures:
     schedule: linear
     warmup: 0.06
     datasets:
-      fi: {max_rows: {audio: 1500, video: 450}}
+      fi: {max_rows: {text: 512, audio: 1500, video: 450}}
+      iemocap: &sseft-cuts {max_rows: {text: 512, audio: 935, video: 300}}
+      mosi: *sseft-cuts
+      mosei: *sseft-cuts
   late:  # Sourav and Ouyang 2021
     <<: &sourav
       aligned: true
-      max_words: 50
       width: 40
       heads: 5
       layers: 8
@@ -302,9 +303,10 @@ architectures:
       batch_size: 32
       learning_rate: 0.01
       datasets:
-        iemocap: {learning_rate: 0.02}
-        mosi: {epochs: 100, batch_size: 128}
-        mosei: {epochs: 40, batch_size: 40}
+        fi: {max_words: 50}
+        iemocap: {max_words: 50, learning_rate: 0.02}
+        mosi: {max_words: 50, epochs: 100, batch_size: 128}
+        mosei: {max_words: 50, epochs: 40, batch_size: 40}
     readout: mean
   roundrobin:
     <<: *sourav

@@ -5,10 +5,10 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from train.report.comparison import with_spread
 from train.report.text_tables import as_markdown
+from train.results import ResultRecord
+from train.scores import metric_title, show
 from underspeech.config import POOLED, load_config
 from underspeech.files import read_json
 from underspeech.study.running import snakemake_command
@@ -21,33 +21,31 @@ METRICS = {
 }
 
 
-def results(folder: Path) -> Iterator[dict[str, Any]]:
+def results(folder: Path) -> Iterator[ResultRecord]:
     for experiment in load_config(local=CONFIG).experiments:
         for dataset in experiment.datasets:
             for name in (f"{model}_{streams}" for model in experiment.models for streams in experiment.sets):
-                yield read_json(folder / "results" / dataset / f"{name}.json")
+                yield ResultRecord(**read_json(folder / "results" / dataset / f"{name}.json"))
 
 
-def tables(records: list[dict[str, Any]]) -> Iterator[str]:
+def tables(records: list[ResultRecord]) -> Iterator[str]:
     for task, metrics in METRICS.items():
         rows = []
-        for dataset in dict.fromkeys(record["dataset"] for record in records if record["task"] == task):
-            own = [record for record in records if record["dataset"] == dataset]
-            for record in own:
-                scores = [with_spread(record, name) for name in metrics]
-                rows.append(
-                    [dataset, record["model"], record["set"], *scores, f"{record['provenance']['parameters']:,}"]
-                )
-            constant = [f"{own[0]['baseline']['test'][name]:.3f}" for name in metrics]
+        for dataset in dict.fromkeys(record.dataset for record in records if record.task == task):
+            of_dataset = [record for record in records if record.dataset == dataset]
+            for record in of_dataset:
+                scores = [record.shown(name) for name in metrics]
+                rows.append([dataset, record.model, record.set, *scores, f"{record.provenance.parameters:,}"])
+            constant = [show(name, of_dataset[0].baseline["test"][name]) for name in metrics]
             rows.append([dataset, "a constant", "", *constant, ""])
-        yield as_markdown(["data", "model", "streams", *metrics, "parameters"], rows)
-    fused = [record for record in records if record["withheld"]]
-    withheld = [{name.removesuffix(POOLED): own for name, own in record["withheld"].items()} for record in fused]
+        yield as_markdown(["data", "model", "streams", *map(metric_title, metrics), "parameters"], rows)
+    fused = [record for record in records if record.withheld]
+    withheld = [{name.removesuffix(POOLED): scores for name, scores in record.withheld.items()} for record in fused]
     streams = sorted(set().union(*withheld))
     rows = []
     for record, without in zip(fused, withheld, strict=True):
-        cases = [record["metrics"]["test"], *map(without.get, streams)]
-        rows.append([record["model"], *(f"{own['accuracy']:.3f}" if own else "" for own in cases)])
+        cases = [record.metrics["test"], *map(without.get, streams)]
+        rows.append([record.model, *(show("accuracy", scores["accuracy"]) if scores else "" for scores in cases)])
     yield as_markdown(["accuracy", "with all its streams", *(f"without {stream}" for stream in streams)], rows)
 
 

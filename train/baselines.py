@@ -2,36 +2,29 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from train.inputs import Inputs, Moments, as_float32
-from train.metrics import headline_error, score
-from train.problem import Problem
-from train.targets import Targets
+from train.fitting import TrainingData
+from train.inputs import Inputs, as_float32
+from train.results import FitFacts
+from train.scaling import FARTHEST, divisors
+from underspeech.store.averages import column_moments
 
 _PENALTIES = 10 ** np.arange(5, -2.1, -0.5)  # strongest first, so that a tie goes to the simpler fit
-_FARTHEST = 10  # deviations; one wild value must not decide a prediction
-
-
-def constant_outputs(targets: Targets, labels: np.ndarray) -> np.ndarray:
-    """The training mean, or the logarithms of the classes' frequencies."""
-    if targets.classes:
-        return np.log(np.bincount(labels, minlength=len(targets.classes)).clip(1e-9) / len(labels))
-    return labels.mean(axis=0)
 
 
 class Constant:
-    def __init__(self, targets: Targets) -> None:
-        self._targets = targets
+    def __init__(self) -> None:
         self._weights: dict[str, np.ndarray] = {}
 
-    def fit(self, problem: Problem, seed: int, label: str, checkpoint: Path | None) -> dict[str, Any]:
-        self._weights = {"bias": constant_outputs(self._targets, problem.train.labels)}
-        return {"parameters": self._targets.outputs, "device": "cpu"}
+    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
+        self._weights = {"bias": data.task.constant(data.train.labels)}
+        return FitFacts(parameters=data.task.outputs, device="cpu")
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
         return np.tile(self._weights["bias"], (len(clips), 1))
@@ -43,68 +36,108 @@ class Constant:
         self._weights = load_file(path)
 
 
+class Fit(NamedTuple):
+    penalty: float
+    weight: np.ndarray  # (features, outputs)
+    bias: np.ndarray  # (outputs,)
+
+
 class Linear(Constant):
-    """Ridge or logistic regression, with the penalty chosen on the validation clips."""
+    """Ridge or logistic regression. Each target gets the penalty that is best for it on the validation clips."""
 
-    def fit(self, problem: Problem, seed: int, label: str, checkpoint: Path | None) -> dict[str, Any]:
-        blocks = _summarise(problem.inputs, problem.train.ids)
-        moments = [Moments() for _ in blocks]
-        for own, block in zip(moments, blocks, strict=True):
-            own.add(block[~np.isnan(block[:, 0])])
-        self._weights = {
-            "mean": np.concatenate([own.mean for own in moments]),
-            "scale": np.concatenate([own.scale for own in moments]),
-        }
-        train, valid = self._standardise(blocks), self._standardise(_summarise(problem.inputs, problem.valid.ids))
-
-        def error(fit: tuple[float, np.ndarray, np.ndarray]) -> float:
-            predictions = self._targets.finish(valid @ fit[1] + fit[2])
-            return headline_error(self._targets, score(self._targets, problem.valid.labels, predictions))
-
-        fits = self._logistic if self._targets.classes else self._ridge
-        penalty, self._weights["weight"], self._weights["bias"] = min(fits(train, problem.train.labels), key=error)
-        parameters = self._weights["weight"].size + self._targets.outputs
-        return {"parameters": parameters, "device": "cpu", "penalty": float(penalty)}
+    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
+        summaries = _summarise(data.inputs, data.train.ids)
+        self._learn_scaling(summaries, data)
+        train, valid = self._standardise(summaries), self._standardise(_summarise(data.inputs, data.valid.ids))
+        solver = {"ridge": Ridge, "logistic": Logistic}[data.task.linear_fit](train)
+        best = []
+        for target in data.by_target():
+            fits = list(solver.fits(np.isin(data.train.ids, target.train.ids), target))
+            known = valid[np.isin(data.valid.ids, target.valid.ids)]
+            predictions = (target.task.finish(known @ fit.weight + fit.bias) for fit in fits)
+            best.append(fits[np.argmin([target.task.error(target.valid.labels, each) for each in predictions])])
+        self._weights["weight"] = np.hstack([fit.weight for fit in best])
+        self._weights["bias"] = np.hstack([fit.bias for fit in best])
+        penalties = [fit.penalty for fit in best]
+        return FitFacts(
+            parameters=self._weights["weight"].size + data.task.outputs,
+            device="cpu",
+            penalty=penalties if len(best) > 1 else penalties[0],
+        )
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
         return self._standardise(_summarise(inputs, clips)) @ self._weights["weight"] + self._weights["bias"]
 
-    def _standardise(self, blocks: list[np.ndarray]) -> np.ndarray:
-        """A stream that a clip lacks counts as the training mean."""
-        features = (np.hstack(blocks) - self._weights["mean"]) / self._weights["scale"]
-        return np.nan_to_num(features, copy=False).clip(-_FARTHEST, _FARTHEST)
+    def _learn_scaling(self, summaries: np.ndarray, data: TrainingData) -> None:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column that no clip defines
+            mean = np.asarray(np.nanmean(summaries, axis=0, dtype=np.float64))
+            deviation = np.nanstd(summaries, axis=0, dtype=np.float64)
+        scales = (data.surveys[name].moments.scale(stream) for name, stream in data.inputs.streams.items())
+        silent = np.concatenate([np.tile(np.isinf(scale), 2) for scale in scales])
+        self._weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}
 
-    def _ridge(self, features: np.ndarray, labels: np.ndarray) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
-        """One decomposition serves every penalty."""
-        centre, mean = features.mean(axis=0), labels.mean(axis=0)
-        left, strengths, right = np.linalg.svd(features - centre, full_matrices=False)
-        projected = left.T @ (labels - mean)
+    def _standardise(self, summaries: np.ndarray) -> np.ndarray:
+        """What a clip lacks counts as the training mean."""
+        features = (summaries - self._weights["mean"]) / self._weights["scale"]
+        return np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST)
+
+
+class Solver:
+    def __init__(self, features: np.ndarray) -> None:
+        self._features = features
+
+    def fits(self, known: np.ndarray, target: TrainingData) -> Iterator[Fit]:
+        """One for each penalty. `known` marks the rows of the features that have a label for this target."""
+        raise NotImplementedError
+
+
+class Ridge(Solver):
+    """One decomposition serves every penalty, and every target that the same clips have."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        super().__init__(features)
+        self._decomposed = lru_cache(maxsize=1)(self._decompose)
+
+    def _decompose(self, known: tuple[bool, ...]) -> tuple[np.ndarray, ...]:
+        features = self._features[list(known)]
+        centre = features.mean(axis=0)
+        features -= centre
+        return centre, *np.linalg.svd(features, full_matrices=False)
+
+    def fits(self, known: np.ndarray, target: TrainingData) -> Iterator[Fit]:
+        centre, left, strengths, right = self._decomposed(tuple(known))
+        mean = target.train.labels.mean(axis=0)
+        projected = left.T @ (target.train.labels - mean)
         for penalty in _PENALTIES:
             weight = right.T @ (projected * (strengths / (strengths**2 + penalty))[:, None])
-            yield penalty, weight, mean - centre @ weight
+            yield Fit(penalty, weight, mean - centre @ weight)
 
-    def _logistic(self, features: np.ndarray, labels: np.ndarray) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+
+class Logistic(Solver):
+    def fits(self, known: np.ndarray, target: TrainingData) -> Iterator[Fit]:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        # With few validation clips the strongest penalties tie with better ones, and give flat probabilities.
+        features, outputs = self._features[known], target.task.outputs
         regression = LogisticRegression(max_iter=300, warm_start=True)
+        # With few validation clips the strongest penalties tie with better ones, and give flat probabilities.
         for penalty in _PENALTIES[4:]:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                regression.set_params(C=1 / penalty).fit(features, labels)
-            weight, bias = np.zeros((features.shape[1], self._targets.outputs)), np.full(self._targets.outputs, -1e4)
+                regression.set_params(C=1 / penalty).fit(features, target.train.labels)
+            weight, bias = np.zeros((features.shape[1], outputs)), np.full(outputs, -1e4)
             bias[regression.classes_] = 0  # a class that a training subset lacks stays impossible
             fitted = regression.classes_[-len(regression.coef_) :]  # of two classes, only the second has weights
             weight[:, fitted], bias[fitted] = regression.coef_.T, regression.intercept_
-            yield penalty, weight, bias
+            yield Fit(penalty, weight, bias)
 
 
-def _summarise(inputs: Inputs, clips: Sequence[str]) -> list[np.ndarray]:
-    """For each stream (clips, 2 x width): the mean and the deviation of the valid rows, or NaN."""
-    blocks = [np.full((len(clips), 2 * len(stream.columns)), np.nan, np.float32) for stream in inputs.streams.values()]
-    for place, clip in enumerate(clips):
-        for block, rows in zip(blocks, inputs.read(clip), strict=True):
+def _summarise(inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
+    """(clips, 2 x all widths): each stream's means, then its deviations. NaN where no valid row defines a column."""
+    edges = np.cumsum([0, *(2 * len(stream.columns) for stream in inputs.streams.values())])
+    summaries = np.full((len(clips), edges[-1]), np.nan, np.float32)
+    for summary, clip in zip(summaries, clips, strict=True):
+        for name, rows, start, stop in zip(inputs.streams, inputs.read(clip), edges, edges[1:], strict=False):
             if rows.valid.any():
-                values = as_float32(rows.data[rows.valid])
-                block[place] = np.concatenate([values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)])
-    return blocks
+                moments = column_moments(as_float32(rows.data[rows.valid]), inputs.placeholder_columns(name))
+                summary[start:stop] = np.concatenate(moments)
+    return summaries

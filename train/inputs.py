@@ -2,27 +2,29 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from train.recipe import Reading
+from train.results import InputCounts
+from train.scaling import Moments
 from underspeech.config import POOLED
 from underspeech.errors import UserError
+from underspeech.store.averages import defined_values
+from underspeech.store.cuts import rows_within
 from underspeech.store.rows import Outcomes, Rows
 
-# A column that varies less than this is not magnified to unit variance: what little it has is noise.
-_LEAST_DEVIATION = 0.01
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 class Input(NamedTuple):
     data: np.ndarray  # (rows, width), in the store's type
     valid: np.ndarray  # (rows,)
-    cut: int  # rows left out for length
-    has_start_token: bool
-    seconds: float  # before any cut; NaN if untimed
+    cut: int = 0  # rows left out for length
+    has_start_token: bool = False
+    seconds: float = np.nan  # before any cut; NaN if untimed
 
 
 @dataclass(frozen=True)
@@ -30,81 +32,66 @@ class Inputs:
     streams: Mapping[str, Outcomes]
     reading: Reading
     withheld: str | None = None  # this stream reads as absent from every clip
+    # A model of format 1 was trained with both off.
+    skip_placeholders: bool = True
+    seconds_cut_words: bool = True
 
     def without(self, stream: str) -> Self:
         return replace(self, withheld=stream)
 
     def read(self, clip: str) -> list[Input]:
-        inputs = [self._read(name, clip) for name in self.streams]
+        stored = {name: self._stored(name, clip) for name in self.streams}
+        timed = {name: rows for name, rows in stored.items() if self.seconds_cut_words or not name.endswith(POOLED)}
+        kept = rows_within(timed, self.reading.max_seconds)
+        inputs = [self._shorten(name, rows, kept.get(name, len(rows))) for name, rows in stored.items()]
         if self.reading.aligned and len({len(rows.data) for rows in inputs} - {0}) > 1:
-            counts = ", ".join(f"{name} has {len(rows.data)}" for name, rows in zip(self.streams, inputs, strict=True))
+            counts = ", ".join(f"{name} has {len(rows)}" for name, rows in stored.items())
             raise UserError(
                 f"The streams of clip '{clip}' do not share their words: {counts}. "
                 "Features that were imported aligned go only with others from the same file."
             )
         return inputs
 
-    def stored_rows(self, clip: str) -> int:
+    def stored_rows(self, clips: Sequence[str]) -> np.ndarray:
         """Orders clips by length without reading them."""
-        return sum(stream.length(clip) for stream in self.streams.values())
+        return np.array([sum(stream.length(clip) for stream in self.streams.values()) for clip in clips])
 
-    def _read(self, name: str, clip: str) -> Input:
-        stream, reading = self.streams[name], self.reading
-        rows = None if name == self.withheld else stream.outcome(clip).rows
-        if rows is None:
-            rows = Rows.none(len(stream.columns))
-        kept = len(rows)
-        pooled = name.endswith(POOLED)  # cut by words alone, so that all streams keep the same rows
-        if not pooled and reading.max_seconds and (late := rows.time[:, 0] >= reading.max_seconds - 1e-9).any():
-            kept = int(late.argmax())
-        most = reading.max_words if pooled else reading.max_rows.get(stream.recipe["modality"])
+    def placeholder_columns(self, name: str) -> Sequence[str]:
+        """The column names by which an average of this stream tells placeholders from values."""
+        return self.streams[name].columns if self.skip_placeholders else ()
+
+    def _stored(self, name: str, clip: str) -> Rows:
+        rows = None if name == self.withheld else self.streams[name].outcome(clip).rows
+        return Rows.none(len(self.streams[name].columns)) if rows is None else rows
+
+    def _shorten(self, name: str, rows: Rows, kept: int) -> Input:
+        reading, pooled = self.reading, name.endswith(POOLED)
+        most = reading.max_words if pooled else reading.max_rows.get(self.streams[name].recipe["modality"])
         kept = min(kept, most or kept)
-        data, valid = rows.data[:kept], rows.valid[:kept]
-        if reading.max_rate and not pooled and kept > 1:
-            data, valid = _thin(data, valid, rows.time[:kept, 0], reading.max_rate)
+        data, valid, starts = rows.data[:kept], rows.valid[:kept], rows.time[:kept, 0]
+        if reading.max_rate and not pooled and kept > 1 and not np.isnan(starts).any():
+            data, valid = _thin(data, valid, starts * reading.max_rate, self.placeholder_columns(name))
         has_start_token = rows.word is not None and bool(rows.word[0] < 0)
         return Input(data, valid, len(rows) - kept, has_start_token, rows.time[-1, 1] if len(rows) else np.nan)
 
 
-def _thin(data: np.ndarray, valid: np.ndarray, starts: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the valid rows in each 1 / rate seconds."""
-    if np.isnan(starts).any():
-        return data, valid
-    firsts = np.flatnonzero(np.diff(np.floor(starts * rate + 1e-6), prepend=-np.inf))
-    counts = np.add.reduceat(valid.astype(np.float32), firsts)
-    sums = csr_array((np.ones(len(data), np.float32), np.arange(len(data)), [*firsts, len(data)])) @ as_float32(data)
-    return sums / counts.clip(1)[:, None], counts > 0  # invalid rows hold zeros
+def _thin(
+    data: np.ndarray, valid: np.ndarray, positions: np.ndarray, columns: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the valid rows whose positions share a whole number. A column that none of them defines gets 0."""
+    firsts = np.flatnonzero(np.diff(np.floor(positions + 1e-6), prepend=-np.inf))
+    add_up = csr_array((np.ones(len(data), np.float32), np.arange(len(data)), [*firsts, len(data)]))
+    data, counts = as_float32(data), np.add.reduceat(valid.astype(np.float32), firsts)
+    defined = defined_values(data, columns)
+    if defined is None:
+        return add_up @ data / counts.clip(1)[:, None], counts > 0  # invalid rows hold zeros
+    weights = (defined & valid[:, None]).astype(np.float32)
+    return add_up @ (data * weights) / (add_up @ weights).clip(1), counts > 0
 
 
 def as_float32(data: np.ndarray) -> np.ndarray:
     """numpy widens float16 one value at a time; a table of all 65,536 is several times quicker."""
     return _HALVES.take(data.view(np.uint16)) if data.dtype == np.float16 else data
-
-
-@dataclass
-class Moments:
-    """Running mean and variance of each column, merged clip by clip (Chan's formula)."""
-
-    count: int = 0
-    mean: Any = 0.0
-    squares: Any = 0.0
-
-    def add(self, rows: np.ndarray) -> None:
-        if len(rows):
-            rows = as_float32(rows).astype(np.float64)
-            mean, total = rows.mean(axis=0), self.count + len(rows)
-            shift = mean - self.mean
-            rows -= mean
-            self.squares = self.squares + np.einsum("ij,ij->j", rows, rows) + shift**2 * self.count * len(rows) / total
-            self.mean = self.mean + shift * len(rows) / total
-            self.count = total
-
-    @property
-    def scale(self) -> np.ndarray:
-        """What to divide each column by. The floor shrinks for a stream that is in small units as a whole."""
-        deviation = np.sqrt(self.squares / self.count)
-        widest = deviation.max()
-        return deviation.clip(_LEAST_DEVIATION * min(widest, 1)) if widest > 1e-9 else np.ones_like(deviation)
 
 
 @dataclass
@@ -118,20 +105,22 @@ class Survey:
     cut: dict[str, int] = field(default_factory=dict)  # rows, by clip
     seconds: list[float] = field(default_factory=list)
 
-    def counts(self) -> dict[str, int]:
-        cut = {"clips_cut": len(self.cut), "rows_cut": sum(self.cut.values())}
-        return {"clips_without_rows": self.clips_without_rows, **cut}
+    def counts(self) -> InputCounts:
+        return InputCounts(
+            clips_without_rows=self.clips_without_rows, clips_cut=len(self.cut), rows_cut=sum(self.cut.values())
+        )
 
 
-def survey(inputs: Inputs, clips: Iterable[str], with_moments: bool) -> Sequence[Survey]:
-    surveys = [Survey() for _ in inputs.streams]
+def survey(inputs: Inputs, clips: Iterable[str], with_moments: bool) -> dict[str, Survey]:
+    """By stream."""
+    surveys = {name: Survey() for name in inputs.streams}
     for clip in clips:
-        for own, rows in zip(surveys, inputs.read(clip), strict=True):
+        for found, rows in zip(surveys.values(), inputs.read(clip), strict=True):
             if with_moments:
-                own.moments.add(rows.data[rows.valid])
-            own.longest = max(own.longest, len(rows.data))
-            own.has_start_token &= rows.has_start_token or not len(rows.data)
-            own.clips_without_rows += not rows.valid.any()
-            own.cut |= {clip: rows.cut} if rows.cut else {}
-            own.seconds += [] if np.isnan(rows.seconds) else [float(rows.seconds)]
+                found.moments.add(as_float32(rows.data[rows.valid]))
+            found.longest = max(found.longest, len(rows.data))
+            found.has_start_token &= rows.has_start_token or not len(rows.data)
+            found.clips_without_rows += not rows.valid.any()
+            found.cut |= {clip: rows.cut} if rows.cut else {}
+            found.seconds += [] if np.isnan(rows.seconds) else [float(rows.seconds)]
     return surveys

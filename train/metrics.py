@@ -1,81 +1,35 @@
-"""The metrics of the four tasks, each over a whole split. docs/models.md defines them."""
+"""The metrics, each over a whole split. docs/models.md defines them. None stands for a score that is undefined.
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+scikit-learn takes a second to import, so planning, training and `predict` do without this module.
+"""
 
 import numpy as np
+from sklearn import metrics
 
-from train.targets import Targets
-
-Scores = dict[str, float]
-
-# The one figure by which a task's models are ranked.
-HEADLINE = {"regression": "mae", "sentiment": "mae", "traits": "one_minus_mae", "classification": "accuracy"}
+from train.scores import Scores
 
 
-def score(targets: Targets, labels: np.ndarray, predictions: np.ndarray) -> Scores:
-    """`labels` as `Targets.encode` gives them, and `predictions` as `Targets.finish` does."""
-    if targets.classes:
-        return _classification(labels, predictions.argmax(axis=1), targets.classes)
-    each = [_one_target(targets.task, labels[:, place], predictions[:, place]) for place in range(len(targets.names))]
-    scores = mean_of(each)
-    if targets.task == "traits" or len(each) > 1:
-        for target, own in zip(targets.names, each, strict=True):
-            scores |= {f"{target}/{name}": value for name, value in own.items()}
-    return scores
-
-
-def headline_error(targets: Targets, scores: Scores) -> float:
-    """The headline figure, turned so that lower is better."""
-    return 1 - scores["accuracy"] if targets.classes else scores["mae"]
-
-
-def mean_of(scores: Iterable[Mapping[str, float]]) -> Scores:
-    every = list(scores)
-    return {name: sum(each[name] for each in every) / len(every) for name in every[0]}
-
-
-def weighted_f1(truth: np.ndarray, guess: np.ndarray) -> float:
-    """F1 of yes and of no, weighted by how often each is true (not by how often each is guessed)."""
-    share = truth.mean()
-    return float(share * _f1(truth, guess) + (1 - share) * _f1(~truth, ~guess))
-
-
-def _f1(truth: np.ndarray, guess: np.ndarray) -> float:
-    return _ratio(2 * np.count_nonzero(truth & guess), np.count_nonzero(truth) + np.count_nonzero(guess))
-
-
-def _ratio(top: Any, bottom: Any) -> float:
-    """0 where the ratio is undefined, as the correlation with a constant is."""
-    return float(top / bottom) if bottom else 0.0
-
-
-def _one_target(task: str, labels: np.ndarray, predictions: np.ndarray) -> Scores:
-    errors = predictions - labels
-    # A constant's mean is rounded, so subtracting it alone would leave noise to correlate.
-    label_spread, spread = (
-        values - values.mean() if np.ptp(values) else 0 * values for values in (labels, predictions)
-    )
-    covariance = (label_spread * spread).mean()
-    label_variance, variance = np.square(label_spread).mean(), np.square(spread).mean()
-    scores = {
-        "mae": float(np.abs(errors).mean()),
-        "corr": _ratio(covariance, np.sqrt(label_variance * variance)),
-        "r2": _ratio(label_variance - np.square(errors).mean(), label_variance),
-        "ccc": _ratio(2 * covariance, label_variance + variance + errors.mean() ** 2),
+def regression_scores(labels: np.ndarray, predictions: np.ndarray) -> Scores:
+    """Of one target."""
+    if not len(labels):
+        return dict.fromkeys(("mae", "corr", "r2", "ccc"))
+    labels_vary, predictions_vary = bool(np.ptp(labels)), bool(np.ptp(predictions))
+    # A constant's mean is rounded, so subtracting it would leave noise to correlate.
+    covariance = np.cov(labels, predictions, bias=True)[0, 1] if labels_vary and predictions_vary else 0.0
+    disagreement = 2 * covariance + metrics.mean_squared_error(labels, predictions)
+    return {
+        "mae": float(metrics.mean_absolute_error(labels, predictions)),
+        "corr": float(np.corrcoef(labels, predictions)[0, 1]) if labels_vary and predictions_vary else None,
+        "r2": float(metrics.r2_score(labels, predictions)) if labels_vary else None,
+        "ccc": float(2 * covariance / disagreement) if labels_vary else None,  # Lin's concordance
     }
-    if task == "traits":
-        scores["one_minus_mae"] = 1 - scores["mae"]
-    return scores | _sentiment(labels, predictions) if task == "sentiment" else scores
 
 
-def _sentiment(labels: np.ndarray, predictions: np.ndarray) -> Scores:
-    scores = {
-        f"acc{2 * bound + 1}": float(
-            (labels.clip(-bound, bound).round() == predictions.clip(-bound, bound).round()).mean()
-        )
-        for bound in (3, 2)
-    }
+def sentiment_scores(labels: np.ndarray, predictions: np.ndarray) -> Scores:
+    scores: Scores = {}
+    for bound in (3, 2):
+        truth, guess = (values.clip(-bound, bound).round() for values in (labels, predictions))
+        scores[f"acc{2 * bound + 1}"] = _accuracy(truth, guess)
     polar = labels != 0
     conventions = {
         "nonzero": (labels[polar] > 0, predictions[polar] > 0),
@@ -83,19 +37,38 @@ def _sentiment(labels: np.ndarray, predictions: np.ndarray) -> Scores:
         "zeroneg": (labels > 0, predictions > 0),
     }
     for name, (truth, guess) in conventions.items():
-        scores[f"acc2_{name}"] = _ratio(np.count_nonzero(truth == guess), len(truth))
-        scores[f"f1_{name}"] = weighted_f1(truth, guess) if len(truth) else 0.0
+        scores[f"acc2_{name}"] = _accuracy(truth, guess)
+        scores[f"f1_{name}"] = float(metrics.f1_score(truth, guess, average="weighted")) if len(truth) else None
     return scores
 
 
-def _classification(labels: np.ndarray, guesses: np.ndarray, classes: list[str]) -> Scores:
-    against_all = [(labels == number, guesses == number) for number in range(len(classes))]
-    scores = {
-        "accuracy": float((labels == guesses).mean()),
-        "uar": float(np.mean([guess[truth].mean() for truth, guess in against_all if truth.any()])),
-        "f1_macro": float(np.mean([_f1(truth, guess) for truth, guess in against_all if (truth | guess).any()])),
+def classification_scores(labels: np.ndarray, guesses: np.ndarray, classes: list[str]) -> Scores:
+    """Both hold class numbers."""
+    numbers = np.arange(len(classes))
+    truth, guess = labels[:, None] == numbers, guesses[:, None] == numbers  # (clips, classes)
+    precision, recall, f1, counts = metrics.precision_recall_fscore_support(truth, guess, zero_division=np.nan)
+    f1_of_others = metrics.f1_score(~truth, ~guess, average=None, zero_division=0)
+    shares = counts / len(labels)
+    by_class = {
+        "recall": recall,
+        "precision": precision,
+        "f1_plain": f1,
+        # The papers' two figures, for one class against all others. Their F1 is mostly that of the others.
+        "accuracy": (truth == guess).mean(axis=0),
+        "f1": shares * np.nan_to_num(f1) + (1 - shares) * f1_of_others,
     }
-    for name, (truth, guess) in zip(classes, against_all, strict=True):
-        scores[f"{name}/accuracy"] = float((truth == guess).mean())
-        scores[f"{name}/f1"] = weighted_f1(truth, guess)
-    return scores
+    return {
+        "accuracy": _accuracy(labels, guesses),
+        "uar": float(np.nanmean(recall)),
+        "f1_macro": float(np.nanmean(f1)),
+        "f1_weighted": float(np.nansum(shares * f1)),
+        **{
+            f"{name}/{metric}": None if np.isnan(values[number]) else float(values[number])
+            for number, name in enumerate(classes)
+            for metric, values in by_class.items()
+        },
+    }
+
+
+def _accuracy(truth: np.ndarray, guess: np.ndarray) -> float | None:
+    return float(metrics.accuracy_score(truth, guess)) if len(truth) else None

@@ -1,18 +1,25 @@
 """A model's recipe: everything that decides how it is built and trained. Imports no torch, so planning stays quick."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+)
 
 from train.models import ARCHITECTURES, BASELINES
-from underspeech.clips import Modality
+from train.models.settings import NetworkSettings, PluginSettings, Share
+from underspeech.clips import Dataset, Modality
 from underspeech.config import Config, pooled
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
 from underspeech.settings import OneOrMore, Settings, merge, validate
-
-Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Reading(Settings):
@@ -49,60 +56,54 @@ class Training(Reading):
     select: Literal["loss", "score"]
 
 
-class NetworkSettings(Settings):
-    """The types of the settings that architectures share. Each takes those that it has a default for."""
+class Recipe(Reading):
+    """A baseline's recipe, and the base of a network's."""
 
-    model_config = ConfigDict(extra="allow")
-
-    width: PositiveInt | None = None
-    heads: PositiveInt | None = None
-    layers: PositiveInt | None = None
-    fusion_layers: PositiveInt | None = None
-    inner_width: PositiveInt | None = None
-    dropout: Share | None = None
-    input_dropout: Share | None = None
-    attention_dropout: Share | None = None
-    readout: Literal["mean", "last"] | None = None
-    reverse: bool | None = None
-    branches: OneOrMore[str] | None = None
-    early: OneOrMore[str] | None = None
-    late: OneOrMore[str] | None = None
-
-
-@dataclass(frozen=True)
-class Recipe:
     architecture: str
-    settings: Any  # Training, or Reading for a baseline
-    network: dict[str, Any]
-
-    @property
-    def is_baseline(self) -> bool:
-        return self.architecture in BASELINES
+    code: str | None = None  # a digest of the user's architecture
+    network: SerializeAsAny[NetworkSettings]
 
     def to_json(self) -> dict[str, Any]:
-        code = {"code": code_digest(self.architecture)} if is_plugin(self.architecture) else {}
-        return {
-            "architecture": self.architecture,
-            **code,
-            **self.settings.model_dump(mode="json"),
-            "network": self.network,
-        }
+        return self.model_dump(mode="json", exclude_defaults=True)
 
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Self:
-        kind = Reading if values["architecture"] in BASELINES else Training
-        return cls(
-            values["architecture"], kind(**{name: values[name] for name in kind.model_fields}), values["network"]
-        )
-
-    def changed(self, changes: dict[str, Any]) -> Self:
+    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         values = self.to_json()
-        network = {name: changes.get(name, value) for name, value in self.network.items()}
-        return self.from_json({**values, **changes, "network": network})
+        network = {name: changes.get(name, value) for name, value in values["network"].items()}
+        return read_recipe({**values, **changes, "network": network})
+
+    def pinned(self, dataset: Dataset) -> Self:
+        """With all that the configuration's entry leaves open: the dataset's cut, and the user's code as it is now."""
+        code = code_digest(self.architecture) if is_plugin(self.architecture) else None
+        return self.model_copy(update={"max_seconds": self.max_seconds or dataset.max_seconds, "code": code})
 
     def streams(self, config: Config, name: str) -> list[str]:
         """The streams that this model reads when it is given the set `name`."""
-        return pooled(config.streams_of(name)) if self.settings.aligned else config.streams_of(name)
+        return pooled(config.streams_of(name)) if self.aligned else config.streams_of(name)
+
+
+class NetworkRecipe(Recipe, Training):
+    pass
+
+
+def read_recipe(values: Recipe | Mapping[str, Any]) -> Recipe:
+    """Settings that the architecture has no use for are dropped."""
+    if isinstance(values, Recipe):
+        return values
+    kind = Recipe if values["architecture"] in BASELINES else NetworkRecipe
+    network = _settings_class(values["architecture"]).model_validate(values["network"])
+    return kind.model_validate(
+        {name: values[name] for name in kind.model_fields if name in values} | {"network": network}
+    )
+
+
+AnyRecipe = Annotated[SerializeAsAny[Recipe], BeforeValidator(read_recipe)]  # as a field of a record
+
+
+def _settings_class(architecture: str) -> type[NetworkSettings]:
+    if is_plugin(architecture):
+        return PluginSettings
+    look_up("architecture", architecture, {**ARCHITECTURES, **BASELINES})
+    return ARCHITECTURES[architecture].settings if architecture in ARCHITECTURES else NetworkSettings
 
 
 def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[str, Any] | None = None) -> Recipe:
@@ -114,29 +115,28 @@ def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[st
         raise UserError(
             f"config.yaml: `{where}` names no `architecture`. Known: {', '.join([*ARCHITECTURES, *BASELINES])}."
         )
-    if not is_plugin(architecture):
-        look_up("architecture", architecture, {**ARCHITECTURES, **BASELINES})
+    kind = _settings_class(architecture)
     defaults = config.for_dataset(config.architectures.get(architecture, {}), dataset, f"architectures.{architecture}")
-    own = (entry if is_plugin(architecture) else defaults).keys() - Training.model_fields.keys()
-    everywhere = config.for_dataset(config.train, dataset, "train")
-    shared = set(NetworkSettings.model_fields)
+    training_keys = Training.model_fields.keys()
+    network_keys = {*defaults, *entry} - training_keys if is_plugin(architecture) else set(kind.model_fields)
+    # `train` speaks to every model, and each takes from it the settings that it has.
+    of_any_network = {key for built_in in ARCHITECTURES.values() for key in built_in.settings.model_fields}
 
     values: dict[str, Any] = {}
-    for place, layer, allowed in (
+    for section, layer, allowed in (
         ("recipe", config.recipe, set()),
-        (f"architectures.{architecture}", defaults, own if is_plugin(architecture) else shared),
-        (where, entry, own),
-        ("train", everywhere, shared),
-        ("searches.*.space", changes or {}, own),
+        (f"architectures.{architecture}", defaults, network_keys),
+        (where, entry, network_keys),
+        ("train", config.for_dataset(config.train, dataset, "train"), of_any_network),
+        ("searches.*.space", changes or {}, network_keys),
     ):
-        for key in layer.keys() - Training.model_fields.keys() - allowed:
-            raise UserError(
-                f"config.yaml: unknown key `{place}.{key}`. {suggest(key, [*Training.model_fields, *allowed])}"
-            )
+        for key in layer.keys() - training_keys - allowed:
+            raise UserError(f"config.yaml: unknown key `{section}.{key}`. {suggest(key, [*training_keys, *allowed])}")
         values = merge(values, layer)
-        training = validate(Training, {key: values[key] for key in Training.model_fields if key in values}, place)
-        network = validate(NetworkSettings, {key: values[key] for key in own & values.keys()}, place)
+        # Checked after each layer, so that an error names the section that brought it.
+        training = validate(Training, {key: values[key] for key in training_keys if key in values}, section)
+        if section != "recipe":
+            network = validate(kind, {key: values[key] for key in sorted(network_keys) if key in values}, section)
     if len(set(training.seeds)) < len(training.seeds):
         raise UserError(f"config.yaml: the seeds of '{model}' repeat: {training.seeds}. List each once.")
-    recipe = Recipe(architecture, training, dict(sorted(network.model_dump(exclude_unset=True).items())))
-    return Recipe.from_json(recipe.to_json()) if recipe.is_baseline else recipe
+    return read_recipe({**dict(training), "architecture": architecture, "network": network})

@@ -2,62 +2,69 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from train.fitting import Model
 from train.inputs import Inputs
-from train.jobs.plan import FORMAT_VERSION, MODEL, WEIGHTS, is_trained, seed_folder
-from train.problem import Model, new_model
-from train.recipe import Recipe
-from train.targets import Targets
+from train.models import BASELINES
+from train.recipe import NetworkRecipe, Recipe
+from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, finished_run
+from train.tasks import Task
 from underspeech.config import Runtime
 from underspeech.errors import UserError, suggest
-from underspeech.files import read_record
 from underspeech.paths import RESULTS
-from underspeech.plugins import code_digest, is_plugin, is_same_code
+from underspeech.plugins import code_digest, find, is_same_code
 from underspeech.store.rows import Outcomes
+
+
+def new_model(recipe: Recipe, task: Task, runtime: Runtime) -> Model:
+    if recipe.code and not is_same_code(recipe.code, code_digest(recipe.architecture)):
+        raise UserError(
+            f"The code of {recipe.architecture} has changed since this model was planned or trained. "
+            "Restore it, or train again."
+        )
+    if isinstance(recipe, NetworkRecipe):
+        from train.neural.model import NeuralModel  # only networks wait for torch
+
+        return NeuralModel(recipe, task, runtime)
+    return find("baseline", recipe.architecture, BASELINES)()
 
 
 class TrainedModel:
     def __init__(self, path: Path, runtime: Runtime) -> None:
         """`path` is the folder, or the result's JSON file beside it."""
-        folder = path if path.is_dir() else path.parent if path.name == MODEL else path.with_suffix("")
-        self.about: dict[str, Any] = read_record(folder / MODEL)
-        if not self.about:
+        self.folder = path if path.is_dir() else path.parent if path.name == MODEL else path.with_suffix("")
+        about = ModelRecord.read(self.folder / MODEL)
+        if not about:
             trained = [f"{path.parent}.json" for path in RESULTS.glob(f"*/*/{MODEL}")]
             raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
-        if self.about["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{folder} was written by a newer release. Upgrade underspeech.")
-        self.recipe = Recipe.from_json(self.about["recipe"])
-        self.targets = Targets(**self.about["targets"])
-        architecture = self.recipe.architecture
-        if is_plugin(architecture) and not is_same_code(self.about["recipe"]["code"], code_digest(architecture)):
-            raise UserError(
-                f"The code of {architecture} has changed since {folder} was trained. Restore it, or train again."
-            )
+        self.about, self.task = about, about.targets
         self._models: list[Model] = []
-        for seed, wanted in self.about["seeds"].items():
-            if not is_trained(seed_folder(folder, seed), wanted):
-                raise UserError(
-                    f"{seed_folder(folder, seed)} is incomplete. Copy the whole folder, or build the result again."
-                )
-            self._models.append(new_model(self.recipe, self.targets, runtime))
-            self._models[-1].load(seed_folder(folder, seed) / WEIGHTS)
+        for run, wanted in about.runs.items():
+            if not finished_run(self.folder / run, wanted):
+                raise UserError(f"{self.folder / run} is incomplete. Copy the whole folder, or build the result again.")
+            self._models.append(new_model(about.recipe, self.task, runtime))
+            self._models[-1].load(self.folder / run / WEIGHTS)
 
-    def predict(self, streams: Mapping[str, Outcomes], clips: Sequence[str]) -> np.ndarray:
-        """(seeds, clips, outputs): values, or class probabilities."""
-        for name, trained in self.about["streams"].items():
-            if streams[name].columns != trained["columns"]:
+    def inputs(self, streams: Mapping[str, Outcomes]) -> Inputs:
+        """The streams, read as they were in training."""
+        for name, trained in self.about.streams.items():
+            if streams[name].columns != trained.columns:
                 raise UserError(
                     f"'{name}' has other columns than the model was trained on. Make them the same, or train again."
                 )
-        inputs = Inputs({name: streams[name] for name in self.about["streams"]}, self.recipe.settings)
-        return np.stack([self.targets.finish(model.outputs(inputs, clips)) for model in self._models])
+        mended = self.about.format_version > 1
+        ordered = {name: streams[name] for name in self.about.streams}
+        return Inputs(ordered, self.about.recipe, skip_placeholders=mended, seconds_cut_words=mended)
 
-    def describe(self, prediction: np.ndarray) -> dict[str, Any]:
-        names, classes = self.targets.names, self.targets.classes
-        if not classes:
-            return {"prediction": dict(zip(names, prediction.tolist(), strict=True))}
-        probabilities = dict(zip(classes, prediction.tolist(), strict=True))
-        return {"prediction": {names[0]: classes[prediction.argmax()]}, "probabilities": probabilities}
+    def predict(self, streams: Mapping[str, Outcomes], clips: Sequence[str]) -> np.ndarray:
+        """(runs, clips, outputs): values, or class probabilities."""
+        inputs = self.inputs(streams)
+        return np.stack([self.task.finish(model.outputs(inputs, clips)) for model in self._models])
+
+    @property
+    def clip_seconds(self) -> ClipSeconds:
+        """How much of a typical training clip it read, and how long the longest was. A guess if they had no times."""
+        lengths = self.about.clip_seconds or ClipSeconds(typical=15, longest=120)
+        return lengths.model_copy(update={"typical": min(lengths.typical, self.about.recipe.max_seconds or np.inf)})

@@ -9,6 +9,11 @@ MODALITIES: tuple[Modality, ...] = get_args(Modality)
 SPLITS = ("train", "valid", "test")
 
 
+def has_classes(task: Task | None) -> bool:
+    """Whether its labels are names; all others' are numbers. The rest of what a task means is in train/tasks."""
+    return task == "classification"
+
+
 @dataclass(slots=True)
 class Clip:
     id: str
@@ -44,6 +49,11 @@ class Dataset:
     max_seconds: float | None = None  # training reads only this much of each clip
     notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
     encoding: str = "UTF-8"  # of its tables, unless one begins with a byte-order mark
+
+    @property
+    def classes(self) -> list[str]:
+        """Where the labels are names: those names, in the order that gives them their numbers."""
+        return sorted({str(label) for clip in self.labelled for label in clip.labels.values()})
 
     @property
     def labelled(self) -> list[Clip]:

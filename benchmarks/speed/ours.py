@@ -25,14 +25,15 @@ from extract.media.recording import Recording
 from extract.media.windows import in_groups
 from extract.networks.frozen import Frozen
 from extract.source import Source
-from train.inputs import Inputs
+from train.fitting import Split, TrainingData
+from train.inputs import Input, Inputs
 from train.layers.blocks import Steps, StreamShape
-from train.neural.batches import Pass, by_length, cut_into_passes, load_batches
+from train.neural.batches import Batch as TrainingBatch
+from train.neural.batches import by_length, load_batches
 from train.neural.loop import Trainer
 from train.neural.predictor import Predictor
-from train.problem import Problem, Split
-from train.recipe import recipe_for
-from train.targets import Targets
+from train.recipe import NetworkRecipe, recipe_for
+from train.tasks.regression import Regression
 from underspeech import open_stream
 from underspeech.clips import Clip
 from underspeech.config import load_config
@@ -42,28 +43,33 @@ from underspeech.jobs.machine import Capacity
 from underspeech.paths import store_of
 
 
+def _recipe(model: str, dataset: str) -> NetworkRecipe:
+    recipe = recipe_for(load_config(), model, dataset)
+    assert isinstance(recipe, NetworkRecipe)
+    return recipe
+
+
 def _predictor(model: str, streams: str) -> Predictor:
     keep_freed_memory()
     shapes = [StreamShape(name, *STREAMS[name][:2]) for name in SETS[streams]]
-    return Predictor(recipe_for(load_config(), model, "fi"), shapes, TRAITS).to(DEVICE)
+    return Predictor(_recipe(model, "fi"), shapes, TRAITS).to(DEVICE)
 
 
 def _trainer(predictor: Predictor, clips: list[str], precision: str, stores: dict[str, Any]) -> tuple[Trainer, Inputs]:
-    settings = recipe_for(load_config(), "linmult", "mosi").settings
+    settings = _recipe("linmult", "mosi")
     split, inputs = Split(clips, np.zeros((len(clips), TRAITS))), Inputs(stores, settings)
-    problem = Problem(inputs, Targets("regression", list("OCEAN"), []), split, split, [])
-    return Trainer(predictor, problem, settings, precision), inputs
+    data = TrainingData(inputs, Regression(task="regression", names=list("OCEAN")), split, split, {})
+    return Trainer(predictor, data, settings, precision), inputs
 
 
 def training_step(model: str, streams: str, clips: int, precision: str) -> Figures:
-    predictor, batch = _predictor(model, streams), random_clips(streams, clips, 15)
+    predictor, drawn = _predictor(model, streams), random_clips(streams, clips, 15)
     trainer, _ = _trainer(predictor, [""] * clips, precision, {})
-    lengths = dict.fromkeys(range(clips), sum(mask.shape[1] for _, mask in batch))
-    passes = [
-        Pass(places, [Steps(values[places], mask[places]) for values, mask in batch])
-        for places in cut_into_passes(lengths, DEVICE)
-    ]
-    return {"seconds": quickest(lambda: trainer.step(passes), 6) / clips, "parameters": count_parameters(predictor)}
+    arrays = [(values.cpu().numpy(), mask.cpu().numpy()) for values, mask in drawn]
+    batch = TrainingBatch(
+        {clip: [Input(data[clip], valid[clip]) for data, valid in arrays] for clip in range(clips)}, DEVICE
+    )
+    return {"seconds": quickest(lambda: trainer.step(batch), 6) / clips, "parameters": count_parameters(predictor)}
 
 
 def inference(model: str, seconds: int) -> Figures:
@@ -75,14 +81,14 @@ def inference(model: str, seconds: int) -> Figures:
 def epoch(clips: list[str]) -> Figures:
     stores = {name: open_stream(store_of("lengths", f"{name}-rows")) for name in SETS["oob"]}
     trainer, inputs = _trainer(_predictor("linmult", "oob"), clips, "fast", stores)
-    batches = by_length(np.array([inputs.stored_rows(clip) for clip in clips]), 16, np.random.default_rng(0))
+    batches = by_length(inputs.stored_rows(clips), 16, np.random.default_rng(0))
     shares = []
 
     def run() -> None:
         started, working = time.perf_counter(), 0.0
-        for passes in load_batches(inputs, clips, batches, DEVICE):
+        for batch in load_batches(inputs, clips, batches, trainer.gradients.size):
             working -= time.perf_counter()
-            trainer.step(passes).item()
+            trainer.step(batch)["loss"].item()
             working += time.perf_counter()
         shares.append(1 - working / (time.perf_counter() - started))
 

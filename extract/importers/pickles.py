@@ -8,14 +8,12 @@ from extract.extractor import StreamSettings
 from extract.faults import NothingThere
 from extract.importers.base import ABSENT, Importer, rows_from
 from extract.source import Source
-from underspeech.clips import Dataset, Modality
+from underspeech.clips import Dataset
 from underspeech.errors import UserError
-from underspeech.formats.split_pickles import SplitPickle
+from underspeech.formats.split_pickles import FIELDS, SplitPickle
 from underspeech.names import name_key
 from underspeech.settings import PathText
 from underspeech.store.rows import Rows
-
-_MODALITIES: dict[str, Modality] = {"text": "text", "audio": "audio", "vision": "video"}
 
 
 class PickleImport(Importer):
@@ -30,7 +28,7 @@ class PickleImport(Importer):
 
     def adapt_to(self, dataset: Dataset) -> None:
         self.settings = self.settings.model_copy(update={"path": self.settings.path or dataset.path})
-        self.modality = self.modality or _MODALITIES[self.settings.field]
+        self.modality = self.modality or FIELDS[self.settings.field]
         super().adapt_to(dataset)
         if self.location.is_dir() or self.location.suffix in (".csv", ".xlsx"):
             raise UserError(

@@ -48,7 +48,7 @@ def test_it_reads_the_same_however_it_was_saved(folder, encoding):
     folder.write("config.yaml", text.encode(encoding))
     folder.write("données/clips.csv", "id,text\na,hello")
     assert [clip.text for clip in folder.dataset("007").clips] == ["hello"]
-    assert recipe_for(load_config(), "linmult", None).settings.learning_rate == 0.0001
+    assert recipe_for(load_config(), "linmult", None).learning_rate == 0.0001
 
 
 def test_names_that_look_like_numbers_or_dates_stay_as_typed(folder):
@@ -69,13 +69,13 @@ def test_later_layers_of_a_recipe_win(folder):
     folder.configure(
         models={"tw": {"architecture": "linmult", "epochs": 7, "width": 8, "datasets": {"fi": {"epochs": 30}}}}
     )
-    assert recipe_for(load_config(), "tw", "mosi").settings.epochs == 7
-    assert recipe_for(load_config(), "tw", "fi").settings.epochs == 30
+    assert recipe_for(load_config(), "tw", "mosi").epochs == 7
+    assert recipe_for(load_config(), "tw", "fi").epochs == 30
     folder.configure(train={"epochs": 3, "layers": 1})
     recipe = recipe_for(load_config(), "tw", "fi")
-    assert (recipe.settings.epochs, recipe.settings.loss) == (3, "bell")
-    assert (recipe.network["width"], recipe.network["layers"], recipe.network["heads"]) == (8, 1, 8)
-    assert "layers" not in recipe_for(load_config(), "pool", "fi").network
+    assert (recipe.epochs, recipe.loss) == (3, "bell")
+    assert (recipe.network.width, recipe.network.layers, recipe.network.heads) == (8, 1, 8)
+    assert "layers" not in dict(recipe_for(load_config(), "pool", "fi").network)
 
 
 def test_an_entry_of_another_kind_starts_afresh(folder):

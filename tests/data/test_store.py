@@ -49,7 +49,7 @@ def test_reading_and_planning_import_no_torch(folder, arrays):
 import sys, underspeech
 from underspeech.study.rules import Study, load_config
 underspeech.open_stream("features/mine/egemaps.zarr")["b"]
-Study(load_config(local=None)).result("demo", "linmult_oowfr").stale_seeds
+Study(load_config(local=None)).result("demo", "linmult_oowfr").stale_runs
 assert not {"torch", "transformers", "mediapipe", "zarr"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

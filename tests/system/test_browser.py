@@ -42,8 +42,8 @@ def test_the_report_draws_its_charts_and_keeps_markup_as_text(folder, visit):
     page = visit(folder / "results/d/report.html")
     assert page.locator("img, script").count() == 0
     assert page.locator("#worst").get_by_text(MARKUP, exact=True).count() == 1
-    assert page.locator("polyline.train").bounding_box()["width"] > 50
-    assert page.locator("circle.clip").count() == 3
+    assert page.locator("[id$=-train0] path").bounding_box()["width"] > 50
+    assert page.locator("[id$=-clips] use").count() == 3
     page.get_by_text("LaTeX").click()
     assert r"pool\_levels" in page.locator("#latex").inner_text()
 

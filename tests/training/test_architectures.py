@@ -17,7 +17,7 @@ TEXT, AUDIO, VIDEO = range(3)
 def shapes(*widths, longest=(9, 9, 9, 9, 9)):
     kinds = ["text", "audio", "video", "audio", "video"]
     return [
-        StreamShape(f"s{place}", kinds[place], width, longest[place], place == 0) for place, width in enumerate(widths)
+        StreamShape(f"s{index}", kinds[index], width, longest[index], index == 0) for index, width in enumerate(widths)
     ]
 
 
@@ -40,7 +40,7 @@ def influences(predictor, module, streams):
     gradients = torch.autograd.grad(
         seen[0], [steps.values for steps in inputs], torch.randn_like(seen[0]), allow_unused=True
     )
-    return {place for place, gradient in enumerate(gradients) if gradient is not None and gradient.any()}
+    return {index for index, gradient in enumerate(gradients) if gradient is not None and gradient.any()}
 
 
 @pytest.mark.parametrize(

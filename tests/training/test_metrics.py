@@ -6,8 +6,11 @@ from scipy.stats import pearsonr
 from sklearn import metrics as reference
 from support.real_data import data
 
-from train.metrics import score, weighted_f1
-from train.targets import Targets
+from train.tasks import read_task
+
+
+def task(kind, names=("y",), classes=()):
+    return read_task({"task": kind, "names": names, "classes": classes})
 
 
 def published(name):
@@ -24,8 +27,8 @@ def test_first_impressions_as_published():
     labels, predictions = np.stack(
         [published(f"FI_OOWFR_LinMulT_test_predictions_{trait}") for trait in range(5)], axis=-1
     )
-    targets = Targets("traits", list("OCEAN"), [])
-    scores, theirs = score(targets, labels, targets.finish(predictions)), reported("FI")
+    targets = task("traits", list("OCEAN"))
+    scores, theirs = targets.score(labels, targets.finish(predictions)), reported("FI")
     assert round(scores["one_minus_mae"], 4) == 0.9086
     assert scores["r2"] == theirs["r2"]
     assert [scores[f"{trait}/one_minus_mae"] for trait in "OCEAN"] == [theirs[trait] for trait in "OCEAN"]
@@ -33,7 +36,7 @@ def test_first_impressions_as_published():
 
 def test_mosei_as_published():
     labels, predictions = published("MOSEI_OOWFR_LinMulT_test_predictions")
-    scores, theirs = score(Targets("sentiment", ["y"], []), labels[:, None], predictions[:, None]), reported("MOSEI")
+    scores, theirs = task("sentiment").score(labels[:, None], predictions[:, None]), reported("MOSEI")
     assert (round(scores["mae"], 4), round(scores["acc2_zeroneg"], 4)) == (0.5299, 0.7508)
     assert [scores[name] for name in ("acc7", "f1_zeroneg", "corr")] == [
         theirs[name] for name in ("acc_7", "f1_2", "corr")
@@ -42,25 +45,25 @@ def test_mosei_as_published():
 
 
 def test_f1_is_weighted_by_the_truth():
-    assert round(weighted_f1(np.array([1, 1, 1, 0], bool), np.ones(4, bool)), 3) == 0.643
+    scores = task("sentiment").score(np.array([[1.0], [1], [1], [-1]]), np.ones((4, 1)))
+    assert round(scores["f1_nonzero"], 3) == 0.643
 
 
 def test_regression_against_scikit_learn_and_by_hand():
     random = np.random.default_rng(0)
     labels = random.normal(size=50)
     predictions = 0.5 * labels + random.normal(0.3, 0.5, 50)
-    scores = score(Targets("regression", ["y"], []), labels[:, None], predictions[:, None])
+    scores = task("regression").score(labels[:, None], predictions[:, None])
     assert scores["mae"] == pytest.approx(reference.mean_absolute_error(labels, predictions))
     assert scores["r2"] == pytest.approx(reference.r2_score(labels, predictions))
     assert scores["corr"] == pytest.approx(pearsonr(labels, predictions).statistic)
-    shifted = score(Targets("regression", ["y"], []), np.array([[-1.0], [1.0]]), np.array([[0.0], [2.0]]))
+    shifted = task("regression").score(np.array([[-1.0], [1.0]]), np.array([[0.0], [2.0]]))
     assert shifted["ccc"] == pytest.approx(2 / 3)
-    assert score(Targets("regression", ["y"], []), labels[:, None], np.full((50, 1), 0.1))["corr"] == 0
+    assert task("regression").score(labels[:, None], np.full((50, 1), 0.1))["corr"] is None
 
 
 def test_sentiment_classes_round_half_to_even_after_clipping():
-    scores = score(
-        Targets("sentiment", ["y"], []),
+    scores = task("sentiment").score(
         np.array([[0.5], [2.5], [3.0], [-3.0]]),
         np.array([[0.0], [2.0], [9.0], [-2.0]]),
     )
@@ -71,7 +74,7 @@ def test_classification_against_scikit_learn():
     random = np.random.default_rng(0)
     labels, probabilities = random.integers(3, size=60), random.random((60, 3))
     guesses = probabilities.argmax(1)
-    scores = score(Targets("classification", ["y"], list("abc")), labels, probabilities)
+    scores = task("classification", classes=list("abc")).score(labels, probabilities)
     assert scores["accuracy"] == pytest.approx(reference.accuracy_score(labels, guesses))
     assert scores["uar"] == pytest.approx(reference.balanced_accuracy_score(labels, guesses))
     assert scores["f1_macro"] == pytest.approx(reference.f1_score(labels, guesses, average="macro"))

@@ -7,12 +7,11 @@ import torch
 from safetensors.numpy import load_file
 from support.studies import feature_study
 
-from train.inputs import Moments
-from train.metrics import headline_error
+from train.inputs import Inputs
 from train.models import ARCHITECTURES
-from train.neural import batches
+from train.neural import batches, memory
 from train.neural.loop import Trainer
-from train.targets import Targets
+from train.results import ResultRecord
 from underspeech import UserError
 
 TASKS = ["regression", "sentiment", "traits", "classification"]
@@ -34,8 +33,8 @@ def test_every_model_learns_every_task(folder, task):
     folder.configure(models={name: {"epochs": 30 if name == "sseft" else 8} for name in ARCHITECTURES})
     for model in ["linear", *ARCHITECTURES]:
         result = folder.result(f"{model}_a+v")
-        targets = Targets(task, result["targets"], result.get("classes", []))
-        ours, constant = (headline_error(targets, result[part]["test"]) for part in ("metrics", "baseline"))
+        kind = ResultRecord(**result).as_task()
+        ours, constant = (kind.headline_from(result[part]["test"][kind.headline]) for part in ("metrics", "baseline"))
         assert ours < 0.7 * constant, model
 
 
@@ -96,12 +95,6 @@ def test_statistics_are_those_of_the_valid_training_rows(folder):
     )
 
 
-def test_a_near_constant_column_is_not_magnified():
-    moments, noise = Moments(), np.random.default_rng(0).normal(size=(500, 4))
-    moments.add(noise * [2, 0.05, 1e-6, 0] + [0, 0, 0, 7])
-    assert (noise.std(0) * [2, 0.05, 1e-6, 0] / moments.scale).tolist() == pytest.approx([1, 1, 0, 0], abs=1e-3)
-
-
 def test_the_best_validation_epoch_is_kept(folder):
     rows = feature_study(folder)
     folder.table(
@@ -125,7 +118,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(folder, monkeypatch
     shutil.rmtree(folder / "results")
     steps, step = iter(range(7)), Trainer.step
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
-        patch.setattr(Trainer, "step", lambda self, passes: (next(steps), step(self, passes))[1])
+        patch.setattr(Trainer, "step", lambda self, batch: (next(steps), step(self, batch))[1])
         folder.result(f"{model}_a+v")
     folder.result(f"{model}_a+v")
     assert "resuming after epoch 2" in capsys.readouterr().err
@@ -136,7 +129,7 @@ def test_cutting_a_batch_into_passes_changes_nothing(folder, monkeypatch):
     feature_study(folder)
     folder.configure(train={"dropout": 0, "epochs": 1})
     whole = folder.result("linmult_a+v")["metrics"]["valid"]["mae"]
-    monkeypatch.setitem(batches._PASS_ROWS, "cpu", 20)
+    monkeypatch.setattr(memory, "CPU_ROWS", 20)
     assert folder.result("linmult_v+a")["metrics"]["valid"]["mae"] == pytest.approx(whole, rel=1e-3)
 
 
@@ -161,12 +154,10 @@ def test_what_is_cut_is_counted(folder):
 
 
 def test_max_rate_averages_neighbouring_valid_rows(folder):
-    from train.inputs import Inputs
-
     feature_study(folder)
     np.save(folder / "a/c0.npy", np.array([1, 3, np.nan, 7, np.nan, np.nan, 5])[:, None].repeat(5, 1))
     folder.configure(train={"max_rate": 0.5})
-    (rows,) = Inputs({"a": folder.stream("a")}, folder.study().result("d", "linear_a").recipe.settings).read("c0")
+    (rows,) = Inputs({"a": folder.stream("a")}, folder.study().result("d", "linear_a").recipe).read("c0")
     assert (rows.data[:, 0].tolist(), rows.valid.tolist()) == ([2, 7, 0, 5], [True, True, False, True])
 
 

@@ -72,8 +72,9 @@ def test_swapped_transcripts_top_the_suspects(folder):
 
 
 def test_pasted_tables_keep_text_as_text():
-    assert r"a\_b \& 5\% & 1 $\pm$ 2 \\" in as_latex(["x", "y"], [["a_b & 5%", "1 ± 2"]])
-    assert as_markdown(["x", "y"], [["a|<b>", "1"]]).endswith(r"| a\|\<b\> | 1 |")
+    latex = as_latex(["x", "y"], [["a_b & 5%", "1 ± 2"]])
+    assert r"a\_b \& 5\% & 1 $\pm$ 2 \\" in " ".join(latex.split())
+    assert " ".join(as_markdown(["x", "y"], [["a|<b>", "0.10"]]).split()).endswith(r"| a\|\<b\> | 0.10 |")
 
 
 def test_a_papers_tables_are_built_for_the_datasets_at_hand(folder):

@@ -1,4 +1,4 @@
-"""The job that trains one seed and predicts the validation and test clips."""
+"""The job that trains one run, a fold and a seed, and predicts that fold's validation and test clips."""
 
 import importlib.metadata
 import platform
@@ -6,96 +6,113 @@ import resource
 import shutil
 import sys
 import time
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
-from train.inputs import Inputs, survey
-from train.jobs.plan import (
-    FORMAT_VERSION,
-    PREDICTIONS,
-    RUN,
-    WEIGHTS,
-    LearningPlan,
-    SeedPlan,
-    is_trained,
-    seed_digest,
-    seed_folder,
-)
-from train.problem import new_model, pose_problem, refuse_unusable
-from train.recipe import Recipe
-from underspeech.files import replacing, write_json
-from underspeech.paths import RESULTS
+from train.fitting import Split, TrainingData
+from train.folds import Fold, training_subset
+from train.inputs import Inputs, Survey, survey
+from train.jobs.plan import LearningPlan, RunPlan, run_digests
+from train.recipe import NetworkRecipe, Recipe
+from train.results import FORMAT_VERSION, PREDICTIONS, RUN, WEIGHTS, ClipSeconds, RunRecord, finished_run
+from train.trained import new_model
+from underspeech.errors import UserError
+from underspeech.files import replacing
 from underspeech.progress import tell
-from underspeech.store.reader import open_keys
+from underspeech.store.reader import Stream, open_keys
+
+HELD_OUT = ("valid", "test")
+WITHOUT = "without "  # before a stream's name, for the test predictions made with it withheld
 
 
-def open_inputs(plan: LearningPlan, recipe: Recipe) -> Inputs:
-    return Inputs({name: open_keys(keys) for name, keys in plan.streams.items()}, recipe.settings)
-
-
-def train_seed(plan: SeedPlan) -> None:
-    recipe, targets, seed = Recipe.from_json(plan.recipe), plan.targets, plan.seed
-    streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
-    inputs = Inputs(streams, recipe.settings)
-    folder = seed_folder(RESULTS / plan.dataset / plan.name, seed)
-    labelled = {clip for clips in plan.clips.values() for clip in clips}
-    wanted = seed_digest(plan.digest, seed, labelled, {name: stream.failed for name, stream in streams.items()})
-    if is_trained(folder, wanted):  # the features were computed again, or tried again, and came out the same
+def train_run(plan: RunPlan) -> None:
+    streams, clips = open_streams(plan), plan.fold.clips
+    failed = {name: stream.failed for name, stream in streams.items()}
+    ((run, wanted),) = run_digests(plan.digest, [plan.fold], [plan.seed], failed).items()
+    folder = plan.folder / run.name
+    if finished_run(folder, wanted):  # the features were computed again, or tried again, and came out the same
         return
 
-    label = f"{plan.dataset}/{plan.name} seed {seed}"
+    label = f"{plan.dataset}/{plan.name} {run}"
     tell(f"{label}: training")
-    problem = pose_problem(plan, inputs, targets)
-    held_out = {split: list(plan.clips[split]) for split in ("valid", "test")}
-    surveys = {"train": problem.surveys}
-    for split, clips in held_out.items():
-        surveys[split] = survey(inputs, clips, with_moments=False)
-        refuse_unusable(plan.dataset, inputs, split, clips, surveys[split])
+    inputs = Inputs(streams, plan.recipe)
+    data = training_data(plan, plan.fold, inputs)
+    surveys = {"train": data.surveys} | {split: _survey(plan, inputs, split, clips[split]) for split in HELD_OUT}
 
-    model = new_model(recipe, targets, plan.runtime)
+    model = new_model(plan.recipe, data.task, plan.runtime)
     started = time.monotonic()
-    facts = model.fit(problem, seed, label, folder / "checkpoints" / wanted)
+    facts = model.fit(data, plan.seed, label, folder / "checkpoints" / wanted)
     # The epochs' own times include those of earlier attempts.
-    in_epochs = sum(epoch["seconds"] for curve in facts.get("curves", {}).values() for epoch in curve["epochs"])
+    in_epochs = sum(epoch["seconds"] for curve in facts.curves.values() for epoch in curve.epochs)
     seconds = max(time.monotonic() - started, in_epochs)
 
-    outputs = {split: model.outputs(inputs, clips) for split, clips in held_out.items()}
-    for name in inputs.streams if len(inputs.streams) > 1 else ():
-        outputs[f"without {name}"] = model.outputs(inputs.without(name), held_out["test"])
+    outputs = {split: model.outputs(inputs, clips[split]) for split in HELD_OUT}
+    for name in streams if len(streams) > 1 else ():
+        outputs[WITHOUT + name] = model.outputs(inputs.without(name), clips["test"])
+    predictions = {name: data.task.finish(values) for name, values in outputs.items()}
 
-    (folder / RUN).unlink(missing_ok=True)  # written last, it vouches for the other files
+    (folder / RUN).unlink(missing_ok=True)
     with replacing(folder / WEIGHTS) as partial:
         model.save(partial)
     with replacing(folder / PREDICTIONS) as partial:
-        np.savez(partial, allow_pickle=False, **{name: targets.finish(values) for name, values in outputs.items()})
-    lengths = [seconds for split in surveys.values() for own in split for seconds in own.seconds]
-    run = {
-        "format_version": FORMAT_VERSION,
-        "digest": wanted,
-        "seed": seed,
-        "files": {name: (folder / name).stat().st_size for name in (WEIGHTS, PREDICTIONS)},
-        "train_clips": len(problem.train.ids),
-        "inputs": {
-            name: {split: own[place].counts() for split, own in surveys.items()}
-            for place, name in enumerate(inputs.streams)
+        np.savez(partial, allow_pickle=False, digest=wanted, **predictions)
+    lengths = [length for split in surveys.values() for found in split.values() for length in found.seconds]
+    RunRecord(
+        format_version=FORMAT_VERSION,
+        digest=wanted,
+        seed=run.seed,
+        fold=run.fold,
+        files={name: (folder / name).stat().st_size for name in (WEIGHTS, PREDICTIONS)},
+        train_clips=len(data.train.ids),
+        inputs={name: {split: found[name].counts() for split, found in surveys.items()} for name in streams},
+        clip_seconds=ClipSeconds(typical=np.median(lengths), longest=max(lengths)) if lengths else None,
+        versions=_versions(plan.recipe),
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds=round(seconds, 2),
+        peak_memory_mb=_peak_memory_mb(),
+        rows_cut={
+            name: {clip: rows for found in surveys.values() for clip, rows in found[name].cut.items()}
+            for name in streams
         },
-        "clip_seconds": {"typical": float(np.median(lengths)), "longest": max(lengths)} if lengths else None,
-        "versions": _versions(recipe),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "seconds": round(seconds, 2),
-        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        >> (20 if sys.platform == "darwin" else 10),
-        **facts,
-        "rows_cut": {
-            name: {clip: rows for own in surveys.values() for clip, rows in own[place].cut.items()}
-            for place, name in enumerate(inputs.streams)
-        },
-    }
-    write_json(folder / RUN, run, indent=1)
+        **dict(facts),
+    ).write(folder / RUN)
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)
 
 
+def open_streams(plan: LearningPlan) -> dict[str, Stream]:
+    return {name: open_keys(keys) for name, keys in plan.streams.items()}
+
+
+def split_of(plan: LearningPlan, clips: Sequence[str]) -> Split:
+    return Split(list(clips), plan.task.encode([plan.labels[clip] for clip in clips]))
+
+
+def training_data(plan: LearningPlan, fold: Fold, inputs: Inputs) -> TrainingData:
+    train = split_of(plan, training_subset(fold.clips["train"], inputs.reading.train_clips))
+    surveys = _survey(plan, inputs, "train", train.ids)
+    return TrainingData(inputs, plan.task.scaled_by(train.labels), train, split_of(plan, fold.clips["valid"]), surveys)
+
+
+def _survey(plan: LearningPlan, inputs: Inputs, split: str, clips: Sequence[str]) -> Mapping[str, Survey]:
+    """Refuses a stream that has nothing to give in this split."""
+    surveys = survey(inputs, clips, with_moments=split == "train")
+    for name, stream in inputs.streams.items():
+        if surveys[name].clips_without_rows == len(clips):
+            reason = stream.outcome(clips[0]).reason or "all its rows are masked"
+            raise UserError(
+                f"{plan.dataset}/{name} has no valid row in the {split} split (clip '{clips[0]}': {reason}). "
+                f"Leave the stream out of the set, or see `underspeech status {plan.dataset} {name}`."
+            )
+    return surveys
+
+
 def _versions(recipe: Recipe) -> dict[str, str]:
-    packages = ("underspeech", "numpy", "scikit-learn" if recipe.is_baseline else "torch")
+    packages = ("underspeech", "numpy", "scikit-learn", *["torch"] * isinstance(recipe, NetworkRecipe))
     return {"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in packages}}
+
+
+def _peak_memory_mb() -> int:
+    """psutil knows the peak only on Windows. The kernel gives it in bytes on macOS, and in kB elsewhere."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)

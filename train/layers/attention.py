@@ -26,7 +26,7 @@ def softmax_attention(
     allowed = mask | ~any_key  # softmax over nothing is NaN
     if queries.is_cpu and head_width <= WIDEST and not dropout:
         with torch.autocast("cpu", enabled=False):
-            each_head = (_widened(own).mT.reshape(-1, head_width, own.shape[1]) for own in (queries, keys, values))
+            each_head = (_widened(part).mT.reshape(-1, head_width, part.shape[1]) for part in (queries, keys, values))
             mixed = NarrowSoftmax.apply(*each_head, allowed.repeat_interleave(heads, 0))
         return mixed.view(queries.mT.shape).mT.contiguous().to(queries.dtype) * any_key[..., None]
 

@@ -30,15 +30,15 @@ class Steps(NamedTuple):
 
 
 def choose(streams: Sequence[StreamShape], names: Sequence[str] | None, setting: str) -> list[int]:
-    """Places of the streams that `names` picks, by their own names or by modality; all of them for None."""
+    """Indices of the streams that `names` picks, by their own names or by modality; all of them for None."""
     known = [{stream.name, stream.name.removesuffix(POOLED), stream.modality} for stream in streams]
     for name in names or ():
-        if not any(name in own for own in known):
+        if not any(name in aliases for aliases in known):
             offered = ", ".join(f"{stream.name} ({stream.modality})" for stream in streams)
             raise UserError(
                 f"The model's `{setting}` names '{name}', but the set has only {offered}. Change one of them."
             )
-    return [place for place, own in enumerate(known) if names is None or own & set(names)]
+    return [index for index, aliases in enumerate(known) if names is None or aliases & set(names)]
 
 
 def fit_to_heads(width: int, heads: int) -> int:
@@ -141,7 +141,7 @@ class Projections(nn.Module):
         )
 
     def forward(self, streams: Sequence[Steps]) -> list[Steps]:
-        return [Steps(own(stream.values), stream.mask) for own, stream in zip(self.each, streams, strict=True)]
+        return [Steps(project(stream.values), stream.mask) for project, stream in zip(self.each, streams, strict=True)]
 
 
 def read_out(steps: Steps, readout: str) -> Tensor:

@@ -1,6 +1,7 @@
-"""Dropout with masks that cost nothing. In narrow transformers on a CPU, drawing them takes longer than the products.
+"""Dropout that, on a CPU, reuses slices of one precomputed random mask.
 
-There a mask is a window, at a random place, on one long row of draws. So it takes no time to make and no room to keep.
+In narrow transformers, drawing new masks takes longer than the matrix products. A slice that starts at a random offset
+takes no time to make and no memory to keep.
 """
 
 from functools import lru_cache
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_PLACES = 2**18  # at which a window can start
+_OFFSETS = 2**18  # at which a slice can start
 
 
 class Dropout(nn.Module):
@@ -19,39 +20,39 @@ class Dropout(nn.Module):
         self.rate = rate
 
     def forward(self, values: Tensor) -> Tensor:
-        if not self._draws_own(values):
+        if not self._uses_slices(values):
             return functional.dropout(values, self.rate, self.training)
         return values * self._mask(values, 1 / (1 - self.rate))
 
     def add_to(self, base: Tensor, values: Tensor) -> Tensor:
         """base + dropout(values), in one pass."""
-        if not self._draws_own(values):
+        if not self._uses_slices(values):
             return base + self(values)
         return _AddMasked.apply(base, values, self._mask(values, 1 / (1 - self.rate)))
 
     def between(self, expand: nn.Linear, contract: nn.Linear, values: Tensor) -> Tensor:
         """contract(dropout(relu(expand(values)))), with the wide middle made once and changed in place."""
         inner, weight = expand(values.flatten(0, -2)), contract.weight
-        if self._draws_own(inner):
+        if self._uses_slices(inner):
             inner.detach().mul_(self._mask(inner, 1))  # relu passes no gradient to a zero, so none need be recorded
             inner, weight = inner.relu_(), weight / (1 - self.rate)
         else:
             inner = self(inner.relu_())
         return functional.linear(inner, weight, contract.bias).unflatten(0, values.shape[:-1])
 
-    def _draws_own(self, values: Tensor) -> bool:
+    def _uses_slices(self, values: Tensor) -> bool:
         return self.training and self.rate > 0 and values.device.type == "cpu"
 
     def _mask(self, values: Tensor, kept: float) -> Tensor:
         """0 where a value is dropped, and `kept` elsewhere."""
-        count, start = values.numel(), int(torch.randint(_PLACES, ()))
-        draws = _draws(1 << (count + _PLACES - 1).bit_length(), self.rate, kept, values.dtype)
+        count, start = values.numel(), int(torch.randint(_OFFSETS, ()))
+        draws = _draws(1 << (count + _OFFSETS - 1).bit_length(), self.rate, kept, values.dtype)
         return draws[start : start + count].view(values.shape)
 
 
 @lru_cache(maxsize=16)
 def _draws(count: int, rate: float, kept: float, kind: torch.dtype) -> Tensor:
-    """From a generator of their own, so that a resumed run finds the same row."""
+    """From a generator of their own, so that a resumed run finds the same mask."""
     return (torch.rand(count, generator=torch.Generator().manual_seed(0)) >= rate).to(kind) * kept
 
 

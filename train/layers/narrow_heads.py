@@ -42,7 +42,7 @@ class NarrowSoftmax(torch.autograd.Function):
         queries, keys, values, mixed = context.saved_tensors
         width = mixed.shape[1]
         gradient = _with_channels(gradient, -(gradient * mixed).sum(1))
-        of_queries, of_keys, of_values = (torch.zeros_like(own[:, :width]) for own in (queries, keys, values))
+        of_queries, of_keys, of_values = (torch.zeros_like(part[:, :width]) for part in (queries, keys, values))
         for heads, steps in _blocks(queries, keys):
             weights = (queries[heads, :, steps].mT @ keys[heads]).exp2_()
             of_scores = (gradient[heads, :, steps].mT @ values[heads]).mul_(weights)
@@ -56,8 +56,8 @@ def _with_channels(steps: Tensor, *extras: Tensor | float) -> Tensor:
     heads, width, count = steps.shape
     wider = steps.new_empty(heads, width + len(extras), count)
     wider[:, :width] = steps
-    for place, extra in enumerate(extras, start=width):
-        wider[:, place] = extra
+    for channel, extra in enumerate(extras, start=width):
+        wider[:, channel] = extra
     return wider
 
 

@@ -15,33 +15,25 @@ from train.layers.blocks import (
     read_out,
     residual_head,
 )
+from train.models.settings import HybridFusionSettings, LateFusionSettings, RoundRobinSettings, StackSettings
 from underspeech.clips import MODALITIES
 
 
-def _stacks(count: int, width: int, heads: int, layers: int, dropout: float) -> nn.ModuleList:
+def _stacks(count: int, width: int, settings: StackSettings) -> nn.ModuleList:
+    heads, layers, dropout = settings.heads, settings.layers, settings.dropout
     return nn.ModuleList(Stack(width, heads, layers, dropout, interleaved=True) for _ in range(count))
 
 
 class LateFusion(nn.Module):
     """A transformer for each stream by itself; their outputs are summed."""
 
-    def __init__(
-        self,
-        streams: Sequence[StreamShape],
-        outputs: int,
-        *,
-        width: int,
-        heads: int,
-        layers: int,
-        dropout: float,
-        readout: str,
-    ) -> None:
+    def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: LateFusionSettings) -> None:
         super().__init__()
-        width = fit_to_heads(width, heads)
-        self.readout = readout
-        self.project = Projections(streams, width, dropout)
-        self.within = _stacks(len(streams), width, heads, layers, dropout)
-        self.head = residual_head(width, outputs, dropout)
+        width = fit_to_heads(settings.width, settings.heads)
+        self.readout = settings.readout
+        self.project = Projections(streams, width, settings.dropout)
+        self.within = _stacks(len(streams), width, settings)
+        self.head = residual_head(width, outputs, settings.dropout)
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         pairs = zip(self.within, self.project(streams), strict=True)
@@ -51,26 +43,17 @@ class LateFusion(nn.Module):
 class RoundRobin(nn.Module):
     """Each stream attends to the next in a ring (text to audio, audio to video, video to text); outputs are joined."""
 
-    def __init__(
-        self,
-        streams: Sequence[StreamShape],
-        outputs: int,
-        *,
-        width: int,
-        heads: int,
-        layers: int,
-        dropout: float,
-        readout: str,
-        reverse: bool,
-    ) -> None:
+    def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: RoundRobinSettings) -> None:
         super().__init__()
-        width = fit_to_heads(width, heads)
-        ring = sorted(range(len(streams)), key=lambda place: MODALITIES.index(streams[place].modality))
-        self.sources = [ring[(ring.index(place) + (-1 if reverse else 1)) % len(ring)] for place in range(len(streams))]
-        self.readout = readout
-        self.project = Projections(streams, width, dropout)
-        self.cross = _stacks(len(streams), width, heads, layers, dropout)
-        self.head = residual_head(width * len(streams), outputs, dropout)
+        width = fit_to_heads(settings.width, settings.heads)
+        ring = sorted(range(len(streams)), key=lambda index: MODALITIES.index(streams[index].modality))
+        self.sources = [
+            ring[(ring.index(index) + (-1 if settings.reverse else 1)) % len(ring)] for index in range(len(streams))
+        ]
+        self.readout = settings.readout
+        self.project = Projections(streams, width, settings.dropout)
+        self.cross = _stacks(len(streams), width, settings)
+        self.head = residual_head(width * len(streams), outputs, settings.dropout)
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         streams = self.project(streams)
@@ -82,34 +65,23 @@ class RoundRobin(nn.Module):
 class HybridFusion(nn.Module):
     """A transformer on the streams side by side (early), one for each alone (late), and a GRU over all outputs."""
 
-    def __init__(
-        self,
-        streams: Sequence[StreamShape],
-        outputs: int,
-        *,
-        width: int,
-        heads: int,
-        layers: int,
-        dropout: float,
-        early: Sequence[str] | None,
-        late: Sequence[str] | None,
-    ) -> None:
+    def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: HybridFusionSettings) -> None:
         super().__init__()
-        width = fit_to_heads(width, heads)
-        self.early, self.late = choose(streams, early, "early"), choose(streams, late, "late")
-        self.project = Projections(streams, width, dropout)
-        (self.together,) = _stacks(1, width * len(self.early), heads, layers, dropout)
-        self.within = _stacks(len(self.late), width, heads, layers, dropout)
+        width = fit_to_heads(settings.width, settings.heads)
+        self.early, self.late = choose(streams, settings.early, "early"), choose(streams, settings.late, "late")
+        self.project = Projections(streams, width, settings.dropout)
+        (self.together,) = _stacks(1, width * len(self.early), settings)
+        self.within = _stacks(len(self.late), width, settings)
         self.recurrent = nn.GRU(width * (len(self.early) + len(self.late)), width, batch_first=True)
-        self.head = residual_head(width, outputs, dropout)
+        self.head = residual_head(width, outputs, settings.dropout)
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         streams = _to_same_length(self.project(streams))
-        early = [streams[place] for place in self.early]
+        early = [streams[index] for index in self.early]
         joined = Steps(torch.cat([stream.values for stream in early], -1), _any_real(early))
         parts = [
             self.together(joined),
-            *(stack(streams[place]) for stack, place in zip(self.within, self.late, strict=True)),
+            *(stack(streams[index]) for stack, index in zip(self.within, self.late, strict=True)),
         ]
         states, _ = self.recurrent(torch.cat([part.values * part.mask[..., None] for part in parts], -1))
         return self.head(read_out(Steps(states, _any_real(parts)), "last"))

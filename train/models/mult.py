@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from train.layers.attention import Attend, linear_attention, softmax_attention
 from train.layers.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
+from train.models.settings import MulTSettings
 
 _LEAST_SELF_LAYERS = 3
 
@@ -16,24 +17,14 @@ class MulT(nn.Module):
 
     attend: Attend = staticmethod(softmax_attention)
 
-    def __init__(
-        self,
-        streams: Sequence[StreamShape],
-        outputs: int,
-        *,
-        width: int,
-        heads: int,
-        layers: int,
-        dropout: float,
-        readout: str,
-        branches: Sequence[str] | None,
-    ) -> None:
+    def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: MulTSettings) -> None:
         super().__init__()
-        width = fit_to_heads(width, heads)
+        heads, layers, dropout = settings.heads, settings.layers, settings.dropout
+        width = fit_to_heads(settings.width, heads)
         others = len(streams) - 1
         branch_width = width * max(others, 1)
-        self.readout = readout
-        self.targets = choose(streams, branches, "branches")
+        self.readout = settings.readout
+        self.targets = choose(streams, settings.branches, "branches")
         self.project = Projections(streams, width, dropout)
         self.cross = nn.ModuleList(
             nn.ModuleList(Stack(width, heads, layers, dropout, self.attend) for _ in range(others))
@@ -47,8 +38,8 @@ class MulT(nn.Module):
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         streams = self.project(streams)
         summaries = []
-        for place, cross, within in zip(self.targets, self.cross, self.within, strict=True):
-            target, sources = streams[place], [*streams[:place], *streams[place + 1 :]]
+        for index, cross, within in zip(self.targets, self.cross, self.within, strict=True):
+            target, sources = streams[index], [*streams[:index], *streams[index + 1 :]]
             if sources:
                 informed = [
                     stack(target, source).values for stack, source in zip(cross.children(), sources, strict=True)

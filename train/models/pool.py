@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from train.layers.blocks import FullPrecision, Steps, StreamShape, fit_to_heads
 from train.layers.dropout import Dropout
+from train.models.settings import PoolSettings
 
 
 class AttentionPool(nn.Module):
@@ -28,24 +29,17 @@ class AttentionPool(nn.Module):
 
 
 class Pool(nn.Module):
-    def __init__(
-        self,
-        streams: Sequence[StreamShape],
-        outputs: int,
-        *,
-        width: int,
-        heads: int,
-        dropout: float,
-        input_dropout: float,
-    ) -> None:
+    def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: PoolSettings) -> None:
         super().__init__()
-        width = fit_to_heads(width, heads)
-        self.pools = nn.ModuleList(AttentionPool(stream.width, width, heads, input_dropout) for stream in streams)
+        width = fit_to_heads(settings.width, settings.heads)
+        self.pools = nn.ModuleList(
+            AttentionPool(stream.width, width, settings.heads, settings.input_dropout) for stream in streams
+        )
         self.head = FullPrecision(
-            Dropout(dropout),
+            Dropout(settings.dropout),
             nn.Linear(width * len(streams), width),
             nn.GELU(),
-            Dropout(dropout),
+            Dropout(settings.dropout),
             nn.Linear(width, outputs),
         )
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 from train.layers.attention import softmax_attention
 from train.layers.blocks import Attention, FullPrecision, Steps, StreamShape, fit_to_heads
 from train.layers.dropout import Dropout
+from train.models.settings import SSEFTSettings
 
 _DEVIATION = 0.02  # of the initial weights
 
@@ -50,8 +51,8 @@ class Summariser(nn.Module):
         values = torch.cat([self.start.expand(len(stream.values), 1, -1), stream.values], 1)
         mask = functional.pad(stream.mask, (1, 0), value=True)
         # Steps beyond the longest training clip share its last position.
-        places = torch.arange(values.shape[1], device=values.device).clamp(max=len(self.positions) - 1)
-        values = self.dropout(self.norm(values + self.positions[places])) * mask[..., None]
+        indices = torch.arange(values.shape[1], device=values.device).clamp(max=len(self.positions) - 1)
+        values = self.dropout(self.norm(values + self.positions[indices])) * mask[..., None]
         for layer in self.layers:
             values = layer(values, Steps(values, mask))
         return Steps(values, mask)
@@ -60,22 +61,16 @@ class Summariser(nn.Module):
 class SSEFT(nn.Module):
     """Each stream's CLS step attends to each other stream, and a target's results are multiplied together."""
 
-    def __init__(
-        self,
-        streams: Sequence[StreamShape],
-        outputs: int,
-        *,
-        heads: int,
-        layers: int,
-        fusion_layers: int,
-        inner_width: int,
-        dropout: float,
-        attention_dropout: float,
-    ) -> None:
+    def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: SSEFTSettings) -> None:
         super().__init__()
+        heads, dropout = settings.heads, settings.dropout
         widths = [fit_to_heads(stream.width, heads) for stream in streams]
         layer = partial(
-            PostNormLayer, heads=heads, inner_width=inner_width, dropout=dropout, attention_dropout=attention_dropout
+            PostNormLayer,
+            heads=heads,
+            inner_width=settings.inner_width,
+            dropout=dropout,
+            attention_dropout=settings.attention_dropout,
         )
         self.project = nn.ModuleList(
             nn.Identity() if width == stream.width else nn.Linear(stream.width, width, bias=False)
@@ -84,12 +79,12 @@ class SSEFT(nn.Module):
         self.summarise = nn.ModuleList(
             nn.Identity()
             if stream.has_start_token
-            else Summariser(stream.longest, width, [layer(width, width) for _ in range(layers)], dropout)
+            else Summariser(stream.longest, width, [layer(width, width) for _ in range(settings.layers)], dropout)
             for stream, width in zip(streams, widths, strict=True)
         )
         self.fuse = nn.ModuleList(  # by target, by source, by layer
             nn.ModuleList(
-                nn.ModuleList(layer(width, source_width) for _ in range(fusion_layers))
+                nn.ModuleList(layer(width, source_width) for _ in range(settings.fusion_layers))
                 for source_width in widths[:target] + widths[target + 1 :]
             )
             for target, width in enumerate(widths)

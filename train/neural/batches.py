@@ -1,7 +1,10 @@
-"""Clips of similar length, padded into tensors while the model works on the batch before."""
+"""Clips of similar length, padded into tensors while the model works on the batch before.
+
+A batch makes one update. It goes through the model in passes, whose gradients add up.
+"""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -10,74 +13,85 @@ import torch
 
 from train.inputs import Input, Inputs
 from train.layers.blocks import Steps
+from train.neural.memory import PassSize
 
 _POOL_BATCHES = 16  # batches' worth of shuffled clips that are sorted by length together
 _AHEAD = 2
 
-# Padded rows in one pass of the model. A larger batch is cut into passes whose gradients add up,
-# which bounds memory and, on a CPU, keeps the activations in its cache.
-_PASS_ROWS = {"cpu": 6000, "gpu": 200_000}
-
 
 class Pass(NamedTuple):
-    places: list[int]  # of its clips, in the split
-    streams: list[Steps]
+    indices: list[int]  # of its clips, in the split
+    longest: int  # the rows of its longest clip, over all streams
+    streams: list[Steps]  # in the host's memory
+
+    def on(self, device: torch.device) -> list[Steps]:
+        queued = device.type == "cuda"  # a copy from pinned memory overlaps the work before it
+        return [Steps(*(part.to(device, non_blocking=queued) for part in steps)) for steps in self.streams]
+
+
+class Batch:
+    def __init__(self, clips: Mapping[int, Sequence[Input]], device: torch.device) -> None:
+        """`clips` are by their index in the split."""
+        self._clips, self._pinned = clips, device.type == "cuda"
+        self._cut: tuple[float, list[Pass]] | None = None
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def passes(self, rows: float) -> list[Pass]:
+        """Each holds at most so many padded rows, or else one clip."""
+        if not self._cut or self._cut[0] != rows:
+            self._cut = rows, list(self._cut_into_passes(rows))
+        return self._cut[1]
+
+    def _cut_into_passes(self, rows: float) -> Iterator[Pass]:
+        lengths = {index: max(1, sum(len(stream.data) for stream in clip)) for index, clip in self._clips.items()}
+        waiting = sorted(lengths, key=lambda index: -lengths[index])
+        while waiting:
+            longest = lengths[waiting[0]]
+            count = max(1, int(min(rows / longest, len(waiting))))
+            streams = zip(*(self._clips[index] for index in waiting[:count]), strict=True)
+            yield Pass(waiting[:count], longest, [_pad(stream, self._pinned) for stream in streams])
+            waiting = waiting[count:]
 
 
 def by_length(lengths: np.ndarray, size: int, random: np.random.Generator | None = None) -> list[np.ndarray]:
-    """Places of clips, batch by batch; with `random`, in a shuffled order and with shuffled neighbours."""
+    """Indices of clips, batch by batch; with `random`, in a shuffled order and with shuffled neighbours."""
     order = np.arange(len(lengths)) if random is None else random.permutation(len(lengths))
     pool = len(order) if random is None else size * _POOL_BATCHES
     batches = []
     for start in range(0, len(order), pool):
-        places = order[start : start + pool]
-        places = places[np.argsort(lengths[places], kind="stable")]
-        batches += [places[first : first + size] for first in range(0, len(places), size)]
-    return batches if random is None else [batches[place] for place in random.permutation(len(batches))]
+        indices = order[start : start + pool]
+        indices = indices[np.argsort(lengths[indices], kind="stable")]
+        batches += [indices[first : first + size] for first in range(0, len(indices), size)]
+    return batches if random is None else [batches[index] for index in random.permutation(len(batches))]
 
 
 def load_batches(
-    inputs: Inputs, clips: Sequence[str], batches: Sequence[np.ndarray], device: torch.device
-) -> Iterator[list[Pass]]:
-    def load(places: np.ndarray) -> list[Pass]:
-        read = {place: inputs.read(clips[place]) for place in places.tolist()}
-        return [
-            Pass(own, [pad(stream, device) for stream in zip(*(read[place] for place in own), strict=True)])
-            for own in cut_into_passes(
-                {place: sum(len(rows.data) for rows in clip) for place, clip in read.items()}, device
-            )
-        ]
+    inputs: Inputs, clips: Sequence[str], batches: Sequence[np.ndarray], size: PassSize
+) -> Iterator[Batch]:
+    def load(indices: np.ndarray) -> Batch:
+        batch = Batch({index: inputs.read(clips[index]) for index in indices.tolist()}, size.device)
+        batch.passes(size.rows)  # padded here, so that the model does not wait for it
+        return batch
 
-    if device.type == "cpu":  # a reader thread would only take time from the model's
+    if size.device.type == "cpu":  # a reader thread would only take time from the model's
         yield from map(load, batches)
         return
     with ThreadPoolExecutor(1) as reader:
-        waiting = deque(reader.submit(load, places) for places in batches[:_AHEAD])
+        waiting = deque(reader.submit(load, indices) for indices in batches[:_AHEAD])
         for following in [*batches[_AHEAD:], *[None] * len(waiting)]:
             if following is not None:
                 waiting.append(reader.submit(load, following))
-            yield [
-                Pass(places, [Steps(*(part.to(device, non_blocking=True) for part in steps)) for steps in streams])
-                for places, streams in waiting.popleft().result()
-            ]
+            yield waiting.popleft().result()
 
 
-def cut_into_passes(lengths: dict[int, int], device: torch.device) -> Iterator[list[int]]:
-    budget = _PASS_ROWS["cpu" if device.type == "cpu" else "gpu"]
-    waiting = sorted(lengths, key=lambda place: -lengths[place])
-    while waiting:
-        count = max(1, budget // max(lengths[waiting[0]], 1))
-        yield waiting[:count]
-        waiting = waiting[count:]
-
-
-def pad(clips: Sequence[Input], device: torch.device) -> Steps:
-    """At least one step, so that a stream which the whole batch lacks is only masked."""
+def _pad(clips: Sequence[Input], pinned: bool) -> Steps:
+    """At least one step, so that a stream which the whole pass lacks is only masked."""
     shape = (len(clips), max(1, *(len(clip.data) for clip in clips)))
-    pinned = device.type == "cuda"
     values = torch.zeros(*shape, clips[0].data.shape[1], pin_memory=pinned)
-    mask = torch.zeros(shape, dtype=torch.bool, pin_memory=pinned)
-    for place, clip in enumerate(clips):
-        values[place, : len(clip.data)] = torch.from_numpy(clip.data)
-        mask.numpy()[place, : len(clip.data)] = clip.valid
-    return Steps(values, mask)
+    mask = np.zeros(shape, bool)
+    for index, clip in enumerate(clips):
+        values[index, : len(clip.data)] = torch.from_numpy(clip.data)
+        mask[index, : len(clip.data)] = clip.valid
+    return Steps(values, torch.from_numpy(mask))

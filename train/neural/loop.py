@@ -10,15 +10,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LinearLR, LRScheduler, ReduceLROnPlateau, SequentialLR
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from train.metrics import HEADLINE, headline_error, score
-from train.neural.batches import Pass, by_length, load_batches
-from train.neural.losses import loss_of
+from train.fitting import Diverged, Split, TrainingData
+from train.neural.batches import Batch, by_length, load_batches
+from train.neural.gradients import Gradients, Losses
 from train.neural.predictor import Predictor
-from train.problem import Diverged, Problem
 from train.recipe import Training
+from train.results import Curve
 from underspeech.files import replacing
-from underspeech.jobs.devices import half_type
 from underspeech.progress import Progress, tell
 
 _PLATEAU_FACTOR = 0.1
@@ -33,12 +36,11 @@ class History:
 
 
 class Trainer:
-    def __init__(self, predictor: Predictor, problem: Problem, training: Training, precision: str) -> None:
-        self._predictor, self._problem, self._training = predictor, problem, training
-        self._device = predictor.labels.mean.device
-        self._half = half_type(self._device) if precision == "fast" else None
-        # What is validated and kept: the weights themselves, or their moving average.
-        self._judged = copy.deepcopy(predictor) if training.average else predictor
+    def __init__(self, predictor: Predictor, data: TrainingData, training: Training, precision: str) -> None:
+        self._predictor, self._data, self._training = predictor, data, training
+        self._labels = self._labels_of(data.train).to(predictor.device)
+        self._total_steps = training.epochs * math.ceil(len(self._labels) / training.batch_size)
+        self.gradients = Gradients(predictor, self._loss, precision)
         self._parameters = list(predictor.parameters())
         self._optimiser = torch.optim.AdamW(
             self._parameters,
@@ -48,20 +50,20 @@ class Trainer:
             training.weight_decay,
             fused=True,
         )
-        self._plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
-            self._optimiser, "min", _PLATEAU_FACTOR, training.patience
-        )
-        self._labels = _as_tensor(problem.train.labels).to(self._device)
-        self._total_steps = training.epochs * math.ceil(len(self._labels) / training.batch_size)
+        self._schedule = step_schedule(self._optimiser, training, self._total_steps)
+        self._plateau = ReduceLROnPlateau(self._optimiser, "min", _PLATEAU_FACTOR, training.patience)
+        self._average = AveragedModel(predictor, multi_avg_fn=self._move_average) if training.average else None
         self._history = History()
-        self._best: dict[str, torch.Tensor] = {}
+        self._best: dict[str, Tensor] = {}
 
-    def run(self, seed: int, label: str, checkpoint: Path | None) -> History:
+    def run(self, seed: int, label: str, checkpoint: Path | None) -> Curve:
         """Leaves the best weights in the predictor."""
+        data, training = self._data, self._training
+        lengths = data.inputs.stored_rows(data.train.ids)
+        self.gradients.size_passes(data.inputs.read(data.train.ids[lengths.argmax()]))
         if checkpoint and self._resume(checkpoint):
             tell(f"{label}: resuming after epoch {len(self._history.curve)}")
-        problem, training, history = self._problem, self._training, self._history
-        lengths = np.array([problem.inputs.stored_rows(clip) for clip in problem.train.ids])
+        history = self._history
         progress = Progress(label, self._total_steps - history.steps, "steps")
         while (epoch := len(history.curve) + 1) <= training.epochs:
             if training.stop_after and epoch - history.best_epoch > training.stop_after:
@@ -71,76 +73,69 @@ class Trainer:
             random = np.random.default_rng([seed, epoch])
             torch.manual_seed(random.integers(2**63))
             self._predictor.train()
-            total = torch.zeros((), device=self._device)
-            batches = by_length(lengths, training.batch_size, random)
-            for passes in load_batches(problem.inputs, problem.train.ids, batches, self._device):
-                total += self.step(passes)
-                progress.advance(remark=f" at most (epoch {epoch})")
             row = {"epoch": epoch, "learning_rate": self._optimiser.param_groups[0]["lr"]}
-            row |= {"train_loss": total.item() / len(lengths), **self._validate(label, epoch)}
-            history.curve.append(row | {"seconds": time.monotonic() - started})
+            totals: Losses = {}
+            batches = by_length(lengths, training.batch_size, random)
+            for batch in load_batches(data.inputs, data.train.ids, batches, self.gradients.size):
+                totals |= {name: loss + totals.get(name, 0) for name, loss in self.step(batch).items()}
+                progress.advance(remark=f" at most (epoch {epoch})")
+            row |= {f"train_{name}": total.item() / len(lengths) for name, total in totals.items()}
+            history.curve.append(row | self._validate(label, epoch) | {"seconds": time.monotonic() - started})
             print(", ".join(f"{name} {value:.4g}" for name, value in history.curve[-1].items()), flush=True)
             if checkpoint:
                 self._save(checkpoint)
         self._predictor.load_state_dict(self._best)
-        return history
+        return Curve(best_epoch=history.best_epoch, epochs=history.curve)
 
-    def step(self, passes: list[Pass]) -> torch.Tensor:
-        """One update. Returns the batch's summed loss."""
-        training = self._training
-        clips = sum(len(places) for places, _ in passes)
-        total = torch.zeros((), device=self._device)
-        self._optimiser.zero_grad()
-        for places, streams in passes:
-            with torch.autocast(self._device.type, self._half, enabled=self._half is not None):
-                outputs = self._predictor(streams)
-            loss = loss_of(outputs, self._labels[places], training) * len(places)
-            (loss / clips).backward()
-            total += loss.detach()
-        if training.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self._parameters, training.clip_norm, foreach=self._device.type != "mps")
-        self._history.steps += 1
-        self._follow_schedule()
+    def step(self, batch: Batch) -> Losses:
+        """One update."""
+        losses = self.gradients.compute(batch)
+        if most := self._training.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self._parameters, most, foreach=self._predictor.device.type != "mps")
         self._optimiser.step()
-        if training.average:
-            with torch.no_grad():  # an even mean at first, so that the initial weights do not linger
-                share = max(1 - training.average, 1 / self._history.steps)
-                torch._foreach_lerp_(list(self._judged.parameters()), list(self._parameters), share)
-        return total
+        self._history.steps += 1
+        if self._schedule:
+            self._schedule.step()
+        if self._average:
+            self._average.update_parameters(self._predictor)
+        return losses
 
-    def _follow_schedule(self) -> None:
-        training, step = self._training, self._history.steps
-        warmup = round(training.warmup * self._total_steps)
-        group = self._optimiser.param_groups[0]
-        if step <= warmup:
-            group["lr"] = training.learning_rate * step / warmup
-        elif training.schedule == "linear":
-            group["lr"] = training.learning_rate * (self._total_steps - step + 1) / (self._total_steps - warmup)
+    def _labels_of(self, split: Split) -> Tensor:
+        return torch.from_numpy(split.labels.astype(self._data.task.tensor_type))
+
+    def _loss(self, outputs: Tensor, indices: list[int]) -> Tensor:
+        return self._data.task.loss(outputs, self._labels[indices], self._training)
+
+    def _move_average(self, *weights_and_count: Any) -> None:
+        """An even mean at first, so that the initial weights do not linger."""
+        get_ema_multi_avg_fn(min(self._training.average, 1 - 1 / self._history.steps))(*weights_and_count)
 
     def _validate(self, label: str, epoch: int) -> dict[str, float]:
-        problem, training, history = self._problem, self._training, self._history
-        outputs = self._judged.outputs(problem.inputs, problem.valid.ids)
-        loss = loss_of(torch.from_numpy(outputs), _as_tensor(problem.valid.labels), training).item()
+        task, valid, training, history = self._data.task, self._data.valid, self._training, self._history
+        judged = self._average.module if self._average else self._predictor
+        assert isinstance(judged, Predictor)
+        outputs = judged.outputs(self._data.inputs, valid.ids)
+        loss = task.loss(torch.from_numpy(outputs), self._labels_of(valid), training).item()
         if not math.isfinite(loss):
             raise Diverged(f"{label}: the loss stopped being finite in epoch {epoch}. Lower `learning_rate`.")
-        scores = score(problem.targets, problem.valid.labels, problem.targets.finish(outputs))
-        error = loss if training.select == "loss" else headline_error(problem.targets, scores)
-        if error < history.best_error:
-            history.best_epoch, history.best_error = epoch, error
-            self._best = copy.deepcopy(self._judged.state_dict())
+        error = task.error(valid.labels, task.finish(outputs))
+        if (criterion := loss if training.select == "loss" else error) < history.best_error:
+            history.best_epoch, history.best_error = epoch, criterion
+            self._best = copy.deepcopy(judged.state_dict())
         if training.schedule == "plateau":
             self._plateau.step(loss)
-        headline = HEADLINE[problem.targets.task]
-        return {"valid_loss": loss, f"valid_{headline}": scores[headline]}
+        return {"valid_loss": loss, f"valid_{task.headline}": task.headline_from(error)}
 
     @property
     def _parts(self) -> dict[str, Any]:
-        return {
+        parts = {
             "predictor": self._predictor,
-            "judged": self._judged,
+            "average": self._average,
             "optimiser": self._optimiser,
+            "schedule": self._schedule,
             "plateau": self._plateau,
         }
+        return {name: part for name, part in parts.items() if part}
 
     def _save(self, checkpoint: Path) -> None:
         state = {name: part.state_dict() for name, part in self._parts.items()}
@@ -149,7 +144,7 @@ class Trainer:
 
     def _resume(self, checkpoint: Path) -> bool:
         try:
-            state = torch.load(checkpoint, self._device, weights_only=True)
+            state = torch.load(checkpoint, self._predictor.device, weights_only=True)
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # absent or damaged: start again
             return False
         for name, part in self._parts.items():
@@ -158,5 +153,10 @@ class Trainer:
         return True
 
 
-def _as_tensor(labels: np.ndarray) -> torch.Tensor:
-    return torch.as_tensor(labels, dtype=torch.float32 if labels.dtype.kind == "f" else torch.int64)
+def step_schedule(optimiser: Optimizer, training: Training, steps: int) -> LRScheduler | None:
+    """The warm-up and the linear decay, which move at every step. None where the recipe has neither."""
+    warmup = round(training.warmup * steps)
+    phases: list[LRScheduler] = [LinearLR(optimiser, 1 / warmup, 1, warmup - 1)] if warmup > 1 else []
+    if training.schedule == "linear" and steps > warmup:
+        phases.append(LinearLR(optimiser, 1, 0, steps - warmup if phases else steps))
+    return SequentialLR(optimiser, phases, [warmup]) if len(phases) > 1 else next(iter(phases), None)

@@ -1,8 +1,7 @@
-"""Training losses, each a mean over clips."""
+"""The losses of the tasks whose labels are numbers."""
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from train.recipe import Training
 
@@ -13,10 +12,8 @@ def bell(errors: Tensor) -> Tensor:
     return -_BELL_HEIGHT * torch.expm1(-errors.square() / (2 * _BELL_WIDTH**2))
 
 
-def loss_of(outputs: Tensor, labels: Tensor, training: Training) -> Tensor:
-    if not labels.is_floating_point():
-        return functional.cross_entropy(outputs, labels, label_smoothing=training.label_smoothing)
-    errors = outputs - labels
+def error_loss(errors: Tensor, training: Training) -> Tensor:
+    """The mean over (clips, targets)."""
     if training.loss == "l1":
         return errors.abs().mean()
     if training.loss == "mse":

@@ -2,62 +2,59 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load, save
 
+from train.fitting import TrainingData
 from train.inputs import Inputs
 from train.layers.blocks import StreamShape
 from train.neural.loop import Trainer
 from train.neural.predictor import Predictor
-from train.problem import Problem, Split
-from train.recipe import Recipe
-from train.targets import Targets
+from train.recipe import NetworkRecipe
+from train.results import FitFacts
+from train.tasks import Task
 from underspeech.config import Runtime
 from underspeech.jobs.devices import claim_device, keep_freed_memory, set_precision
 
 
 class NeuralModel:
-    def __init__(self, recipe: Recipe, targets: Targets, runtime: Runtime) -> None:
-        self._recipe, self._targets, self._precision = recipe, targets, runtime.precision
+    def __init__(self, recipe: NetworkRecipe, task: Task, runtime: Runtime) -> None:
+        self._recipe, self._precision = recipe, runtime.precision
         self._device = claim_device(runtime.device)
         set_precision(runtime.precision, self._device)
         keep_freed_memory()
-        self._separate = recipe.settings.per_target and len(targets.names) > 1
+        self._tasks = task.by_target() if recipe.per_target else [task]
         self._shapes: list[StreamShape] = []
         self._predictors: list[Predictor] = []
 
-    def fit(self, problem: Problem, seed: int, label: str, checkpoint: Path | None) -> dict[str, Any]:
+    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
         shapes = [
             StreamShape(name, stream.recipe["modality"], len(stream.columns), survey.longest, survey.has_start_token)
-            for (name, stream), survey in zip(problem.inputs.streams.items(), problem.surveys, strict=True)
+            for (name, stream), survey in zip(data.inputs.streams.items(), data.surveys.values(), strict=True)
         ]
         torch.manual_seed(seed)
         self._build(shapes)
+        separate = len(self._predictors) > 1
         curves = {}
-        for place, predictor in enumerate(self._predictors):
-            own = _one_target(problem, place) if self._separate else problem
-            name = own.targets.names[0] if self._separate else "all"
-            predictor.standardise_by(own, own.train.labels, self._recipe.settings.standardise)
-            history = Trainer(predictor, own, self._recipe.settings, self._precision).run(
-                seed,
-                f"{label} {name}" if self._separate else label,
-                checkpoint and checkpoint.with_suffix(f".{place}.pt"),
+        for index, part in enumerate(data.by_target() if separate else [data]):
+            predictor, name = self._predictors[index], part.task.names[0] if separate else "all"
+            predictor.standardise_by(part)
+            curves[name] = Trainer(predictor, part, self._recipe, self._precision).run(
+                seed, f"{label} {name}" if separate else label, checkpoint and checkpoint.with_suffix(f".{index}.pt")
             )
-            curves[name] = {"best_epoch": history.best_epoch, "epochs": history.curve}
         on_card = self._device.type == "cuda"
-        return {
-            "parameters": sum(weight.numel() for predictor in self._predictors for weight in predictor.parameters()),
-            "device": torch.cuda.get_device_name(self._device) if on_card else self._device.type,
-            "threads": torch.get_num_threads(),
-            **({"peak_gpu_memory_mb": round(torch.cuda.max_memory_allocated() / 2**20)} if on_card else {}),
-            "curves": curves,
-        }
+        return FitFacts(
+            parameters=sum(weight.numel() for predictor in self._predictors for weight in predictor.parameters()),
+            device=torch.cuda.get_device_name(self._device) if on_card else self._device.type,
+            threads=torch.get_num_threads(),
+            peak_gpu_memory_mb=round(torch.cuda.max_memory_allocated() / 2**20) if on_card else None,
+            curves=curves,
+        )
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
         return np.hstack([predictor.outputs(inputs, clips) for predictor in self._predictors])
@@ -74,12 +71,5 @@ class NeuralModel:
         torch.nn.ModuleList(self._predictors).load_state_dict(load(path.read_bytes()))
 
     def _build(self, shapes: list[StreamShape]) -> None:
-        outputs = [1] * len(self._targets.names) if self._separate else [self._targets.outputs]
         self._shapes = shapes
-        self._predictors = [Predictor(self._recipe, shapes, count).to(self._device) for count in outputs]
-
-
-def _one_target(problem: Problem, place: int) -> Problem:
-    train, valid = (Split(split.ids, split.labels[:, [place]]) for split in (problem.train, problem.valid))
-    targets = replace(problem.targets, names=[problem.targets.names[place]])
-    return replace(problem, targets=targets, train=train, valid=valid)
+        self._predictors = [Predictor(self._recipe, shapes, task.outputs).to(self._device) for task in self._tasks]

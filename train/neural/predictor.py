@@ -1,22 +1,29 @@
 """An architecture with what surrounds every one: standardised inputs and outputs on the labels' scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from train.fitting import TrainingData
 from train.inputs import Inputs
 from train.layers.blocks import Steps, StreamShape
 from train.models import ARCHITECTURES
-from train.neural.batches import by_length, load_batches
-from train.problem import Problem
-from train.recipe import Recipe
+from train.neural.batches import Batch, by_length, load_batches
+from train.neural.memory import PassSize, is_out_of_memory
+from train.recipe import NetworkRecipe
+from train.scaling import FARTHEST
 from underspeech.errors import UserError
 from underspeech.plugins import find, is_plugin
 
-_FARTHEST = 10  # deviations; one wild value must not decide a prediction
 _EVALUATION_BATCH = 32
+
+
+class Output(NamedTuple):
+    values: Tensor  # (batch, outputs)
+    losses: Mapping[str, Tensor]  # the architecture's own, each a scalar that training adds to the task's
 
 
 class Standardiser(nn.Module):
@@ -33,7 +40,7 @@ class Standardiser(nn.Module):
     def fit(self, mean: np.ndarray, scale: np.ndarray) -> None:
         self.mean.copy_(torch.as_tensor(mean, dtype=torch.float32))
         self.scale.copy_(torch.as_tensor(scale, dtype=torch.float32))
-        self.bound.fill_(_FARTHEST)
+        self.bound.fill_(FARTHEST)
 
     def forward(self, values: Tensor, mask: Tensor) -> Steps:
         # Masked rows become zeros whatever they held, so no architecture can be misled by them.
@@ -42,36 +49,52 @@ class Standardiser(nn.Module):
 
 
 class Predictor(nn.Module):
-    def __init__(self, recipe: Recipe, streams: Sequence[StreamShape], outputs: int) -> None:
+    def __init__(self, recipe: NetworkRecipe, streams: Sequence[StreamShape], outputs: int) -> None:
         super().__init__()
-        self.stream_dropout = recipe.settings.stream_dropout
+        self._recipe = recipe
         self.inputs = nn.ModuleList(Standardiser(stream.width) for stream in streams)
         self.labels = Standardiser(outputs)
-        try:
-            self.network = find("architecture", recipe.architecture, ARCHITECTURES)(streams, outputs, **recipe.network)
-        except TypeError as error:
-            if is_plugin(recipe.architecture):
-                raise UserError(f"{recipe.architecture} cannot be built from its settings: {error}.") from error
-            raise
+        self.network = _build_network(recipe, streams, outputs)
+        self._size: PassSize | None = None  # for predicting
 
-    def standardise_by(self, problem: Problem, labels: np.ndarray, which: str) -> None:
-        for own, stream, survey in zip(self.inputs, problem.inputs.streams.values(), problem.surveys, strict=True):
-            if which == "all" or not stream.recipe["embeds"]:
-                assert isinstance(own, Standardiser)
-                own.fit(survey.moments.mean, survey.moments.scale)
-        if not problem.targets.classes:
-            self.labels.fit(labels.mean(axis=0), labels.std(axis=0))
+    @property
+    def device(self) -> torch.device:
+        return self.labels.mean.device
+
+    def standardise_by(self, data: TrainingData) -> None:
+        for standardiser, (name, stream) in zip(self.inputs, data.inputs.streams.items(), strict=True):
+            if self._recipe.standardise == "all" or not stream.recipe["embeds"]:
+                assert isinstance(standardiser, Standardiser)
+                moments = data.surveys[name].moments
+                standardiser.fit(moments.mean, moments.scale(stream))
+        self.labels.fit(*data.task.output_scaling(data.train.labels))
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
+        return self.with_losses(streams).values
+
+    def with_losses(self, streams: Sequence[Steps]) -> Output:
         masks = [stream.mask for stream in streams]
-        if self.training and self.stream_dropout and len(streams) > 1:
+        if self.training and self._recipe.stream_dropout and len(streams) > 1:
             masks = self._drop_streams(masks)
-        streams = [own(stream.values, mask) for own, stream, mask in zip(self.inputs, streams, masks, strict=True)]
-        return self.network(streams).float() * self.labels.scale + self.labels.mean
+        parts = zip(self.inputs, streams, masks, strict=True)
+        returned = self.network([standardise(stream.values, mask) for standardise, stream, mask in parts])
+        values, losses = self._check(returned, (len(masks[0]), len(self.labels.mean)))
+        return Output(values.float() * self.labels.scale + self.labels.mean, losses)
+
+    def _check(self, returned: object, shape: tuple[int, int]) -> Output:
+        """Another shape would be broadcast against the labels, and train on nonsense without an error."""
+        values, losses = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, {})
+        scalars = isinstance(losses, Mapping) and all(getattr(loss, "ndim", None) == 0 for loss in losses.values())
+        if not (isinstance(values, Tensor) and values.shape == shape and scalars):
+            raise UserError(
+                f"`forward` of {self._recipe.architecture} must return a tensor of shape (batch, outputs), here "
+                f"{shape}; or a pair of that and a dictionary of further losses, each a scalar tensor."
+            )
+        return Output(values, losses)
 
     def _drop_streams(self, masks: list[Tensor]) -> list[Tensor]:
         present = torch.stack([mask.any(1) for mask in masks])  # (streams, batch)
-        kept = torch.rand(present.shape, device=present.device) >= self.stream_dropout
+        kept = torch.rand(present.shape, device=present.device) >= self._recipe.stream_dropout
         kept |= ~(kept & present).any(0)  # a clip never loses everything it has
         return [mask & keep[:, None] for mask, keep in zip(masks, kept, strict=True)]
 
@@ -79,9 +102,33 @@ class Predictor(nn.Module):
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
         """Always in float32, so that a prediction does not depend on the hardware's half precision."""
         self.eval()
+        self._size = size = self._size or PassSize(self.device)
         outputs = np.empty((len(clips), len(self.labels.mean)), np.float32)
-        batches = by_length(np.array([inputs.stored_rows(clip) for clip in clips]), _EVALUATION_BATCH)
-        for passes in load_batches(inputs, clips, batches, self.labels.mean.device):
-            for places, streams in passes:
-                outputs[places] = self(streams).cpu().numpy()
+        for batch in load_batches(inputs, clips, by_length(inputs.stored_rows(clips), _EVALUATION_BATCH), size):
+            while not self._predict_into(outputs, batch, size):
+                pass
         return outputs
+
+    def _predict_into(self, outputs: np.ndarray, batch: Batch, size: PassSize) -> bool:
+        """False if the batch must be tried again, in smaller passes."""
+        for part in batch.passes(size.rows):
+            try:
+                outputs[part.indices] = self(part.on(self.device)).cpu().numpy()
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if not size.halve(len(part.indices), part.longest):
+                    raise size.too_small(len(part.indices), part.longest) from error
+                return False
+        return True
+
+
+def _build_network(recipe: NetworkRecipe, streams: Sequence[StreamShape], outputs: int) -> nn.Module:
+    modules = {name: architecture.module for name, architecture in ARCHITECTURES.items()}
+    kind = find("architecture", recipe.architecture, modules)
+    if not is_plugin(recipe.architecture):
+        return kind(streams, outputs, recipe.network)
+    try:
+        return kind(streams, outputs, **recipe.network.model_dump())
+    except TypeError as error:
+        raise UserError(f"{recipe.architecture} cannot be built from its settings: {error}.") from error

@@ -1,90 +1,94 @@
-"""The geometry of the report's charts. The template draws them as SVG, so the page needs no script."""
+"""The report's charts, as SVG that lies in the page itself.
 
+Names of the user's stay out of the pictures: they go in the captions, which the template escapes.
+"""
+
+import io
+import itertools
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
+import matplotlib
 import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import confusion_matrix
 
 from train.report.comparison import Result
+from train.scores import figure
 
-LEFT, RIGHT, TOP, BOTTOM = 48, 290, 8, 190  # the plotting area, in pixels
+_INK, _FAINT, _RULE, _BLUE, _ORANGE = "#1d2430", "#5f6b7c", "#dde2e9", "#1f63b5", "#c2571a"  # as in page.html
 _MOST_POINTS = 700
 
 
-@dataclass
-class Chart:
+class Chart(NamedTuple):
     caption: str
-    x_label: str
-    x_range: tuple[float, float]
-    y_range: tuple[float, float]
-    lines: list[tuple[str, str]] = field(default_factory=list)  # style, points
-    dots: list[tuple[str, float, float]] = field(default_factory=list)  # style, x, y
-
-    def place(self, xs: Any, ys: Any) -> list[tuple[float, float]]:
-        across, down = np.interp(xs, self.x_range, (LEFT, RIGHT)), np.interp(ys, self.y_range, (BOTTOM, TOP))
-        return list(zip(across.round(1).tolist(), down.round(1).tolist(), strict=True))
-
-    def add_line(self, style: str, xs: Any, ys: Any) -> None:
-        self.lines.append((style, " ".join(f"{x},{y}" for x, y in self.place(xs, ys))))
-
-    def add_dots(self, style: str, xs: Any, ys: Any) -> None:
-        self.dots += [(style, x, y) for x, y in self.place(xs, ys)]
-
-    @property
-    def x_ticks(self) -> list[tuple[str, float]]:
-        return [(f"{tick:g}", self.place([tick], [0])[0][0]) for tick in _ticks(*self.x_range)]
-
-    @property
-    def y_ticks(self) -> list[tuple[str, float]]:
-        return [(f"{tick:g}", self.place([0], [tick])[0][1]) for tick in _ticks(*self.y_range)]
+    svg: Markup
 
 
-def learning_curves(result: Result) -> Iterator[Chart]:
-    for target in result.runs[0].get("curves", {}):
-        curves = [run["curves"][target] for run in result.runs if run]
-        losses = [epoch[name] for curve in curves for epoch in curve["epochs"] for name in ("train_loss", "valid_loss")]
-        longest = max(len(curve["epochs"]) for curve in curves)
-        chart = Chart(
-            "Loss" if target == "all" else f"Loss for {target}", "epoch", (0, longest + 1), _span(np.array(losses))
-        )
-        for curve in curves:
-            epochs = curve["epochs"]
-            for style in ("train", "valid"):
-                chart.add_line(style, range(1, len(epochs) + 1), [epoch[f"{style}_loss"] for epoch in epochs])
-            chart.add_dots("kept", [curve["best_epoch"]], [epochs[curve["best_epoch"] - 1]["valid_loss"]])
-        yield chart
+class Charts:
+    """Those of one page."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+
+    def learning_curves(self, result: Result) -> Iterator[Chart]:
+        for target in result.runs[0].curves if result.runs else ():
+            axes = _new_axes("epoch")
+            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+            for number, curve in enumerate(run.curves[target] for run in result.runs):
+                epochs = [row["epoch"] for row in curve.epochs]
+                for split, colour in (("train", _BLUE), ("valid", _ORANGE)):
+                    losses = [row[f"{split}_loss"] for row in curve.epochs]
+                    axes.plot(epochs, losses, color=colour, linewidth=1.2, gid=f"{split}{number}")
+                axes.plot(curve.best_epoch, curve.epochs[curve.best_epoch - 1]["valid_loss"], ".", color=_INK)
+            yield Chart("Loss" if target == "all" else f"Loss for {target}", self._as_svg(axes))
+
+    def against_labels(self, result: Result) -> Iterator[Chart]:
+        """The first seed's predictions. A slope under 1 is regression to the mean."""
+        for index, target in enumerate(result.task.names):
+            known = ~np.isnan(result.test.labels[:, index])
+            labels, predictions = result.test.labels[known, index], result.predictions[0, known, index]
+            axes = _new_axes("label")
+            shown = np.random.default_rng(0).permutation(len(labels))[:_MOST_POINTS]
+            axes.plot(labels[shown], predictions[shown], ".", color=_BLUE, alpha=0.35, markeredgewidth=0, gid="clips")
+            span = [min(labels.min(), predictions.min()), max(labels.max(), predictions.max())]
+            axes.plot(span, span, "--", color=_FAINT, linewidth=1)
+            slope = np.cov(labels, predictions, bias=True)[0, 1] / labels.var() if np.ptp(labels) else None
+            if slope is not None:
+                ends = np.array([labels.min(), labels.max()])
+                axes.plot(ends, predictions.mean() + slope * (ends - labels.mean()), color=_ORANGE, linewidth=1.2)
+            yield Chart(f"Predicted {target}: slope {figure(slope, decimals=2)}", self._as_svg(axes))
+
+    def confusion(self, result: Result) -> np.ndarray:
+        """(true class, predicted class) as shares of each true class, over all seeds; NaN for a class without clips."""
+        truth, guesses = np.tile(result.test.labels, len(result.predictions)), result.predictions.argmax(axis=2).ravel()
+        counts = confusion_matrix(truth, guesses, labels=range(result.task.outputs))
+        with np.errstate(invalid="ignore"):
+            return counts / counts.sum(axis=1, keepdims=True)
+
+    def _as_svg(self, axes: Axes) -> Markup:
+        text = io.StringIO()
+        # Text stays text, and the same chart gets the same ids.
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "underspeech"}):
+            assert isinstance(axes.figure, Figure)
+            axes.figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        svg = text.getvalue()
+        # matplotlib numbers each picture's ids from 1, and a page must not repeat any.
+        return Markup(re.sub(r'( id="|href="#|url\(#)', rf"\1chart{next(self._numbers)}-", svg[svg.index("<svg") :]))
 
 
-def against_labels(result: Result) -> Iterator[Chart]:
-    """The first seed's predictions. A slope under 1 is regression to the mean."""
-    for place, target in enumerate([] if result.targets.classes else result.targets.names):
-        labels, predictions = result.test.labels[:, place], result.predictions[0, :, place]
-        slope = np.cov(labels, predictions, bias=True)[0, 1] / labels.var() if np.ptp(labels) else 0.0
-        span = _span(np.concatenate([labels, predictions]))
-        chart = Chart(f"Predicted {target}: slope {slope:.2f}", "label", span, span)
-        shown = np.random.default_rng(0).permutation(len(labels))[:_MOST_POINTS]
-        chart.add_dots("clip", labels[shown], predictions[shown])
-        chart.add_line("ideal", span, span)
-        ends = np.array([labels.min(), labels.max()])
-        chart.add_line("valid", ends, predictions.mean() + slope * (ends - labels.mean()))
-        yield chart
-
-
-def confusion(result: Result) -> np.ndarray:
-    """(true class, predicted class) as shares of each true class, over all seeds."""
-    counts = np.zeros((result.targets.outputs,) * 2)
-    for guesses in result.predictions.argmax(axis=2):
-        np.add.at(counts, (result.test.labels, guesses), 1)
-    return counts / counts.sum(axis=1, keepdims=True).clip(1)
-
-
-def _span(values: np.ndarray) -> tuple[float, float]:
-    room = 0.05 * np.ptp(values) or 0.5
-    return float(values.min() - room), float(values.max() + room)
-
-
-def _ticks(low: float, high: float) -> list[float]:
-    power = 10 ** np.floor(np.log10((high - low) / 5))
-    step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= 6)
-    return (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0).tolist()
+def _new_axes(x_label: str) -> Axes:
+    axes = Figure(figsize=(3.2, 2.4)).add_axes((0.19, 0.17, 0.78, 0.75))
+    axes.set_xlabel(x_label, color=_FAINT, size=8)
+    axes.tick_params(labelsize=8, labelcolor=_FAINT, length=0)
+    axes.locator_params(nbins=5)
+    axes.ticklabel_format(scilimits=(-3, 6))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.get_offset_text().set(size=8, color=_FAINT)
+    axes.grid(color=_RULE)
+    axes.set_frame_on(False)
+    return axes

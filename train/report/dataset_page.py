@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from train.report import charts
-from train.report.audit import audit_clips, count_states
+from train.report.audit import audit_clips, count_states, suspects, warned_clips
+from train.report.charts import Charts
 from train.report.comparison import Comparison, Result
 from train.report.intervals import LEAST_UNITS
 from train.report.leakage import find_leaks
@@ -24,7 +24,6 @@ def write_report(plan: ReportPlan) -> None:
     results = [Result(path) for path in plan.results]
     comparison = Comparison(results, clips) if results else None
     audits = audit_clips(clips, streams, results)
-    aligned = [audit for audit in audits if audit.mismatch is not None]
     leaks, unchecked = find_leaks(clips)
     write_page(
         plan.output,
@@ -32,17 +31,18 @@ def write_report(plan: ReportPlan) -> None:
         "report.html",
         plan.content_digest(),
         plan=plan,
-        splits=Counter(clip["split"] for clip in clips.values() if clip["split"]),
+        splits=Counter(clip.split for clip in clips.values() if clip.split),
         comparison=comparison,
         **(_table(comparison, plan.benchmark) if comparison else {}),
         least_units=LEAST_UNITS,
-        charts=charts,
+        charts=Charts(),
         leaks=leaks,
         leaked={clip for leak in leaks if leak.split == "test" for clip in leak.shared},
         unchecked=unchecked,
         states={name: count_states(stream) for name, stream in streams.items()},
         audits=audits,
-        suspects=sorted(aligned, key=lambda audit: -(audit.mismatch or 0))[:_SUSPECTS],
+        suspects=suspects(audits)[:_SUSPECTS],
+        warned=warned_clips(streams),
         methods=list(describe_methods({name: stream.recipe for name, stream in streams.items()}, results)),
     )
     tell(f"Wrote {plan.output}")

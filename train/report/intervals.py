@@ -46,7 +46,7 @@ def choose_units(speakers: Sequence[str | None], sources: Sequence[str | None]) 
     for kind, names in (("speakers", speakers), ("source videos", sources)):
         if len(set(filter(None, names))) >= LEAST_UNITS:
             return kind, np.unique(
-                [f"={name}" if name else str(place) for place, name in enumerate(names)], return_inverse=True
+                [f"={name}" if name else str(index) for index, name in enumerate(names)], return_inverse=True
             )[1]
     return "clips", np.arange(len(speakers))
 

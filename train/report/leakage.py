@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+
+from train.report.plans import ClipFacts
 
 _KINDS = {"speaker": "a speaker", "source": "a source video", "content": "identical media"}
 
@@ -20,16 +21,17 @@ class Leak:
         return f"{len(self.shared):,} of {self.total:,} {split} clips share {self.what} with training."
 
 
-def find_leaks(clips: Mapping[str, Mapping[str, Any]]) -> tuple[list[Leak], list[str]]:
+def find_leaks(clips: Mapping[str, ClipFacts]) -> tuple[list[Leak], list[str]]:
     """The leaks, and the kinds of leak that the dataset gives no means to check."""
     leaks, unknown = [], []
     for field, what in _KINDS.items():
-        if not any(clip[field] for clip in clips.values()):
+        values = {name: getattr(clip, field) for name, clip in clips.items()}
+        if not any(values.values()):
             unknown.append(what)
             continue
-        trained = {clip[field] for clip in clips.values() if clip["split"] == "train" and clip[field]}
+        trained = {values[name] for name, clip in clips.items() if clip.split == "train" and values[name]}
         for split in ("test", "valid"):
-            held_out = [name for name, clip in clips.items() if clip["split"] == split]
-            if shared := [name for name in held_out if clips[name][field] in trained]:
+            held_out = [name for name, clip in clips.items() if clip.split == split]
+            if shared := [name for name in held_out if values[name] in trained]:
                 leaks.append(Leak(what, split, shared, len(held_out)))
     return leaks, unknown

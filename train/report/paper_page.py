@@ -1,50 +1,54 @@
 """The job that writes results/papers/PAPER.html."""
 
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from train.report.comparison import published_cell, with_spread
+from train.report.comparison import Result
 from train.report.plans import PaperPlan
-from train.report.published import title_of
-from underspeech.files import read_json
+from train.report.published import Row, Table
+from train.scores import metric_title
 from underspeech.pages import write_page
 from underspeech.progress import tell
 
 
+class ShownRow(NamedTuple):
+    title: str
+    published: list[str]
+    ours: list[str]  # our scores and costs; empty where we have no run
+    row: Row
+
+
+class ShownTable(NamedTuple):
+    table: Table
+    header: list[str]
+    rows: list[ShownRow]
+
+
 def write_paper(plan: PaperPlan) -> None:
-    tables = []
-    for table in plan.paper["tables"]:
-        metrics = list(
-            dict.fromkeys(
-                name for row in sorted(table["rows"], key=lambda row: -len(row["scores"])) for name in row["scores"]
-            )
-        )
-        several = len({row["dataset"] for row in table["rows"]}) > 1
-        tables.append({**table, "metrics": metrics, "rows": [_row(row, metrics, several) for row in table["rows"]]})
+    tables = list(map(_show, plan.paper.tables))
     write_page(plan.output, "train.report", "paper.html", plan.content_digest(), plan=plan, tables=tables)
     tell(f"Wrote {plan.output}")
 
 
-def _row(row: dict[str, Any], metrics: list[str], name_dataset: bool) -> dict[str, Any]:
-    title = title_of(row) + (f" on {row['dataset']}" if name_dataset else "")
-    shown: dict[str, Any] = {
-        "title": title,
-        "published": [published_cell(row, metric) for metric in metrics],
-        "ours": None,
-    }
-    if "result" in row:
-        record = read_json(Path(row["result"]))
-        facts = record["provenance"]
-        memory = facts.get("peak_gpu_memory_mb", facts["peak_memory_mb"])
-        shown["ours"] = {
-            "name": Path(row["result"]).stem,
-            "differs": row["differs"],
-            "scores": [with_spread(record, name) if name in record["metrics"]["test"] else "" for name in metrics],
-            "costs": [
-                f"{facts['time']['seconds_a_seed'] / 60:.1f}",
-                f"{memory:,}",
-                f"{facts['parameters']:,}",
-                facts["device"],
-            ],
-        }
-    return shown
+def _show(table: Table) -> ShownTable:
+    fullest_first = sorted(table.rows, key=lambda row: -len(row.scores))
+    metrics = list(dict.fromkeys(metric for row in fullest_first for metric in row.scores))
+    several = len({row.dataset for row in table.rows}) > 1
+    rows = [
+        ShownRow(row.title + f" on {row.dataset}" * several, list(map(row.cell, metrics)), _ours(row, metrics), row)
+        for row in table.rows
+    ]
+    return ShownTable(table, list(map(metric_title, metrics)), rows)
+
+
+def _ours(row: Row, metrics: list[str]) -> list[str]:
+    if not row.result:
+        return []
+    record = Result(row.result).record
+    facts = record.provenance
+    return [
+        *(record.shown(metric) if metric in record.metrics["test"] else "" for metric in metrics),
+        f"{facts.time.seconds_a_seed / 60:.1f}",
+        f"{facts.peak_gpu_memory_mb or facts.peak_memory_mb:,}",
+        f"{facts.parameters:,}",
+        facts.device,
+    ]

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Sequence
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", **{mark: "\\" + mark for mark in "&%$#_{}"}}
+from tabulate import tabulate
+
+
+def as_text(header: Sequence[str], rows: Sequence[Sequence[str]], style: str = "plain") -> str:
+    """Names on the left, and figures on the right exactly as they are given."""
+    alignment = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(rows, header, style, disable_numparse=True, colalign=alignment)
 
 
 def as_latex(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Needs the booktabs package."""
-    head, *body = (
-        " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in [header, *rows]
-    )
-    begin = rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
-    return "\n".join([begin, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
+    return as_text(header, rows, "latex_booktabs").replace("±", r"$\pm$")
 
 
 def as_markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    head, *body = (
-        "| " + " | ".join(re.sub(r"([\\|*`<>\[\]])", r"\\\1", cell) for cell in row) + " |" for row in [header, *rows]
-    )
-    return "\n".join([head, "|:--|" + "--:|" * (len(header) - 1), *body])
+    """tabulate escapes LaTeX, but not Markdown."""
+    head, *body = ([re.sub(r"([\\|*`<>\[\]])", r"\\\1", cell) for cell in row] for row in [header, *rows])
+    return as_text(head, body, "pipe")

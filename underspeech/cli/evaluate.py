@@ -3,14 +3,19 @@
 import json
 from pathlib import Path
 
+from train.report.text_tables import as_text
+from train.scores import metric_title, show
 from underspeech.study.evaluate import evaluate_on
 
 
 def show_evaluation(result: Path, dataset: str, as_json: bool) -> None:
     scores = evaluate_on(result, dataset)
     if as_json:
-        print(json.dumps(scores, indent=1))
+        print(json.dumps(scores.model_dump(), indent=1))
         return
-    print(f"Trained on {scores['trained_on']}, scored on the {scores['clips']['test']} test clips of {dataset}:")
-    for name, value in scores["metrics"]["test"].items():
-        print(f"  {name:<32}{value:7.3f}   (the model's constant: {scores['baseline']['test'][name]:.3f})")
+    print(f"Trained on {scores.trained_on}, scored on {scores.clips['test']} test clips of {dataset}:")
+    rows = [
+        [metric_title(metric), show(metric, value), show(metric, scores.baseline["test"][metric])]
+        for metric, value in scores.metrics["test"].items()
+    ]
+    print(as_text(["", "the model", "its constant"], rows), *scores.warnings, sep="\n")

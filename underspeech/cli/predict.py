@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from train.tasks import Task
 from train.trained import TrainedModel
 from underspeech.config import load_config
 from underspeech.errors import UserError
@@ -27,19 +28,18 @@ def predict_files(result: Path, media: list[Path], text: str | None, as_json: bo
             answers.append(scorer.answer(recording))
             progress.advance()
     print(
-        json.dumps(answers, indent=1) if as_json else "\n".join(line for answer in answers for line in _lines(answer))
+        json.dumps(answers, indent=1)
+        if as_json
+        else "\n".join(line for answer in answers for line in _lines(answer, model.task))
     )
     if failed := [answer for answer in answers if "error" in answer]:
         raise UserError(f"{len(failed)} of {len(answers)} recordings got no score. The first: {failed[0]['error']}.")
 
 
-def _lines(answer: dict[str, Any]) -> Iterator[str]:
+def _lines(answer: dict[str, Any], task: Task) -> Iterator[str]:
     def describe(part: dict[str, Any]) -> str:
-        chance = f" ({max(part['probabilities'].values()):.0%})" if "probabilities" in part else ""
-        values = [
-            f"{name} {value}{chance}" if chance else f"{name} {value:.3f}" for name, value in part["prediction"].items()
-        ]
-        return ", ".join([*values, *(f"without {name} ({reason})" for name, reason in part.get("absent", {}).items())])
+        absent = (f"without {name} ({reason})" for name, reason in part.get("absent", {}).items())
+        return ", ".join([*task.in_words(part), *absent])
 
     yield f"{answer['media'] or 'text'}: {answer.get('error') or describe(answer)}"
     for window in answer.get("windows", ()):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from underspeech.clips import Dataset
+from underspeech.clips import Dataset, has_classes
 from underspeech.errors import some
 from underspeech.formats.cells import NOT_AVAILABLE, as_number
 from underspeech.formats.tables import Table
@@ -22,7 +22,7 @@ def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
     columns: list[list] = []
     for name in dataset.targets:
         missing = missing_cells(table, name, codes or ()) | (set() if codes == [] else NOT_AVAILABLE)
-        if dataset.task == "classification":
+        if has_classes(dataset.task):
             column: list = [_WHOLE.sub(r"\1", cell) or None for cell in read_names(table, name, missing)]
         else:
             column = table.numbers(name, missing, _ADVICE)

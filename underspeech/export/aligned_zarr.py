@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from underspeech.clips import Dataset
+from underspeech.clips import Dataset, has_classes
 from underspeech.config import POOLED
 from underspeech.errors import UserError
 from underspeech.export.marks import FORMAT_VERSION, MARK
@@ -81,7 +81,7 @@ def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream], digest
     put("word_start", times[..., 0], "clip", "word")
     put("word_end", times[..., 1], "clip", "word")
     if dataset.targets:
-        absent = "" if dataset.task == "classification" else np.nan
+        absent = "" if has_classes(dataset.task) else np.nan
         put("target", dataset.targets, "target")
         put(
             "clip_label",

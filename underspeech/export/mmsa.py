@@ -1,22 +1,22 @@
 """The pickle that MMSA's data loader reads: for each split, arrays padded behind, with their lengths."""
 
-import os
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from underspeech.clips import SPLITS, Clip, Dataset
+from underspeech.clips import SPLITS, Clip, Dataset, has_classes
 from underspeech.config import POOLED
-from underspeech.errors import UserError
+from underspeech.errors import UserError, counted
 from underspeech.export.marks import FORMAT_VERSION, MARK
 from underspeech.files import replacing
+from underspeech.formats.split_pickles import FIELDS
+from underspeech.jobs.machine import memory_mb
 from underspeech.progress import tell
+from underspeech.store.cuts import rows_within
 from underspeech.store.reader import Stream
-
-_FIELDS = {"text": "text", "audio": "audio", "vision": "video"}
 
 
 def write_mmsa(
@@ -28,35 +28,40 @@ def write_mmsa(
         tell(f"{len(dataset.clips) - len(clips)} clips without a label or a split are left out.")
     aligned = all(name.endswith(POOLED) for name in streams)
     members = {
-        field: [own for own in streams.values() if own.recipe["modality"] == kind] for field, kind in _FIELDS.items()
+        field: {name: stream for name, stream in streams.items() if stream.recipe["modality"] == modality}
+        for field, modality in FIELDS.items()
     }
-    seconds = None if aligned else dataset.max_seconds
+    kept = [_rows_kept(streams, clip.id, dataset.max_seconds) for clip in clips]
     lengths = {
-        field: [max((_kept(own, clip.id, seconds) for own in group), default=0) for clip in clips]
+        field: [max((rows[name] for name in (streams if aligned else group)), default=0) for rows in kept]
         for field, group in members.items()
     }
-    if aligned:
-        lengths = dict.fromkeys(lengths, np.max(list(lengths.values()), axis=0).tolist())
-    if seconds:
-        tell(f"Timed streams are cut to the dataset's `max_seconds`, {seconds:g}.")
-    widths = {field: sum(len(own.columns) for own in group) or 1 for field, group in members.items()}
-    _refuse_too_large(4 * len(clips) * sum(max(lengths[field]) * widths[field] for field in _FIELDS))
+    whole = (_rows_kept(streams, clip.id, None) for clip in clips)
+    if cut := sum(rows != all_rows for rows, all_rows in zip(kept, whole, strict=True)):
+        tell(f"{counted(cut, 'clip')} cut to the dataset's `max_seconds`, {dataset.max_seconds:g}.")
+    widths = {field: sum(len(stream.columns) for stream in group.values()) or 1 for field, group in members.items()}
+    _refuse_too_large(4 * len(clips) * sum(max(lengths[field]) * widths[field] for field in FIELDS))
 
     content = {}
     for split in SPLITS:
-        places = [place for place, clip in enumerate(clips) if clip.split == split]
-        own = [clips[place] for place in places]
-        part: dict[str, Any] = {"id": [_mmsa_id(clip) for clip in own], "raw_text": [clip.text or "" for clip in own]}
-        part |= {"aligned": aligned, **_labels(dataset, own)}
+        indices = [index for index, clip in enumerate(clips) if clip.split == split]
+        in_split = [clips[index] for index in indices]
+        part: dict[str, Any] = {
+            "id": [_mmsa_id(clip) for clip in in_split],
+            "raw_text": [clip.text or "" for clip in in_split],
+        }
+        part |= {"aligned": aligned, **_labels(dataset, in_split)}
         for field, group in members.items():
-            kept = [lengths[field][place] for place in places]
-            part[field] = _pad(group, own, kept, (len(own), max(*lengths[field], 1), widths[field]))
-            part[f"{field}_lengths"] = [max(length, 1) for length in kept]  # MMSA's recurrent models refuse 0
+            counts = [lengths[field][index] for index in indices]
+            part[field] = _pad(
+                group.values(), in_split, counts, (len(in_split), max(*lengths[field], 1), widths[field])
+            )
+            part[f"{field}_lengths"] = [max(length, 1) for length in counts]  # MMSA's recurrent models refuse 0
         if token_ids:
-            part["text_bert"] = np.zeros((len(own), 3, part["text"].shape[1]), np.float32)  # ids, mask, segments
-            for place, clip in enumerate(own):
+            part["text_bert"] = np.zeros((len(in_split), 3, part["text"].shape[1]), np.float32)  # ids, mask, segments
+            for index, clip in enumerate(in_split):
                 tokens = token_ids(clip.text) if clip.text else []
-                part["text_bert"][place, :2, : len(tokens)] = tokens, [1] * len(tokens)
+                part["text_bert"][index, :2, : len(tokens)] = tokens, [1] * len(tokens)
         content[split] = part
     content[SPLITS[-1]][MARK] = FORMAT_VERSION
     with replacing(out) as partial, partial.open("wb") as file:
@@ -72,21 +77,21 @@ class _Portable(pickle.Pickler):
         return NotImplemented
 
 
-def _kept(stream: Stream, clip: str, seconds: float | None) -> int:
-    if seconds and stream.length(clip):
-        return int((~(stream[clip].time[:, 0] >= seconds)).sum())
-    return stream.length(clip)
+def _rows_kept(streams: Mapping[str, Stream], clip: str, seconds: float | None) -> dict[str, int]:
+    if not seconds:  # which spares reading the rows
+        return {name: stream.length(clip) for name, stream in streams.items()}
+    return rows_within({name: stream[clip] for name, stream in streams.items()}, seconds)
 
 
 def _pad(
-    streams: Sequence[Stream], clips: Sequence[Clip], lengths: Sequence[int], shape: tuple[int, int, int]
+    streams: Iterable[Stream], clips: Sequence[Clip], lengths: Sequence[int], shape: tuple[int, int, int]
 ) -> np.ndarray:
     padded = np.zeros(shape, np.float32)
     column = 0
     for stream in streams:
-        for place, (clip, length) in enumerate(zip(clips, lengths, strict=True)):
+        for index, (clip, length) in enumerate(zip(clips, lengths, strict=True)):
             data = stream[clip.id].data[:length]
-            padded[place, : len(data), column : column + data.shape[1]] = data
+            padded[index, : len(data), column : column + data.shape[1]] = data
         column += len(stream.columns)
     return padded
 
@@ -94,8 +99,8 @@ def _pad(
 def _labels(dataset: Dataset, clips: Sequence[Clip]) -> dict[str, Any]:
     if not dataset.targets:
         return {"regression_labels": np.full(len(clips), np.nan)}
-    if dataset.task == "classification":
-        classes = sorted({str(clip.labels[dataset.targets[0]]) for clip in dataset.labelled})
+    if has_classes(dataset.task):
+        classes = dataset.classes
         names = [str(clip.labels[dataset.targets[0]]) for clip in clips]
         numbers = np.array([classes.index(name) for name in names], float)
         return {"regression_labels": numbers, "classification_labels": numbers, "class_names": names}
@@ -112,7 +117,7 @@ def _mmsa_id(clip: Clip) -> str:
 
 
 def _refuse_too_large(size: int) -> None:
-    if 2 * size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+    if 2 * size > memory_mb() << 20:
         raise UserError(
             f"The padded arrays would take {size / 1e9:.0f} GB, and a pickle is built in memory. "
             "Export the word-pooled streams (STREAM.words), lower the dataset's `max_seconds`, or export to .zarr."

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from underspeech.clips import SPLITS
+from underspeech.clips import SPLITS, Modality
 from underspeech.errors import UserError
 from underspeech.formats.pickles import read_pickle
 
-FIELDS = ("text", "audio", "vision")
+FIELDS: dict[str, Modality] = {"text": "text", "audio": "audio", "vision": "video"}  # the modality of each
 
 
 class Position(NamedTuple):
@@ -26,7 +26,7 @@ class SplitPickle:
         splits = {split: content[split] for split in SPLITS if split in content} if isinstance(content, dict) else {}
         if not splits or not all(isinstance(part, dict) and part.keys() & set(FIELDS) for part in splits.values()):
             raise UserError(
-                f"{path} is not an MMSA or MulT pickle, which holds train, valid and test, each with {FIELDS}."
+                f"{path} is not an MMSA or MulT pickle, which holds train, valid and test, each with {tuple(FIELDS)}."
             )
         self.splits: dict[str, dict[str, Any]] = splits
         self.positions: dict[str, Position] = {}

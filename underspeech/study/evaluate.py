@@ -1,7 +1,8 @@
-"""A model trained on one dataset, scored on another."""
+"""A model trained on one dataset, scored on those of another's test clips that it has not seen."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -9,59 +10,139 @@ from extract.extractors import build_extractor
 from extract.in_memory import InMemory
 from extract.jobs.plan import StreamPlan
 from extract.spec import Resolved, StreamSpec, refuse_other_features
-from train.metrics import mean_of, score
+from train.inputs import survey
+from train.predictions import predicted_clips
+from train.results import BySplit, describe_cuts
+from train.scores import mean_of
+from train.seen import Seen
+from train.tasks import Task
 from train.trained import TrainedModel
-from underspeech.clips import Clip, Dataset
+from underspeech.clips import Clip, Dataset, has_classes
 from underspeech.errors import UserError, some
-from underspeech.store.reader import open_keys
+from underspeech.paths import store_of
+from underspeech.records import Record
+from underspeech.store.reader import Stream, open_keys
 from underspeech.store.rows import Outcomes
+from underspeech.store.segment import clip_mark
+from underspeech.study.identities import identities
 from underspeech.study.running import build_streams
 from underspeech.study.study import Study
 
 
-def evaluate_on(result: Path, dataset: str) -> dict[str, Any]:
+class Evaluation(Record):
+    trained_on: str
+    dataset: str
+    clips: dict[str, int]  # under "test", those that were scored
+    left_out: dict[str, int]  # test clips that were the model's "train" or "valid" clips
+    metrics: BySplit
+    baseline: BySplit
+    warnings: list[str]
+
+
+def evaluate_on(result: Path, dataset: str) -> Evaluation:
     study = Study()
-    model = TrainedModel(result, study.config.runtime)
-    targets = model.targets
-    clips = _test_clips(dataset, study.dataset(dataset).dataset, model)
-    specs = {name: StreamSpec(**trained["recipe"]) for name, trained in model.about["streams"].items()}
+    model, owner = TrainedModel(result, study.config.runtime), study.dataset(dataset)
+    task, about = model.task, model.about
+    clips = _test_clips(dataset, owner.dataset, task)
+    labels_of = {clip.id: task.labels_of(clip) for clip in clips}
+    specs = {name: StreamSpec(**trained.recipe) for name, trained in about.streams.items()}
     for name, spec in specs.items():
         refuse_other_features(spec, study.stream(dataset, name).resolved)
     build_streams(dataset, list(specs))
 
-    labels = targets.encode([[clip.labels[name] for name in targets.names] for clip in clips])
-    streams = {name: _as_trained(study.stream(dataset, name), spec, clips) for name, spec in specs.items()}
-    metrics = mean_of(score(targets, labels, seed) for seed in model.predict(streams, [clip.id for clip in clips]))
-    baseline = score(targets, labels, targets.finish(np.tile(model.about["constant"], (len(clips), 1))))
-    scores = {"clips": {"test": len(clips)}, "metrics": {"test": metrics}, "baseline": {"test": baseline}}
-    return {"trained_on": model.about["dataset"], "dataset": dataset, **scores}
+    stored = {name: open_keys(study.stream(dataset, name).stream_keys()) for name in specs}
+    roles, warnings = _roles_in_training(study, model, dataset, clips, stored)
+    left_out = {split: list(roles.values()).count(split) for split in ("train", "valid")}
+    if roles:
+        warnings.insert(0, _describe_left_out(left_out, len(clips)))
+    if not (clips := [clip for clip in clips if clip.id not in roles]):
+        raise UserError(" ".join([*warnings, f"No other is left to score. Give '{dataset}' test clips that are new."]))
 
-
-def _as_trained(plan: StreamPlan, trained: StreamSpec, clips: list[Clip]) -> Outcomes:
-    """The stored rows; but words are pooled again for a model that learnt from means with placeholders in them."""
-    if trained.extractor != "pooled" or trained.settings.get("skip_placeholders"):
-        return open_keys(plan.stream_keys())
-    entry = {**plan.extractor.settings.model_dump(), "extractor": "pooled", "skip_placeholders": False}
-    pooling = Resolved(
-        plan.name, "pooled", build_extractor(entry, plan.extractor.runtime, plan.name), plan.resolved.upstream
+    ids, labels = [clip.id for clip in clips], task.encode([labels_of[clip.id] for clip in clips])
+    streams = {name: _as_trained(study.stream(dataset, name), specs[name], clips, stored[name]) for name in specs}
+    surveys = survey(model.inputs(streams), ids, with_moments=False)
+    warnings += describe_cuts({name: {"test": found.counts()} for name, found in surveys.items()}, dict(about.recipe))
+    return Evaluation(
+        trained_on=about.dataset,
+        dataset=dataset,
+        clips={"test": len(ids)},
+        left_out=left_out,
+        metrics={"test": mean_of(task.score(labels, run) for run in model.predict(streams, ids))},
+        baseline={"test": task.score(labels, task.finish(np.tile(about.constant, (len(ids), 1))))},
+        warnings=warnings,
     )
-    stored = {other.resolved: open_keys(other.stream_keys()) for other in plan.upstream.values()}
-    return InMemory(stored).compute(pooling, clips)
 
 
-def _test_clips(name: str, dataset: Dataset, model: TrainedModel) -> list[Clip]:
-    targets = model.targets
-    if not set(targets.names) <= set(dataset.targets) or (dataset.task == "classification") != bool(targets.classes):
+def _test_clips(name: str, dataset: Dataset, task: Task) -> list[Clip]:
+    if not set(task.names) <= set(dataset.targets) or has_classes(dataset.task) != has_classes(task.task):
         raise UserError(
-            f"The model predicts {some(targets.names)} ({targets.task}), and '{name}' has "
+            f"The model predicts {some(task.names)} ({task.task}), and '{name}' has "
             f"{some(dataset.targets) or 'no targets'} ({dataset.task}). Give it the same task and target names."
         )
     clips = [clip for clip in dataset.labelled if clip.split == "test"]
     if not clips:
         raise UserError(f"'{name}' has no labelled test clip. Give the clips to be scored the split `test`.")
-    for clip in clips if targets.classes else ():
-        if (label := clip.labels[targets.names[0]]) not in targets.classes:
-            raise UserError(
-                f"Clip '{clip.id}' is '{label}', and the model knows only {some(targets.classes, 10)}. Relabel it."
-            )
+    task.check(name, dataset.labelled)
     return clips
+
+
+def _describe_left_out(counts: Mapping[str, int], total: int) -> str:
+    validated = f", and validated on {counts['valid']}" if counts["valid"] else ""
+    return (
+        f"{sum(counts.values())} of the {total} test clips are left out: "
+        f"the model was trained on {counts['train']} of them{validated}."
+    )
+
+
+def _roles_in_training(
+    study: Study, model: TrainedModel, dataset: str, clips: list[Clip], streams: Mapping[str, Stream]
+) -> tuple[dict[str, str], list[str]]:
+    """The split that each of these clips had when the model was trained, if train or valid; and any doubts of that."""
+    # Another dataset may number other clips in the same way, so ids count only in the model's own.
+    seen, by_id = model.about.seen, dataset == model.about.dataset
+    doubts: list[str] = []
+    if seen is None:
+        seen, doubts = _seen_by_format_1(study, model)
+        if not by_id and not any(part.recordings or part.contents for part in seen.values()):
+            by_id = True
+            doubts.append(f"'{model.about.dataset}' is not here, so the model's clips are known only by their ids.")
+    made_of = identities(
+        clips, study.dataset(dataset).hashes if any(part.recordings for part in seen.values()) else None
+    )
+    roles = {
+        clip.id: split
+        for split in ("valid", "train")  # a clip that was both counts as trained on
+        for clip in clips
+        if (by_id and seen[split].has_id(clip.id)) or seen[split].has_content(clip.id, made_of[clip.id], streams)
+    }
+    return roles, doubts
+
+
+def _seen_by_format_1(study: Study, model: TrainedModel) -> tuple[dict[str, Seen], list[str]]:
+    """Such a model has only the marks of all its ids. Its predictions tell the splits, and its dataset the contents."""
+    table = model.folder.with_name(f"{model.folder.name}.parquet")
+    held_out = {clip_mark(clip): split for clip, split in predicted_clips(table).items()}
+    split_of = {mark: held_out.get(mark, "train") for mark in model.about.clips}
+    doubts = [] if held_out else [f"Without {table} beside the model, all its dataset's clips count as trained on."]
+    made_of, streams = {}, {}
+    with suppress(UserError):  # its dataset, or the stores, may not be in this folder
+        made_of = study.identities(model.about.dataset, model.about.streams)
+        streams = {name: Stream(store_of(model.about.dataset, name)) for name in model.about.streams}
+    seen = {}
+    for split in ("train", "valid"):
+        known = Seen.of([clip for clip in made_of if split_of.get(clip_mark(clip)) == split], made_of, streams)
+        marks = [mark for mark in split_of if split_of[mark] == split]
+        seen[split] = Seen(ids=marks, recordings=known.recordings, contents=known.contents)
+    return seen, doubts
+
+
+def _as_trained(plan: StreamPlan, trained: StreamSpec, clips: list[Clip], stored: Stream) -> Outcomes:
+    """The stored rows; but words are pooled again for a model that learnt from means with placeholders in them."""
+    if trained.extractor != "pooled" or trained.settings.get("skip_placeholders"):
+        return stored
+    entry = {**plan.extractor.settings.model_dump(), "extractor": "pooled", "skip_placeholders": False}
+    pooling = Resolved(
+        plan.name, "pooled", build_extractor(entry, plan.extractor.runtime, plan.name), plan.resolved.upstream
+    )
+    upstream = {other.resolved: open_keys(other.stream_keys()) for other in plan.upstream.values()}
+    return InMemory(upstream).compute(pooling, clips)

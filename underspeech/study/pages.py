@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from extract.extractors import stream_entry
 from extract.jobs.plan import DatasetPlan
-from train.report.plans import PaperPlan, ReportPlan
-from train.report.published import papers
+from train.folds import unknown_speakers
+from train.report.plans import ClipFacts, PaperPlan, ReportPlan
+from train.report.published import Row, papers
 from underspeech.clips import Clip
 from underspeech.config import Config, load_config
 from underspeech.datasets import layout_of
@@ -50,6 +50,7 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
         targets=dataset.targets,
         groups=dataset.groups,
         notes=notes,
+        leak_warnings=list(unknown_speakers(dataset)),
         quoted=config.report.transcripts,
         results=results,
         streams=dict(sorted(shown.items())),
@@ -57,17 +58,17 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
     )
 
 
-def _facts(clip: Clip, owner: DatasetPlan) -> dict[str, Any]:
+def _facts(clip: Clip, owner: DatasetPlan) -> ClipFacts:
     content = owner.hashes.of(clip.media) if clip.media else None
     is_cut = clip.start is not None or clip.end is not None
-    return {
-        "split": clip.split,
-        "speaker": clip.speaker,
-        "source": clip.source or (content or clip.media if is_cut else None),
-        "content": content and digest([content, clip.start, clip.end, clip.crop]),
-        "groups": clip.groups,
-        **({"text": clip.text} if owner.config.report.transcripts else {}),
-    }
+    return ClipFacts(
+        split=clip.split,
+        speaker=clip.speaker,
+        source=clip.source or (content or clip.media if is_cut else None),
+        content=content and digest([content, clip.start, clip.end, clip.crop, clip.track, clip.channel]),
+        groups=clip.groups,
+        text=clip.text if owner.config.report.transcripts else None,
+    )
 
 
 def plan_paper(study: Study, name: str) -> PaperPlan:
@@ -75,29 +76,27 @@ def plan_paper(study: Study, name: str) -> PaperPlan:
     paper = look_up("paper", name, papers())
     defaults = load_config(local=None)
     absent: dict[str, str] = {}
-    tables = []
-    for table in paper["tables"]:
-        rows = [dict(row) for row in table["rows"]]
-        for row in (row for row in rows if "ours" in row):
-            dataset, (model, stream_set) = row["dataset"], row["ours"]
-            if reason := absent.get(dataset) or _why_absent(study, dataset, stream_set):
-                absent[dataset] = reason
-                continue
-            streams = study.config.streams_of(stream_set)
-            differs = (
-                row.get("differs") or paper.get("differs") or _changes(study.config, defaults, dataset, stream_set)
-            )
-            if "modalities" in row:
-                plans = (study.stream(dataset, stream) for stream in streams)
-                stream_set = "+".join(plan.name for plan in plans if plan.spec.modality in row["modalities"])
-            if stream_set:
-                row |= {"result": str(RESULTS / dataset / f"{model}_{stream_set}.json"), "differs": differs}
-        tables.append({**table, "rows": rows})
+
+    def with_our_run(row: Row) -> Row:
+        if not row.ours:
+            return row
+        dataset, (model, stream_set) = row.dataset, row.ours
+        if reason := absent.get(dataset) or _why_absent(study, dataset, stream_set):
+            absent[dataset] = reason
+            return row
+        differs = row.differs or paper.differs or _changes(study.config, defaults, dataset, stream_set)
+        if row.modalities:
+            plans = (study.stream(dataset, stream) for stream in study.config.streams_of(stream_set))
+            stream_set = "+".join(plan.name for plan in plans if plan.spec.modality in row.modalities)
+        result = RESULTS / dataset / f"{model}_{stream_set}.json"
+        return row.model_copy(update={"result": result, "differs": differs}) if stream_set else row
+
+    tables = [table.model_copy(update={"rows": list(map(with_our_run, table.rows))}) for table in paper.tables]
     for dataset, reason in absent.items():
         tell(f"Note on {name}: {dataset} is left out: {reason}")
-    results = sorted({Path(row["result"]) for table in tables for row in table["rows"] if "result" in row})
+    results = sorted({row.result for table in tables for row in table.rows if row.result})
     output = RESULTS / "papers" / f"{name}.html"
-    return PaperPlan(output=output, inputs=results, paper={**paper, "tables": tables}, absent=absent)
+    return PaperPlan(output=output, inputs=results, paper=paper.model_copy(update={"tables": tables}), absent=absent)
 
 
 def _why_absent(study: Study, dataset: str, stream_set: str) -> str | None:

@@ -27,7 +27,6 @@ _SUFFIXES = (
     *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm"),
     *(".wmv", ".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".wma"),
 )
-_UNTIMED = {"typical": 15.0, "longest": 120.0}  # seconds, for a model whose streams have no times
 _CLIPS_AT_ONCE = 16
 
 
@@ -60,11 +59,11 @@ class Scorer:
 
     def __init__(self, model: TrainedModel, config: Config, transcribe: bool) -> None:
         self._model, self._config = model, config
-        runtime = config.runtime.model_copy(update={"precision": model.about["precision"]})
+        runtime = config.runtime.model_copy(update={"precision": model.about.precision})
         self._resolver = Resolver(config, runtime, dataset=Dataset([]), transcribe=transcribe)
         self._streams = {
-            name: self._resolver.stream(name, StreamSpec(**trained["recipe"]))
-            for name, trained in model.about["streams"].items()
+            name: self._resolver.stream(name, StreamSpec(**trained.recipe))
+            for name, trained in model.about.streams.items()
         }
         self._needed = [other for stream in self._streams.values() for other in stream.with_upstream()]
         make_ready(self._needed, config)
@@ -88,13 +87,13 @@ class Scorer:
                 "prediction": None,
                 "error": f"{recording.id} has nothing that the model reads ({reasons})",
             }
-        answer |= self._model.describe(np.mean([values for _, values, _ in usable], axis=0))
+        answer |= self._model.task.describe(np.mean([values for _, values, _ in usable], axis=0))
         if len(windows) > 1:
             answer["windows"] = [
                 {
                     "start": clip.start,
                     "end": clip.end,
-                    **self._model.describe(values),
+                    **self._model.task.describe(values),
                     **({"absent": absent} if absent else {}),
                 }
                 for clip, values, absent in usable
@@ -108,7 +107,7 @@ class Scorer:
         self._memory.forget()
         streams = {name: self._memory.compute(stream, clips) for name, stream in self._streams.items()}
         for name, stream in streams.items():  # an extractor may know its columns only from a clip with rows
-            stream.columns = stream.columns or self._model.about["streams"][name]["columns"]
+            stream.columns = stream.columns or self._model.about.streams[name].columns
         predictions = self._model.predict(streams, [clip.id for clip in clips]).mean(axis=0)
         for clip, prediction in zip(clips, predictions, strict=True):
             self._warnings |= dict.fromkeys(self._memory.warnings(clip.id))
@@ -123,10 +122,9 @@ class Scorer:
 
     def _windows(self, recording: Clip) -> list[Clip]:
         """A recording no longer than the model's own clips is one window, and is cut as they were."""
-        lengths = self._model.about["clip_seconds"] or _UNTIMED
-        window = min(self._model.recipe.settings.max_seconds or lengths["longest"], lengths["typical"])
+        window, longest = self._model.clip_seconds.typical, self._model.clip_seconds.longest
         seconds = Recording(recording, self._config.runtime).seconds if recording.media else 0
-        if seconds <= max(1.5 * window, lengths["longest"] + 4):  # word times end before their clip does
+        if seconds <= max(1.5 * window, longest + 4):  # word times end before their clip does
             return [recording]
         edges = np.linspace(0, seconds, int(np.ceil(seconds / window)) + 1).round(3).tolist()
         clips = [replace(recording, id=f"{start}", start=start, end=end) for start, end in pairwise(edges)]

@@ -1,9 +1,10 @@
 """What a run would find, without running anything."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from extract.jobs.plan import StreamPlan
+from train.results import ResultRecord
 from underspeech.errors import UserError
 from underspeech.files import read_record
 from underspeech.paths import RESULTS, stored_results, stored_streams, summary_of
@@ -17,7 +18,7 @@ class StreamStatus(NamedTuple):
 
 
 class StoredResult(NamedTuple):
-    record: dict[str, Any]
+    record: ResultRecord
     is_stale: bool
     unchecked: str | None  # why it cannot be planned, and so cannot be called current
 
@@ -48,7 +49,7 @@ def check_results(study: Study, dataset: str) -> dict[str, StoredResult]:
     """Each stored result by its name, and whether it still follows from the data and the configuration."""
     results = {}
     for name in stored_results(dataset):
-        if record := read_record(RESULTS / dataset / f"{name}.json"):
+        if record := ResultRecord.read(RESULTS / dataset / f"{name}.json"):
             try:
                 results[name] = StoredResult(record, not study.result(dataset, name).is_scored, None)
             except UserError as error:

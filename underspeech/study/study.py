@@ -1,16 +1,21 @@
 """A working folder's configuration and plans. Here, and only here, the two stages meet."""
 
+from collections.abc import Iterable
+from functools import partial
+
 from extract.extractors import EXTRACTORS, build_extractor, stream_entry
 from extract.jobs.plan import DatasetPlan, StreamPlan
 from train.jobs.plan import ResultPlan, StreamState
 from train.jobs.search_plan import SearchPlan, check_search
 from train.models import ARCHITECTURES, BASELINES
 from train.recipe import Recipe, recipe_for
+from train.seen import Identity
 from underspeech.config import Config, load_config
 from underspeech.datasets import LAYOUTS, layout_of
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import is_plugin
 from underspeech.progress import tell
+from underspeech.study.identities import identities
 
 
 class Study:
@@ -56,7 +61,16 @@ class Study:
             )
             for plan in plans
         }
-        return ResultPlan(dataset, self.dataset(dataset).dataset, name, recipe, states, self.config.runtime)
+        made_of = partial(self.identities, dataset, states)
+        return ResultPlan(dataset, self.dataset(dataset).dataset, name, recipe, states, self.config.runtime, made_of)
+
+    def identities(self, dataset: str, streams: Iterable[str]) -> dict[str, Identity]:
+        """Of the labelled clips. Recordings count if these streams read them, and so have had them hashed already."""
+        owner = self.dataset(dataset)
+        needed = (other for stream in streams for other in owner.stream(stream).resolved.with_upstream())
+        return identities(
+            owner.dataset.labelled, owner.hashes if any(each.extractor.decodes for each in needed) else None
+        )
 
     def experiments(self) -> list[tuple[str, str]]:
         """(dataset, MODEL_SET) for everything that `experiments` lists."""

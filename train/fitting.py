@@ -1,0 +1,58 @@
+"""What a model is fitted to, and what every kind of model offers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from train.inputs import Inputs, Survey
+from train.results import FitFacts
+from train.tasks import Task
+from underspeech.errors import UserError
+
+
+class Diverged(UserError):
+    """The loss stopped being finite."""
+
+
+class Split(NamedTuple):
+    ids: list[str]
+    labels: np.ndarray  # as the task encodes them
+
+    def of_target(self, index: int) -> "Split":
+        """The clips that have a label for one target of several."""
+        known = np.flatnonzero(~np.isnan(self.labels[:, index]))
+        return Split([self.ids[clip] for clip in known], self.labels[known, index : index + 1])
+
+
+@dataclass
+class TrainingData:
+    """It holds no test clip, so nothing that is fitted to it can depend on one."""
+
+    inputs: Inputs
+    task: Task
+    train: Split
+    valid: Split
+    surveys: Mapping[str, Survey]  # of the training clips, by stream
+
+    def by_target(self) -> list[Self]:
+        if len(self.task.names) == 1:
+            return [self]
+        return [
+            replace(self, task=task, train=self.train.of_target(index), valid=self.valid.of_target(index))
+            for index, task in enumerate(self.task.by_target())
+        ]
+
+
+class Model(Protocol):
+    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
+        """`label` names the work in progress lines."""
+
+    def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
+        """(clips, outputs): values, or logits."""
+
+    def save(self, path: Path) -> None: ...
+
+    def load(self, path: Path) -> None: ...

@@ -1,0 +1,96 @@
+"""A batch's gradient, summed over passes that fit the device."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import reduce
+
+import torch
+from torch import Tensor, nn
+
+from train.inputs import Input
+from train.neural.batches import Batch, Pass
+from train.neural.memory import PassSize, free_memory, is_out_of_memory
+from train.neural.predictor import Output, Predictor
+from underspeech.jobs.devices import half_type
+
+Losses = dict[str, Tensor]  # sums over clips: the task's under "loss", and the architecture's under "loss/NAME"
+
+
+class Gradients:
+    def __init__(self, predictor: Predictor, loss: Callable[[Tensor, list[int]], Tensor], precision: str) -> None:
+        """`loss` takes outputs and their clips' indices, and gives a mean over those clips."""
+        self._predictor, self._loss, self._precision = predictor, loss, precision
+        self._device = predictor.device
+        self._half = half_type(self._device) if precision == "fast" else None
+        self._offloads = False  # whether this batch's activations wait in the host's memory
+        self.size = PassSize(self._device)
+        if any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in predictor.modules()):
+            self.size.keep_batches_whole()  # a pass's statistics are not the batch's
+
+    def size_passes(self, longest: Sequence[Input]) -> None:
+        """By what the longest clip costs, and the memory that is free now."""
+        free = free_memory(self._device, self._precision)
+        if free is None or self.size.is_whole:
+            return
+
+        def forward(copies: int) -> Output:
+            (part,) = Batch(dict.fromkeys(range(copies), longest), self._device).passes(torch.inf)
+            return self._forward(part)
+
+        self._predictor.train()
+        weights = sum(weight.nbytes for weight in self._predictor.parameters())
+        self.size.fit_into(free, weights, sum(len(rows.data) for rows in longest), forward)
+
+    def compute(self, batch: Batch) -> Losses:
+        """Leaves the gradient of the batch's mean loss in the weights.
+
+        A batch that must start again does so from the same random state, with no gradient. So it gets the dropout
+        masks, and the gradient, that it would have got had its passes been the right size from the first.
+        """
+        on_card = self._device.type != "cpu"
+        generator = torch.get_device_module(self._device)
+        host_state, card_state = torch.get_rng_state(), generator.get_rng_state(self._device) if on_card else None
+        self._offloads = False
+        while (losses := self._attempt(batch)) is None:
+            torch.set_rng_state(host_state)
+            if on_card:
+                generator.set_rng_state(card_state, self._device)
+        return losses
+
+    def _attempt(self, batch: Batch) -> Losses | None:
+        """None if the batch must start again."""
+        self._predictor.zero_grad()
+        totals: Losses = defaultdict(lambda: torch.zeros((), device=self._device))
+        for part in batch.passes(self.size.rows):
+            try:
+                outputs, further = self._forward(part)
+                if further:  # they may compare the batch's clips with each other, so it cannot be cut
+                    self.size.keep_batches_whole()
+                    if len(part.indices) < len(batch):
+                        return None
+                losses = {f"loss/{name}": loss for name, loss in further.items()}
+                losses["loss"] = self._loss(outputs, part.indices)
+                (reduce(torch.add, losses.values()) * (len(part.indices) / len(batch))).backward()
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                self._make_room(part)
+                return None
+            for name, loss in losses.items():
+                totals[name] += loss.detach() * len(part.indices)
+        return totals
+
+    def _forward(self, part: Pass) -> Output:
+        with (
+            torch.autograd.graph.save_on_cpu() if self._offloads else nullcontext(),
+            torch.autocast(self._device.type, self._half, enabled=self._half is not None),
+        ):
+            return self._predictor.with_losses(part.on(self._device))
+
+    def _make_room(self, failed: Pass) -> None:
+        """What cannot be halved is tried once more with its activations off the device, which is slow."""
+        if not self.size.halve(len(failed.indices), failed.longest):
+            if self._offloads:
+                raise self.size.too_small(len(failed.indices), failed.longest)
+            self._offloads = True

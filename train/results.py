@@ -1,0 +1,183 @@
+"""The files of a result, and the records in them. docs/models.md describes the format.
+
+results/DATASET/MODEL_SET.json is a ResultRecord. The folder of that name holds a ModelRecord, and a folder for each
+run with its weights, its predictions and a RunRecord.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError, model_validator
+
+from train.folds import Run
+from train.recipe import AnyRecipe
+from train.scores import Scores, with_spread
+from train.seen import Seen
+from train.tasks import AnyTask, Task, read_task
+from underspeech.clips import Task as TaskName
+from underspeech.errors import UserError, counted
+from underspeech.files import read_record, write_json
+from underspeech.records import Record
+
+FORMAT_VERSION = 2
+
+WEIGHTS, RUN, PREDICTIONS, MODEL = "weights.safetensors", "run.json", "predictions.npz", "model.json"
+
+BySplit = dict[str, Scores]
+
+
+class Saved(Record):
+    format_version: int
+    digest: str
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """None where it is missing or damaged, which makes its work stale."""
+        values = read_record(path)
+        if values.get("format_version", 0) > FORMAT_VERSION:
+            raise UserError(f"{path} was written by a newer release. Upgrade underspeech.")
+        try:
+            return cls.model_validate(values)
+        except (ValidationError, KeyError):
+            return None
+
+    def write(self, path: Path) -> None:
+        write_json(path, self.model_dump(mode="json", exclude_defaults=True), indent=1)
+
+
+class InputCounts(Record):
+    """What became of one stream in one split."""
+
+    clips_without_rows: int
+    clips_cut: int
+    rows_cut: int
+
+
+def describe_cuts(inputs: Mapping[str, Mapping[str, InputCounts]], settings: Mapping[str, Any]) -> Iterator[str]:
+    """A sentence for each stream that a model did not read whole. `inputs` are by stream and split."""
+    limits = [f"`{name}`" for name in ("max_seconds", "max_words", "max_rows") if settings[name]]
+    for stream, splits in inputs.items():
+        if clips := sum(counts.clips_cut for counts in splits.values()):
+            rows = counted(sum(counts.rows_cut for counts in splits.values()), "row")
+            yield f"{stream} is cut short in {counted(clips, 'clip')}, by {rows} in all ({', '.join(limits)})."
+
+
+class ClipSeconds(Record):
+    typical: float
+    longest: float
+
+
+class Curve(Record):
+    best_epoch: int  # counted from 1
+    epochs: list[dict[str, float]]
+
+
+class FitFacts(Record):
+    """What a model says of its own fitting."""
+
+    parameters: int
+    device: str
+    threads: int | None = None
+    peak_gpu_memory_mb: int | None = None
+    curves: dict[str, Curve] = {}  # by target, or under "all"
+    penalty: float | list[float] | None = None  # `linear`'s; one for each of several targets
+
+
+class RunRecord(FitFacts, Saved):
+    """Written last, it vouches for the run's other files."""
+
+    seed: int
+    fold: int | None = None
+    files: dict[str, int]  # sizes
+    train_clips: int
+    inputs: dict[str, dict[str, InputCounts]]  # by stream and split
+    clip_seconds: ClipSeconds | None  # None if no stream has times
+    versions: dict[str, str]
+    finished: str
+    seconds: float
+    peak_memory_mb: int
+    rows_cut: dict[str, dict[str, int]]  # by stream and clip
+
+
+def finished_run(folder: Path, wanted: str | None) -> RunRecord | None:
+    """None unless the folder holds all of the run with that digest."""
+    run = RunRecord.read(folder / RUN)
+    if not run or run.digest != wanted:
+        return None
+    whole = all((folder / name).is_file() and (folder / name).stat().st_size == run.files[name] for name in run.files)
+    return run if whole else None
+
+
+class Named(Saved):
+    dataset: str
+    model: str
+    set: str
+
+
+class TrainedStream(Record):
+    recipe: dict[str, Any]  # the extraction stage's description of it
+    columns: list[str]
+
+
+class ModelRecord(Named):
+    recipe: AnyRecipe
+    targets: AnyTask
+    precision: str
+    clips: list[str]  # marks of all the labelled clips, for `prune` to check
+    seen: dict[str, Seen] | None = None  # under "train" and "valid"; format 1 does not tell
+    clip_seconds: ClipSeconds | None
+    constant: list[float]
+    runs: dict[str, str]  # digests, by folder
+    streams: dict[str, TrainedStream]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("format_version") != 1:
+            return values
+        return {**values, "runs": {Run(None, seed).name: digest for seed, digest in values["seeds"].items()}}
+
+
+class Timing(Record):
+    finished: str
+    seconds_a_seed: float
+
+
+class Provenance(Record):
+    settings: dict[str, Any]  # the recipe, and `precision`
+    streams: dict[str, dict[str, Any]]
+    versions: dict[str, str]
+    seeds: list[int]
+    device: str
+    time: Timing
+    parameters: int
+    peak_memory_mb: int
+    peak_gpu_memory_mb: int | None = None
+
+
+class ResultRecord(Named):
+    task: TaskName
+    targets: list[str]
+    classes: list[str] = []
+    deviations: list[float] = []
+    clips: dict[str, int]  # by split
+    metrics: BySplit
+    baseline: BySplit
+    seeds: dict[int, BySplit]
+    ensemble: BySplit | None = None
+    withheld: dict[str, Scores]
+    inputs: dict[str, dict[str, InputCounts]]
+    failed: list[str]
+    provenance: Provenance
+
+    def as_task(self) -> Task:
+        return read_task({**dict(self), "names": self.targets})
+
+    def shown(self, metric: str) -> str:
+        """The test score as the mean and deviation over seeds."""
+        return with_spread(metric, [scores["test"][metric] for scores in self.seeds.values()])
+
+    @property
+    def cuts(self) -> list[str]:
+        return list(describe_cuts(self.inputs, self.provenance.settings))

@@ -1,0 +1,51 @@
+"""Standardising columns, so that the unit of none of them changes a score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from underspeech.store.rows import Outcomes
+
+FARTHEST = 10  # deviations at which a standardised value is clipped; one wild value must not decide a prediction
+
+_ROUNDING = 2**-21  # a few of float32's last digits, as a share of the value
+
+# By extractor, the columns that hold only noise. MediaPipe's face model never raises these to 0.01.
+_DEAD = {
+    "blendshapes": {
+        *("_neutral", "cheekPuff", "cheekSquintLeft", "cheekSquintRight"),
+        *("jawForward", "noseSneerLeft", "noseSneerRight"),
+    }
+}
+
+
+@dataclass
+class Moments:
+    """Running mean and variance of each column, merged clip by clip (Chan's formula)."""
+
+    count: int = 0
+    mean: Any = 0.0
+    squares: Any = 0.0
+
+    def add(self, rows: np.ndarray) -> None:
+        if len(rows):
+            rows = rows.astype(np.float64)
+            mean, total = rows.mean(axis=0), self.count + len(rows)
+            shift = mean - self.mean
+            rows -= mean
+            self.squares = self.squares + np.einsum("ij,ij->j", rows, rows) + shift**2 * self.count * len(rows) / total
+            self.mean = self.mean + shift * len(rows) / total
+            self.count = total
+
+    def scale(self, stream: Outcomes) -> np.ndarray:
+        """What to divide each of the stream's columns by."""
+        recipe = stream.recipe
+        source = recipe["upstream"]["stream"] if recipe["extractor"] == "pooled" else recipe
+        dead = [column in _DEAD.get(source["extractor"], ()) for column in stream.columns]
+        return np.where(dead, np.inf, divisors(self.mean, np.sqrt(self.squares / self.count)))
+
+
+def divisors(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The deviations. A column that is constant but for rounding gets infinity, which silences it in any unit."""
+    return np.where(deviation > _ROUNDING * np.abs(mean), deviation, np.inf)

@@ -1,0 +1,47 @@
+"""What is predicted. A task's class owns its labels' checks and encoding, its loss and its metrics."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from train.tasks.base import Task
+from train.tasks.classification import Classification
+from train.tasks.regression import Regression, Sentiment, Traits
+from underspeech.clips import SPLITS, Dataset
+from underspeech.clips import Task as TaskName
+from underspeech.errors import UserError
+
+TASKS: dict[TaskName, type[Task]] = {
+    "regression": Regression,
+    "sentiment": Sentiment,
+    "traits": Traits,
+    "classification": Classification,
+}
+
+
+def read_task(values: Task | Mapping[str, Any]) -> Task:
+    return values if isinstance(values, Task) else TASKS[values["task"]].model_validate(values)
+
+
+AnyTask = Annotated[SerializeAsAny[Task], BeforeValidator(read_task)]  # as a field of a record
+
+
+def task_of(name: str, dataset: Dataset) -> Task:
+    """Refuses labels that cannot be trained on or scored."""
+    if not dataset.task or not dataset.targets:
+        raise UserError(
+            f"The dataset '{name}' has no targets, so it gives features only. "
+            f"Set `task` and `targets` under `datasets.{name}` in config.yaml."
+        )
+    clips = dataset.labelled
+    present = {clip.split for clip in clips}
+    if lacking := [split for split in SPLITS if split not in present]:
+        raise UserError(
+            f"The dataset '{name}' has no labelled clip in {' or '.join(lacking)}. "
+            "Training needs train, valid and test: give some clips that split."
+        )
+    task = TASKS[dataset.task].of(dataset)
+    task.check_training(name, clips)
+    task.check(name, clips)
+    return task

@@ -1,0 +1,140 @@
+"""What every task offers.
+
+Planning imports the tasks, so torch and scikit-learn are imported only by the methods that use them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from train.recipe import Training
+from train.scores import Scores
+from underspeech.clips import Clip, Dataset
+from underspeech.clips import Task as TaskName
+from underspeech.records import Record
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Label = float | str | None  # None where a clip lacks this target
+
+
+class Task(Record):
+    """A model gives `outputs` numbers a clip. `finish` makes predictions of them, and `encode` arrays of labels."""
+
+    task: TaskName
+    names: list[str]  # of the targets
+
+    tensor_type: ClassVar[type]  # of the labels, as `loss` takes them
+    linear_fit: ClassVar[Literal["ridge", "logistic"]]
+    chart: ClassVar[Literal["scatter", "confusion"]]
+    interval: ClassVar[Literal["student", "wilson"]]
+
+    # Labels.
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        assert dataset.task
+        return cls(task=dataset.task, names=dataset.targets)
+
+    def labels_of(self, clip: Clip) -> list[Label]:
+        return [clip.labels.get(name) for name in self.names]
+
+    @abstractmethod
+    def check(self, dataset: str, clips: Sequence[Clip]) -> None:
+        """Refuses labels that this task's scores would misrepresent."""
+
+    @abstractmethod
+    def check_training(self, dataset: str, clips: Sequence[Clip]) -> None:
+        """Refuses splits that cannot be trained on or scored."""
+
+    @abstractmethod
+    def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray: ...
+
+    def scaled_by(self, labels: np.ndarray) -> Self:
+        """The task as it is for a model that trains on these labels."""
+        return self
+
+    def by_target(self) -> list["Task"]:
+        """The task of each target by itself."""
+        return [self]
+
+    # Outputs.
+
+    @property
+    @abstractmethod
+    def outputs(self) -> int: ...
+
+    @abstractmethod
+    def constant(self, labels: np.ndarray) -> np.ndarray:
+        """The outputs of a model that knows only these training labels."""
+
+    @abstractmethod
+    def output_scaling(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the scale that bring a network's values, which start near 0, to `outputs`."""
+
+    @abstractmethod
+    def loss(self, outputs: "Tensor", labels: "Tensor", training: Training) -> "Tensor":
+        """A mean over clips."""
+
+    @abstractmethod
+    def loss_settings(self, training: Training) -> dict[str, Any]:
+        """Those that `loss` uses, for the report."""
+
+    @abstractmethod
+    def finish(self, outputs: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def describe(self, prediction: np.ndarray) -> dict[str, Any]:
+        """One clip's prediction, as `predict --json` gives it."""
+
+    @abstractmethod
+    def in_words(self, described: Mapping[str, Any]) -> list[str]:
+        """What `describe` gave, as `predict` prints it."""
+
+    @abstractmethod
+    def to_columns(self, labels: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
+        """For the table of predictions, which has a row for each clip and target."""
+
+    @abstractmethod
+    def from_columns(self, columns: Mapping[str, list[Any]]) -> np.ndarray:
+        """The predictions in such a table, as (clips, outputs)."""
+
+    # Scores.
+
+    @abstractmethod
+    def score(self, labels: np.ndarray, predictions: np.ndarray) -> Scores: ...
+
+    @abstractmethod
+    def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """(..., clips) from (..., clips, outputs). Their mean gives the headline, and lower is better."""
+
+    def error(self, labels: np.ndarray, predictions: np.ndarray) -> float:
+        """What every choice on the validation clips minimises."""
+        return float(self.clip_errors(labels, predictions).mean())
+
+    def headline_from(self, error: float) -> float:
+        """Also its own inverse."""
+        return error
+
+    @property
+    @abstractmethod
+    def table_metrics(self) -> list[str]:
+        """Those that tables show. The first is the headline."""
+
+    @property
+    def headline(self) -> str:
+        """The one metric by which models are ranked."""
+        return self.table_metrics[0]
+
+    @property
+    def brief_metrics(self) -> list[str]:
+        """Those that a run prints."""
+        return [self.headline, "corr"]
+
+    @property
+    @abstractmethod
+    def breakdown(self) -> tuple[str, list[str], list[str]]:
+        """What scores are broken down by; its values; and the metrics that each has as `VALUE/METRIC`."""

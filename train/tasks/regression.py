@@ -1,0 +1,185 @@
+"""The tasks whose labels are numbers."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from train.recipe import Training
+from train.scores import Scores, figure, mean_of
+from train.tasks.base import Label, Task
+from underspeech.clips import SPLITS, Clip
+from underspeech.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Regression(Task):
+    """Numbers in any unit. Labels are (clips, targets), with NaN for a missing one."""
+
+    # Of each target's training labels. Errors are measured in these, so that no unit decides what is learnt.
+    deviations: list[float] = []
+
+    tensor_type, linear_fit, chart, interval = np.float32, "ridge", "scatter", "student"
+
+    def check(self, dataset: str, clips: Sequence[Clip]) -> None:
+        self._check_range(dataset, clips, 1e38, 0, "a label must be a finite number. Correct it")
+
+    def _check_range(self, dataset: str, clips: Sequence[Clip], reach: float, middle: float, rule: str) -> None:
+        labels = self.encode([self.labels_of(clip) for clip in clips])
+        for index, target in np.argwhere(np.abs(labels - middle) > reach + 1e-9)[:1]:
+            raise UserError(
+                f"{dataset}: '{self.names[target]}' of clip '{clips[index].id}' is {labels[index, target]:g}, "
+                f"but {rule}."
+            )
+
+    def check_training(self, dataset: str, clips: Sequence[Clip]) -> None:
+        for split in SPLITS:
+            labels = self.encode([self.labels_of(clip) for clip in clips if clip.split == split])
+            for target in np.flatnonzero(np.isnan(labels).all(axis=0)):
+                raise UserError(
+                    f"{dataset}: no {split} clip has a label for '{self.names[target]}'. Label some of them."
+                )
+
+    def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray:
+        return np.array(labels, np.float64).reshape(len(labels), len(self.names))
+
+    def scaled_by(self, labels: np.ndarray) -> Self:
+        varies = np.nanmax(labels, axis=0) > np.nanmin(labels, axis=0)  # a constant's deviation may round above 0
+        return self.model_copy(update={"deviations": (np.nanstd(labels, axis=0) * varies).tolist()})
+
+    def by_target(self) -> list[Task]:
+        return [
+            self.model_copy(update={"names": [name], "deviations": self.deviations[index : index + 1]})
+            for index, name in enumerate(self.names)
+        ]
+
+    @property
+    def outputs(self) -> int:
+        return len(self.names)
+
+    def constant(self, labels: np.ndarray) -> np.ndarray:
+        return np.nanmean(labels, axis=0)
+
+    def output_scaling(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.nanmean(labels, axis=0), np.nanstd(labels, axis=0)
+
+    def loss(self, outputs: "Tensor", labels: "Tensor", training: Training) -> "Tensor":
+        from train.neural.losses import error_loss
+
+        errors = (outputs - labels).masked_fill(labels.isnan(), 0)
+        return error_loss(errors / outputs.new_tensor(self._units), training)
+
+    def loss_settings(self, training: Training) -> dict[str, Any]:
+        return {"loss": training.loss, "bell_scale": training.bell_scale if training.loss == "bell" else None}
+
+    def finish(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.astype(np.float64)
+
+    def describe(self, prediction: np.ndarray) -> dict[str, Any]:
+        return {"prediction": dict(zip(self.names, prediction.tolist(), strict=True))}
+
+    def in_words(self, described: Mapping[str, Any]) -> list[str]:
+        sizes = dict(zip(self.names, self.deviations, strict=False))
+        return [f"{name} {figure(value, sizes.get(name) or value)}" for name, value in described["prediction"].items()]
+
+    def to_columns(self, labels: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
+        return {"label": np.ma.masked_invalid(labels.ravel()), "prediction": predictions.ravel()}
+
+    def from_columns(self, columns: Mapping[str, list[Any]]) -> np.ndarray:
+        return np.reshape(columns["prediction"], (-1, self.outputs))
+
+    def score(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
+        each = [
+            self._score_target(labels[known, index], predictions[known, index])
+            for index, known in enumerate(~np.isnan(labels.T))
+        ]
+        scores = mean_of(each)
+        if self._mixes_units:
+            scores["scaled_mae"] = self.error(labels, predictions)
+        for name, of_target in zip(self.breakdown[1], each, strict=False):
+            scores |= {f"{name}/{metric}": value for metric, value in of_target.items()}
+        return scores
+
+    def _score_target(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
+        from train.metrics import regression_scores
+
+        return regression_scores(labels, predictions)
+
+    def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        known = ~np.isnan(labels)
+        errors = np.abs(predictions - labels) / (self._units if self._mixes_units else 1)
+        # A target counts as much as any other, however many clips lack it.
+        return (np.where(known, errors, 0) / known.mean(axis=0).clip(1 / len(labels))).mean(axis=-1)
+
+    @property
+    def table_metrics(self) -> list[str]:
+        return ["scaled_mae" if self._mixes_units else "mae", "corr", "r2", "ccc"]
+
+    @property
+    def breakdown(self) -> tuple[str, list[str], list[str]]:
+        return "target", self.names if len(self.names) > 1 else [], ["mae", "corr", "r2", "ccc"]
+
+    @property
+    def _units(self) -> list[float]:
+        return [deviation or 1.0 for deviation in self.deviations] or [1.0]
+
+    @property
+    def _mixes_units(self) -> bool:
+        return len(self.deviations) > 1
+
+
+class Ratings(Regression):
+    """Numbers on one known scale, in which the papers take their losses."""
+
+    def scaled_by(self, labels: np.ndarray) -> Self:
+        return self
+
+
+class Sentiment(Ratings):
+    def check(self, dataset: str, clips: Sequence[Clip]) -> None:
+        scale = "sentiment runs from -3 to 3, and 0 is neutral"
+        remedy = "Shift and scale the labels to that, or use `task: regression`"
+        self._check_range(dataset, clips, 3, 0, f"{scale}. {remedy}")
+        for name, labels in zip(self.names, self.encode([self.labels_of(clip) for clip in clips]).T, strict=True):
+            if not (labels < 0).any() or not (labels > 0).any():  # a constant would get every sign right
+                side = "positive" if (labels < 0).any() else "negative"
+                raise UserError(f"{dataset}: no label of '{name}' is {side}, but {scale}. {remedy}.")
+
+    def _score_target(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
+        from train.metrics import sentiment_scores
+
+        return super()._score_target(labels, predictions) | sentiment_scores(labels, predictions)
+
+    @property
+    def table_metrics(self) -> list[str]:
+        return ["mae", "corr", "acc7", "acc2_nonzero", "f1_nonzero", "acc2_haszero", "acc2_zeroneg"]
+
+    @property
+    def brief_metrics(self) -> list[str]:
+        return ["mae", "corr", "acc2_nonzero"]
+
+
+class Traits(Ratings):
+    def check(self, dataset: str, clips: Sequence[Clip]) -> None:
+        rule = "traits lie in [0, 1]. Rescale the labels, or use `task: regression`"
+        self._check_range(dataset, clips, 0.5, 0.5, rule)
+
+    def finish(self, outputs: np.ndarray) -> np.ndarray:
+        return super().finish(outputs).clip(0, 1)
+
+    def _score_target(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
+        scores = super()._score_target(labels, predictions)
+        return scores | {"one_minus_mae": None if scores["mae"] is None else 1 - scores["mae"]}
+
+    def headline_from(self, error: float) -> float:
+        return 1 - error
+
+    @property
+    def table_metrics(self) -> list[str]:
+        return ["one_minus_mae", "r2", "corr"]
+
+    @property
+    def breakdown(self) -> tuple[str, list[str], list[str]]:
+        return "trait", self.names, self.table_metrics
