@@ -6,6 +6,7 @@ from scipy.stats import pearsonr
 from sklearn import metrics as reference
 from support.real_data import data
 
+from train.scores import metric_title
 from train.tasks import read_task
 
 
@@ -80,3 +81,20 @@ def test_classification_against_scikit_learn():
     assert scores["f1_macro"] == pytest.approx(reference.f1_score(labels, guesses, average="macro"))
     assert scores["b/accuracy"] == pytest.approx(reference.accuracy_score(labels == 1, guesses == 1))
     assert scores["b/f1"] == pytest.approx(reference.f1_score(labels == 1, guesses == 1, average="weighted"))
+
+
+def test_a_class_that_is_never_predicted_has_no_recall_and_no_plain_f1():
+    labels, guesses = np.array([0] * 5 + [1] * 4 + [2]), np.array([0] * 6 + [1] * 4)
+    scores = task("classification", classes=["happy", "angry", "sad", "absent"]).score(labels, np.eye(4)[guesses])
+    assert [scores[f"sad/{name}"] for name in ("recall", "precision", "f1_plain")] == [0, None, 0]
+    assert [scores[f"absent/{name}"] for name in ("recall", "precision", "f1_plain")] == [None] * 3
+    assert [scores[f"angry/{name}"] for name in ("recall", "precision", "f1_plain")] == [0.75] * 3
+    assert (round(scores["sad/f1"], 2), metric_title("sad/f1")) == (0.85, "sad/f1 (weighted)")
+    assert scores["uar"] == pytest.approx(1.75 / 3)
+    assert scores["f1_weighted"] == pytest.approx(reference.f1_score(labels, guesses, average="weighted"))
+
+
+def test_what_one_neutral_clip_cannot_show_is_undefined():
+    scores = task("sentiment").score(np.zeros((1, 1)), np.ones((1, 1)))
+    undefined = {name for name, value in scores.items() if value is None}
+    assert undefined == {"corr", "r2", "ccc", "acc2_nonzero", "f1_nonzero"}

@@ -8,6 +8,7 @@ from support.media import write_glove
 from support.real_data import DEMO, data, grid_clips
 from support.studies import feature_study, spoken_study
 
+from train.report.methods import describe_methods
 from train.report.text_tables import as_latex, as_markdown
 
 
@@ -53,6 +54,39 @@ def test_the_audit_needs_no_model_and_quotes_no_one_unless_asked(folder):
     assert rows[0]["text"] not in str(soup)
     folder.configure(report={"transcripts": True})
     assert rows[0]["text"] in page(folder, "results/d/report.html").text
+
+
+def test_the_audit_puts_unaligned_clips_first_with_their_warning(folder):
+    texts = {"good": "The film was terrible.", "half": "The film было ужасно", "russian": "сегодня хорошая погода"}
+    rows = [{"id": name, "media": DEMO / "s01-4.mp4", "text": text} for name, text in texts.items()]
+    folder.table([*rows, {"id": "swapped", "media": DEMO / "s01-1.mp4", "text": texts["good"]}])
+    folder.stream("words")
+    folder.build("report", "d")
+    soup = BeautifulSoup((folder / "results/d/report.html").read_text(), "html.parser")
+    for table in ("worst", "suspects"):
+        assert [cells(soup, table)[index][0] for index in (0, -1)] == ["russian", "good"]
+    (warning,) = folder.stored("words").entry("russian")["notes"]["warnings"]
+    assert warning in cells(soup, "worst")[0][-1]
+    assert any(warning.rstrip(".") in shown.text for shown in soup("p", class_="warning"))
+
+
+def test_methods_name_the_tools_upstream_too():
+    def recipe(extractor, model, **upstream):
+        return {"extractor": extractor, "settings": {"model": model}, "weights": {}, "upstream": upstream}
+
+    whisper = {**recipe("whisper", "openai/whisper-small"), "decoder": 1}
+    bert = recipe("text", "bert-base", transcript=whisper)
+    pooled = recipe("pooled", None, stream=bert, words=recipe("words", "wav2vec2-base", transcript=whisper))
+    text = " ".join(describe_methods({"bert.words": pooled, "bert": {**bert, "made_with": {"torch": "2"}}}, []))
+    assert [text.count(tool) for tool in ("Whisper (model openai", "bert-base", "wav2vec2-base", "FFmpeg")] == [1] * 4
+
+
+def test_the_report_shows_each_class_and_what_is_undefined(folder):
+    feature_study(folder, "classification")
+    folder.result("mean_a")
+    folder.build("report", "d")
+    soup = BeautifulSoup((folder / "results/d/report.html").read_text(), "html.parser")
+    assert cells(soup, "breakdown-mean_a")[1] == ["low", "0.000", "undefined", "0.000"]
 
 
 def test_first_impressions_leak_is_stated(folder):

@@ -14,6 +14,7 @@ from train.results import (
     FORMAT_VERSION,
     MODEL,
     PREDICTIONS,
+    RUN,
     BySplit,
     InputCounts,
     ModelRecord,
@@ -102,6 +103,7 @@ def _read_run(plan: ScorePlan, run: Run, wanted: str) -> Finished:
             predictions = dict(file)
         if predictions.pop("digest") == wanted:
             return Finished(record, predictions)
+        (folder / RUN).unlink()  # it vouches for another run's predictions; without it the run is stale
     raise UserError(
         f"{folder} is missing, or was trained on other clips, features or settings than this run asks for. "
         "Another command may have changed it meanwhile. Run this one again."
