@@ -54,9 +54,9 @@ class Inputs:
         for name in SETS["oob"]:
             _, width, rate = STREAMS[name]
             Path(name).mkdir(exist_ok=True)
-            for place, (start, end) in enumerate(spans):
-                np.save(f"{name}/c{place}", random.standard_normal((round((end - start) * rate) + 1, width), "f"))
-        clips = [f"c{place}" for place in range(len(spans))]
+            for index, (start, end) in enumerate(spans):
+                np.save(f"{name}/c{index}", random.standard_normal((round((end - start) * rate) + 1, width), "f"))
+        clips = [f"c{index}" for index in range(len(spans))]
         _write_table("lengths", [Clip(clip, text="") for clip in clips])
         build_streams("lengths", [f"{name}-rows" for name in SETS["oob"]])
         return clips

@@ -76,9 +76,9 @@ def epoch(clips: list[str]) -> Figures:
         _, width, rate = STREAMS[stream]
         values = torch.zeros(len(batch), rate * _PADDED_SECONDS, width)
         mask = torch.zeros(values.shape[:2], dtype=torch.bool)
-        for place, clip in enumerate(batch):
+        for index, clip in enumerate(batch):
             rows = torch.from_numpy(np.load(Path(stream) / f"{clip}.npy")[: mask.shape[1]])
-            values[place, : len(rows)], mask[place, : len(rows)] = rows, True
+            values[index, : len(rows)], mask[index, : len(rows)] = rows, True
         return values.to(DEVICE), mask.to(DEVICE)
 
     def run() -> None:

@@ -182,7 +182,7 @@ def test_half_precision_trains_in_the_same_direction(model):
         with torch.autocast("cpu", torch.bfloat16, enabled=halve):
             outputs = predictor.network(inputs)
         gradients.append(
-            torch.cat([own.flatten() for own in torch.autograd.grad(outputs.sum(), [*predictor.parameters()])])
+            torch.cat([part.flatten() for part in torch.autograd.grad(outputs.sum(), [*predictor.parameters()])])
         )
     assert torch.cosine_similarity(*gradients, dim=0) > 0.95
 

@@ -91,7 +91,7 @@ def test_softmax_attention_holds_with_scores_that_would_overflow():
     torch.manual_seed(0)
     tensors = [(30 * torch.randn(2, 9, 8)).requires_grad_() for _ in range(3)]
     ours = softmax_attention(*tensors, torch.tensor([[True], [False]]).expand(2, 9), 2)
-    heads = [own[:1].unflatten(-1, (2, 4)).transpose(1, 2) for own in tensors]
+    heads = [tensor[:1].unflatten(-1, (2, 4)).transpose(1, 2) for tensor in tensors]
     plain = functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
     torch.testing.assert_close(ours[:1], plain, atol=0.01, rtol=0)
     assert all(gradient.isfinite().all() for gradient in torch.autograd.grad(ours.sum(), tensors))

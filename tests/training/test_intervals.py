@@ -36,18 +36,18 @@ def draws():
 @pytest.mark.parametrize(("seeds", "seed_spread"), [(1, 0), (5, 0), (5, 0.15)])
 def test_intervals_cover_about_95_percent(seeds, seed_spread):
     estimates = [mean_loss(losses(*draw, seeds, seed_spread), SPEAKERS) for draw in draws()]
-    assert 0.92 <= np.mean([abs(own.value - 1) <= own.margin for own in estimates]) <= 0.98
+    assert 0.92 <= np.mean([abs(each.value - 1) <= each.margin for each in estimates]) <= 0.98
 
 
 def test_resampling_clips_would_cover_far_less():
     estimates = [mean_loss(losses(*draw), np.arange(360)) for draw in draws()]
-    assert np.mean([abs(own.value - 1) <= own.margin for own in estimates]) < 0.7
+    assert np.mean([abs(each.value - 1) <= each.margin for each in estimates]) < 0.7
 
 
 @pytest.mark.parametrize(("advantage", "low", "high"), [(0, 0, 0.08), (0.25, 0.9, 1)])
 def test_equal_models_are_rarely_called_different_and_unequal_ones_are(advantage, low, high):
     gaps = [difference(losses(*draw, 5, 0.05) + advantage, losses(*draw, 5, 0.05), SPEAKERS) for draw in draws()]
-    assert low <= np.mean([holm([own])[0] for own in gaps]) <= high
+    assert low <= np.mean([holm([each])[0] for each in gaps]) <= high
 
 
 @pytest.mark.parametrize(("planted", "low", "high"), [(0, 0, 0.08), (0.5, 0.9, 1)])

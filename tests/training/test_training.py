@@ -53,7 +53,7 @@ def test_a_result_holds_what_the_contract_says(folder):
         ]
         assert result["seeds"][str(seed)]["test"]["accuracy"] == np.mean(right)
     assert result["metrics"]["test"]["uar"] == pytest.approx(
-        np.mean([own["test"]["uar"] for own in result["seeds"].values()])
+        np.mean([seed["test"]["uar"] for seed in result["seeds"].values()])
     )
     assert result["baseline"]["test"].keys() == result["metrics"]["test"].keys() == result["withheld"]["a"].keys()
     assert result["provenance"].keys() >= {"settings", "streams", "versions", "seeds", "device", "time"}
@@ -137,7 +137,7 @@ def test_batches_hold_every_clip_once_beside_its_like():
     lengths = np.random.default_rng(0).integers(1, 1000, 500)
     drawn = batches.by_length(lengths, 8, np.random.default_rng(0))
     assert sorted(np.concatenate(drawn)) == list(range(500))
-    assert sum(len(own) * lengths[own].max() for own in drawn) < 1.1 * lengths.sum()
+    assert sum(len(batch) * lengths[batch].max() for batch in drawn) < 1.1 * lengths.sum()
 
 
 def test_what_is_cut_is_counted(folder):
@@ -147,8 +147,8 @@ def test_what_is_cut_is_counted(folder):
     lengths = [len(row["text"].split()) for row in rows if row["split"] == "test"]
     expected = {
         "clips_without_rows": 0,
-        "clips_cut": sum(own > 4 for own in lengths),
-        "rows_cut": sum(max(own - 4, 0) for own in lengths),
+        "clips_cut": sum(length > 4 for length in lengths),
+        "rows_cut": sum(max(length - 4, 0) for length in lengths),
     }
     assert (result["inputs"]["a"]["test"], result["clips"]["train"]) == (expected, 10)
 

@@ -23,7 +23,7 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURES = {
-    "linmult": Architecture("train.models.mult:LinMulT", MulTSettings),
+    "linmult": Architecture("train.models.linmult:LinMulT", MulTSettings),
     "mult": Architecture("train.models.mult:MulT", MulTSettings),
     "sseft": Architecture("train.models.sseft:SSEFT", SSEFTSettings),
     "late": Architecture("train.models.lightweight:LateFusion", LateFusionSettings),

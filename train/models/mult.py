@@ -1,11 +1,11 @@
-"""MulT (Tsai et al. 2019), and Lin-MulT (Fodor et al. 2022), which changes nothing but its attention."""
+"""MulT, the multimodal transformer (Tsai et al. 2019)."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from train.layers.attention import Attend, linear_attention, softmax_attention
+from train.layers.attention import Attend, softmax_attention
 from train.layers.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
 from train.models.settings import MulTSettings
 
@@ -47,7 +47,3 @@ class MulT(nn.Module):
                 target = Steps(torch.cat(informed, -1), target.mask)  # (batch, steps, others x width)
             summaries.append(read_out(within(target), self.readout))
         return self.head(torch.cat(summaries, -1))
-
-
-class LinMulT(MulT):
-    attend = staticmethod(linear_attention)
