@@ -9,6 +9,8 @@ import h5py
 import numpy as np
 
 from support.media import ffmpeg
+from support.real_data import data
+from underspeech.formats.pickles import read_pickle
 
 SPLITS = ["train", "train", "valid", "test"]
 
@@ -55,6 +57,26 @@ def fi_tree(root, clips):
     _write(root / "__MACOSX" / "val" / names[2], "not a video")
     _write(root / "eth_gender_annotations_dev.csv", f"VideoName;YouTubeID;Ethnicity;Gender\n{names[0]};-dash;2;2\n")
     _write(root / "eth_gender_annotations_test.csv", f"{names[3]};12345678901;3;1\n")
+
+
+def real_fi_tree(root, count):
+    """The first of the real clips at hand, with their real labels and transcripts.
+
+    Nearly all are training clips, so they are dealt out to the three parts anew.
+    """
+    videos = sorted(data("vlogs/video").glob("*.mp4"))[:count]
+    labels, texts = {}, {}
+    for part in ("training", "validation", "test"):
+        texts |= read_pickle(data(f"fi/transcription_{part}.pkl"))
+        for trait, values in read_pickle(data(f"fi/annotation_{part}.pkl")).items():
+            labels.setdefault(trait, {}).update(values)
+    for part, split in {"training": "train", "validation": "valid", "test": "test"}.items():
+        names = [video.name for index, video in enumerate(videos) if SPLITS[index % 4] == split]
+        for name in names:
+            _copy(data("vlogs/video") / name, root / f"{part}80_01" / name)
+        annotation = {trait: {name: values[name] for name in names} for trait, values in labels.items()}
+        (root / f"annotation_{part}.pkl").write_bytes(python2_pickle(annotation))
+        (root / f"transcription_{part}.pkl").write_bytes(python2_pickle({name: texts[name] for name in names}))
 
 
 def mmsa_tree(root, clips):

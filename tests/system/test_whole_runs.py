@@ -11,7 +11,7 @@ import pytest
 from support import benchmark_trees as trees
 from support.media import ffmpeg, write_glove, write_tiny_bert
 from support.openface import install_replay
-from support.real_data import CHECKOUT, data, grid_clips
+from support.real_data import CHECKOUT, data, grid_clips, need_program
 
 pytestmark = pytest.mark.system
 
@@ -28,7 +28,7 @@ def clone(target):
 @pytest.mark.parametrize(
     ("dataset", "tree", "result"),
     [
-        ("fi", trees.fi_tree, "linmult_oowfr"),
+        ("fi", lambda root, clips: trees.real_fi_tree(root, 4), "linmult_oowfr"),
         ("mosi", trees.raw_mosi_tree, "sseft_wfr"),
         ("mosei", trees.raw_mosei_tree, "mult_oob"),
         ("iemocap", trees.iemocap_tree, "hybrid_gco"),
@@ -37,7 +37,7 @@ def clone(target):
 def test_a_benchmark_as_downloaded(folder, landmarker, seeded_weights, monkeypatch, dataset, tree, result):
     clone(folder.root)
     clips = grid_clips()[::150]
-    if dataset in ("fi", "mosi"):
+    if dataset == "mosi":
         clips = [
             {**clip, "media": ffmpeg("-ss 0.5 -t 1 -i", Path(clip["media"]), folder / f"{clip['id']}.mp4")}
             for clip in clips
@@ -80,3 +80,18 @@ def test_an_installed_copy_runs_the_demo_in_an_empty_folder(folder, tmp_path, so
         result = folder.scores(f"{model}_demo", "demo")
         assert result["metrics"]["test"]["mae"] < 0.5 * folder.scores("mean_demo", "demo")["metrics"]["test"]["mae"]
     folder.command("run", "results/demo/report.html", program=environment / "bin/underspeech")
+
+
+@pytest.mark.parametrize("version", ["3.13", pytest.param("3.12", marks=pytest.mark.slow)])
+def test_a_later_python_installs_it_and_runs_the_demo(folder, tmp_path, version):
+    """Nothing is borrowed here: every dependency must have a release for that Python."""
+    python, environment = need_program(f"python{version}"), tmp_path / "environment"
+    try:
+        subprocess.run([python, "-m", "venv", environment], check=True)
+        subprocess.run([environment / "bin/pip", "install", "-q", "--no-compile", clone(tmp_path / "copy")], check=True)
+        folder.command("run", program=environment / "bin/underspeech")
+    finally:
+        shutil.rmtree(environment, ignore_errors=True)  # several GB
+    result = folder.scores("linmult_demo", "demo")
+    assert result["provenance"]["versions"]["python"].startswith(version)
+    assert result["metrics"]["test"]["mae"] < 0.5 * result["baseline"]["test"]["mae"]

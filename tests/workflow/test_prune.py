@@ -1,14 +1,20 @@
+import json
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support.media import tone, write_wav
-from support.studies import spoken_row, spoken_study
+from support.studies import feature_study, spoken_row, spoken_study
 
 from underspeech import UserError
 from underspeech.cli.prune import prune_features
 from underspeech.jobs import locks
+from underspeech.pages import write_page
+from underspeech.store.segment import clip_mark
+from underspeech.study.export import export_set
+from underspeech.study.inspect import page_mark
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +129,66 @@ def test_without_a_configuration_nothing_is_erased(folder):
     (folder / "config.yaml").unlink()
     with pytest.raises(UserError, match="nothing says which rows"):
         prune_features(None, [], erase=True)
+
+
+def files_holding(folder, trace):
+    files = (path for path in folder.root.rglob("*") if path.is_file() and path.suffix != ".wav")
+    return {str(path.relative_to(folder.root)) for path in files if trace.encode() in path.read_bytes()}
+
+
+def test_all_that_holds_or_learnt_from_a_removed_clip_is_listed_and_then_erased(folder, capsys):
+    rows = spoken_study(folder, 12)
+    rows[8]["id"] = "withdrawn"
+    folder.write("words.csv", "\n".join(["id,word,start,end", *(f"{row['id']},take,0,0.2" for row in rows)]))
+    folder.table(rows, timings="words.csv")
+    folder.configure(train={"seeds": [0, 1]})
+    folder.result("mean_levels"), folder.result("linear_levels")
+    for target, *names in (("aligned", "d", "levels"), ("stream", "d", "audio"), ("report", "d")):
+        folder.build(target, *names)
+    wav = json.loads((folder / "features/d/audio.json").read_text())["files"]["withdrawn"]
+    exports = [f"tables/all{suffix}" for suffix in (".parquet", ".xlsx", ".pkl")]
+    for name in exports:
+        export_set("d", "levels", Path(name))
+    partial = folder.write(f"tables/.{'0' * 32}.partial.pkl", "withdrawn")
+    write_page(Path("talk.html"), "underspeech", "page.html", page_mark("d") + clip_mark("withdrawn"))
+    pages = [folder.write(f"results/d/inspect/{clip}.html", "a page without a mark") for clip in ("withdrawn", "c1")]
+    hers = [folder.write(name, "hers") for name in ("tables/own.parquet", "notes.html", "results/d/my_notes.json")]
+
+    del rows[8]
+    folder.write("words.csv", "\n".join(["id,word,start,end", *(f"{row['id']},take,0,0.2" for row in rows)]))
+    folder.table(rows)
+    folder.configure(train={"seeds": [0]})
+    rebuilt = folder.result("linear_levels")
+    export_set("d", "levels", Path("tables/later.parquet"))
+    going = [*exports, wav, "talk.html", "results/d/inspect/withdrawn.html", "results/d/report.html"]
+    going += ["results/d/linear_levels/seed1", "results/d/mean_levels.json", "features/d/levels.aligned.zarr"]
+    going += [str(partial.relative_to(folder.root))]
+    capsys.readouterr()
+    prune_features("d", [], erase=False)
+    listed = capsys.readouterr().out
+    assert all(name in listed and (folder / name).exists() for name in going)
+    prune_features("d", [], erase=True)
+    assert not any((folder / name).exists() for name in going)
+    assert (files_holding(folder, "withdrawn"), list(folder.root.glob("results/d/mean_levels/seed*"))) == (set(), [])
+    assert all(path.exists() for path in (*hers, pages[1], folder / "tables/later.parquet"))
+    assert (folder.scores("linear_levels"), folder.graph().result("d", "linear_levels").why) == (rebuilt, None)
+
+
+def test_without_a_removed_clip_stale_results_and_exports_stay(folder):
+    rows = spoken_study(folder)
+    folder.result("linear_levels")
+    export_set("d", "levels", Path("all.parquet"))
+    folder.table([{**row, "y": 0.5 * row["y"]} for row in [*rows, spoken_row(folder, 8)]])
+    before = {*folder.root.glob("results/**/*.*"), folder / "all.parquet"}
+    prune_features("d", [], erase=True)
+    assert all(path.exists() for path in before)
+
+
+def test_imported_rows_are_kept_while_their_files_are_away(folder):
+    feature_study(folder, count=8)
+    folder.stream("a")
+    (folder / "a/c3.npy").rename(folder / "away.npy")
+    assert not len(folder.stream("a")["c3"])
+    prune_features("d", [], erase=True)
+    (folder / "away.npy").rename(folder / "a/c3.npy")
+    assert not folder.study().stream("d", "a").pending
