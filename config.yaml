@@ -160,6 +160,7 @@ extractors:
     sample_rate: 44100  # as Fodor et al. 2022; the values depend on it
   text:
     layer: last  # 0 is the embeddings; also `middle`, or a list of layers to put side by side
+    plain_punctuation: true  # curled quotes and dashes are read as the plain ones that were typed
   speech:
     layer: middle
   blendshapes: &landmarker

@@ -147,10 +147,13 @@ class Resolver:
                 f"The model reads '{name}', which was imported from {trained.origin} and cannot be computed from a "
                 "recording. Import the new clips' features as a dataset, and use `underspeech evaluate`."
             )
-        entry = _pooling(name) if kind == "pooled" else {**self.config.extractors.get(kind, {}), "extractor": kind}
+        today = _pooling(name) if kind == "pooled" else self.config.extractors.get(kind, {})
         if name in self.config.streams and self.config.streams[name].get("extractor") == kind:
             today = stream_entry(self.config, name, self.dataset_name)
-            entry |= {key: today[key] for key in extractor_class(kind).locations if key in today}
+        # A setting that was added since the model was trained takes its class's default, which is how things were.
+        extractor = extractor_class(kind)
+        required = [key for key, field in extractor.Settings.model_fields.items() if field.is_required()]
+        entry = {"extractor": kind, **{key: today[key] for key in (*extractor.locations, *required) if key in today}}
         entry |= {**trained.settings, "modality": trained.modality}
         if (pinned := trained.weights.get(entry.get("model", ""), "")).startswith("revision:"):
             entry["revision"] = pinned.removeprefix("revision:")

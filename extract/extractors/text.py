@@ -31,6 +31,7 @@ class _Window:
 class TextEncoder(HubExtractor):
     class Settings(HubSettings):
         layer: Layers
+        plain_punctuation: bool = False  # config.yaml turns it on; models of format 1 were trained without
 
     settings: Settings
     version = 2
@@ -93,7 +94,7 @@ class TextEncoder(HubExtractor):
 
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
-        text = with_plain_punctuation(without_shouting(text))
+        text = without_shouting(with_plain_punctuation(text) if self.settings.plain_punctuation else text)
         encoded = self._tokenizer(text, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
         spans = word_spans(text)
         starts = [start for start, _ in spans]

@@ -8,8 +8,9 @@ from extract.jobs.keys import KeyMaker, Keys
 from extract.spec import Resolved, Resolver
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
+from underspeech.files import read_record
 from underspeech.hashes import dataset_hashes, digest, digest_text
-from underspeech.paths import store_of
+from underspeech.paths import store_of, summary_of
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Index, StreamKeys
 from underspeech.store.index import is_untouched, read_index
@@ -95,6 +96,11 @@ class StreamPlan:
             return True
         intact = {segment.folder.name for segment in self.catalogue.segments}
         return all(segment in intact for segment, _ in index["clips"].values() if segment)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether a run has nothing to do for the stream."""
+        return self.is_indexed and read_record(summary_of(self.owner.name, self.name)).get("digest") == self.digest
 
     @cached_property
     def pending(self) -> dict[str, Clip]:

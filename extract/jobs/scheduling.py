@@ -17,7 +17,6 @@ from extract.jobs.sizing import size_batches
 from extract.spec import Resolved
 from underspeech.clips import Clip
 from underspeech.errors import counted
-from underspeech.files import read_record
 from underspeech.hashes import dataset_hashes
 from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Needs
@@ -44,7 +43,7 @@ class Extraction:
         failures = plan.owner.config.failures
         job = Job("index", dataset, plan.name, "index", lambda: IndexPlan(stream=plan.stream_keys(), failures=failures))
         job.target, job.why = summary, None
-        if not plan.is_indexed or read_record(summary).get("digest") != plan.digest:
+        if not plan.is_current:
             filling, job.why = self._filling(plan)
             job.after = [*filling, *(self.index_job(other) for other in plan.upstream.values() if filling)]
         return job

@@ -24,18 +24,28 @@ def test_each_kind_of_placeholder_is_left_out():
 @pytest.mark.parametrize("count", [pytest.param(2, id="a few"), pytest.param(None, id="all", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("clips", ["emodb/audio", "vlogs/video"])
 def test_exported_means_are_opensmiles_own(folder, clips, count):
+    """openSMILE's functionals miss a clip's last few frames and we do not, so the voice gets a silent end first."""
     import opensmile
 
     files = sorted(data(clips).iterdir())[:count]
-    folder.table([{"id": path.stem, "media": path} for path in files])
+    sounds = {}
+    for path in files:
+        whole = samples_of(path, 44100)
+        sounds |= {path.stem: whole, f"{path.stem}-padded": np.concatenate([whole, np.zeros(22050, whole.dtype)])}
+    for name, samples in sounds.items():
+        write_wav(folder / f"{name}.wav", samples.clip(-1, 32767 / 32768), 44100)
+    folder.table([{"id": name, "media": f"{name}.wav"} for name in sounds])
     folder.stream("egemaps")
     export_set("d", "egemaps", folder / "out.parquet")
-    smile, errors = opensmile.Smile("eGeMAPSv02", "func"), []
-    for path, row in zip(files, pyarrow.parquet.read_table(folder / "out.parquet").to_pylist(), strict=True):
-        theirs = smile.process_signal(samples_of(path, 44100).clip(-1, 32767 / 32768), 44100).iloc[0]
-        errors.append([abs(row[f"egemaps.{name}.mean"] / theirs[f"{name}_amean"] - 1) for name in VOICE])
-    print(f"{clips}, {len(files)} clips; the worst error of {VOICE}: {np.max(errors, axis=0)}")
-    assert np.max(errors) < 0.02
+    smile, rows = opensmile.Smile("eGeMAPSv02", "func"), pyarrow.parquet.read_table(folder / "out.parquet").to_pylist()
+    ours = np.array([[row[f"egemaps.{name}.mean"] for name in VOICE] for row in rows])
+    functionals = (smile.process_file(folder / f"{name}.wav").iloc[0] for name in sounds)
+    theirs = np.array([[functional[f"{name}_amean"] for name in VOICE] for functional in functionals])
+    errors = np.abs(ours / theirs - 1)
+    overall = np.abs(ours[::2].mean(axis=0) / theirs[::2].mean(axis=0) - 1)
+    print(f"{clips}: over all {overall}, clips past 2% {(errors[::2] > 0.02).sum(axis=0)}, padded {errors[1::2].max()}")
+    assert errors[1::2].max() < 0.02
+    assert (errors[::2, 0].max() < 0.02, overall.max() < 0.02) == (True, True)
 
 
 def test_a_words_pitch_is_that_of_its_voiced_frames(folder):

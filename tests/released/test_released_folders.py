@@ -8,6 +8,9 @@ import pytest
 import zarr
 from support.real_data import CHECKOUT, DEMO, SHARED, data, need
 
+from extract.extractors.egemaps import EGeMAPS
+from extract.spec import Resolver
+from underspeech import UserError
 from underspeech.cli.predict import predict_files
 
 MODELS = [
@@ -76,3 +79,24 @@ def test_a_released_folder_of_real_faces(folder, landmarker, capsys):
     assert_stores_open_whole(folder, 2)
     for model in ("linear", "pool-s", "linmult-s", "mult-s", "sseft-s"):
         assert_predicts_as_stored(folder, capsys, "d", f"{model}_egemaps+blendshapes")
+
+
+def test_settings_that_came_later_leave_a_model_as_it_was(folder):
+    config = folder.study().config
+    resolver = Resolver(config, config.runtime)
+    for name, later in (("bert", "plain_punctuation"), ("egemaps.words", "skip_placeholders")):
+        spec = resolver.stream(name).spec
+        assert spec.settings[later]
+        earlier = {key: value for key, value in spec.settings.items() if key != later}
+        trained = spec.model_copy(update={"settings": earlier, "version": 1, "decoder": None})
+        assert not resolver.stream(name, trained).spec.settings[later]
+
+
+def test_a_model_is_refused_only_columns_that_mean_something_else(folder, monkeypatch):
+    config = folder.study().config
+    trained = Resolver(config, config.runtime).stream("egemaps").spec
+    monkeypatch.setattr(EGeMAPS, "version", trained.version + 1)
+    assert Resolver(config, config.runtime).stream("egemaps", trained).spec.basis != trained.basis
+    monkeypatch.setattr(EGeMAPS, "same_meaning_since", trained.version + 1)
+    with pytest.raises(UserError, match="Their version then"):
+        Resolver(config, config.runtime).stream("egemaps", trained)

@@ -132,7 +132,7 @@ def test_without_a_configuration_nothing_is_erased(folder):
 
 
 def files_holding(folder, trace):
-    files = (path for path in folder.root.rglob("*") if path.is_file() and path.suffix != ".wav")
+    files = (path for path in folder.root.rglob("*") if path.is_file() and path.name != "calls.txt")
     return {str(path.relative_to(folder.root)) for path in files if trace.encode() in path.read_bytes()}
 
 

@@ -41,7 +41,7 @@ def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> li
     if suffix == ".zarr" or (suffix == ".pkl" and len(set(modalities)) < len(modalities)):
         plans = [study.stream(name, stream) for stream in pooled([plan.name for plan in plans])]
     hold_features(alone=False)
-    build_streams(name, [plan.name for plan in plans])
+    build_streams(name, [plan.name for plan in plans if not plan.is_current])
     streams = {plan.name: open_keys(plan.stream_keys()) for plan in plans}
     out.parent.mkdir(parents=True, exist_ok=True)
     if suffix == ".zarr":

@@ -38,5 +38,5 @@ def _as_target(argument: str) -> str:
 def build_streams(dataset: str, streams: Sequence[str]) -> None:
     """Brings them up to date, or exits: the run has then said why."""
     command = snakemake_command(["--quiet", "all", "--", *(str(summary_of(dataset, stream)) for stream in streams)])
-    if status := subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+    if streams and (status := subprocess.run(command, stdout=sys.stderr, check=False).returncode):
         raise SystemExit(status)
