@@ -11,7 +11,7 @@ import pytest
 from support import benchmark_trees as trees
 from support.media import ffmpeg, write_glove, write_tiny_bert
 from support.openface import install_replay
-from support.real_data import CHECKOUT, data, grid_clips, need_program
+from support.real_data import CHECKOUT, data, grid_clips, lacking, need_program
 
 pytestmark = pytest.mark.system
 
@@ -86,6 +86,8 @@ def test_an_installed_copy_runs_the_demo_in_an_empty_folder(folder, tmp_path, so
 def test_a_later_python_installs_it_and_runs_the_demo(folder, tmp_path, version):
     """Nothing is borrowed here: every dependency must have a release for that Python."""
     python, environment = need_program(f"python{version}"), tmp_path / "environment"
+    if subprocess.run([python, "--version"], capture_output=True).returncode:  # as pyenv's stand-ins do
+        lacking(f"a python{version} that runs")
     try:
         subprocess.run([python, "-m", "venv", environment], check=True)
         subprocess.run([environment / "bin/pip", "install", "-q", "--no-compile", clone(tmp_path / "copy")], check=True)
