@@ -24,7 +24,7 @@ from underspeech.store.rows import Outcome, Rows
 
 class StandIn(FAbNet):
     def load(self) -> None:
-        self.batch_size = 128  # as on a GPU
+        self.batch_size = 32  # as on a GPU
         self.use_threads()
 
     def encode(self, batch: np.ndarray) -> np.ndarray:

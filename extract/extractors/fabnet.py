@@ -14,7 +14,7 @@ CHECKPOINT = WeightFile(
     "fabnet_weights.pth", "https://huggingface.co/fodorad/exordium-weights/resolve/main/fabnet_weights.pth"
 )
 _SIDE = 256
-_BATCH = {"cpu": 8, "gpu": 128}
+_BATCH = {"cpu": 8, "gpu": 32}  # the decoders set the pace on a GPU, and larger batches cost them page faults
 
 
 class FAbNet(PictureEncoder):
@@ -31,7 +31,6 @@ class FAbNet(PictureEncoder):
     licence = "code MIT; no terms are published for the weights"
     neural = embeds = True
     columns = numbered_columns(256)
-    feeds_in_threads = True
     cost = 0.6
     feed_cost = 0.15
     load_seconds = 4.0

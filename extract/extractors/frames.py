@@ -26,7 +26,6 @@ class FrameEncoder(HubExtractor, PictureEncoder):
     modality = "video"
     reads = ("video",)
     embeds = True
-    feeds_in_threads = True
     cost = 0.4
     feed_cost = 0.05
     batch_size = 8

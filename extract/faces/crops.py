@@ -8,13 +8,15 @@ import numpy as np
 
 from extract.faces.squares import Square
 from extract.faults import NothingThere
+from extract.media.pictures import Region
 from extract.media.recording import Recording
 from extract.source import Source
 from underspeech.store.rows import Rows
 
 _MAX_SIDE = 1920
 _SPEAKER_SIDE, _SPEAKER_MARGIN = 384, 0.4  # the whole head, and little of a neighbour
-_RESTART_PIXELS = 4e7  # starting FFmpeg again costs about as much as piping so many
+_BLOCK = 16  # pixels; on this grid, FFmpeg gives a region the colours that it has in the whole picture
+_RESTART_PIXELS = 8e7  # starting FFmpeg again costs about as much as piping so many
 
 
 def box_at(track: Rows, seconds: float) -> np.ndarray | None:
@@ -54,10 +56,7 @@ def face_crops(
     first = next(frames)
     height, width = first.shape[:2]
     # Of a large picture, only the part that the face visits is fetched.
-    squares = np.array([Square.around(box, first.shape, margin) for box in track.data[track.valid]]).reshape(-1, 3)
-    left, top = squares[:, :2].min(axis=0, initial=max(width, height)).clip(0, (width - 1, height - 1)).tolist()
-    corner = (squares[:, :2] + squares[:, 2:]).max(axis=0, initial=0)
-    right, bottom = corner.clip((left + 1, top + 1), (width, height)).tolist()
+    left, top, right, bottom = _region_visited(track, first.shape, margin)
     if (width * height - (right - left) * (bottom - top)) * track.time[-1, 1] * fps > _RESTART_PIXELS:
         frames.close()
         frames = recording.frames(fps, _MAX_SIDE, (left, top, right, bottom))
@@ -71,6 +70,16 @@ def face_crops(
             else:
                 square = Square.around(box, first.shape, margin)
                 yield resize(Square(square.left - left, square.top - top, square.side).cut(frame), side)
+
+
+def _region_visited(track: Rows, shape: tuple[int, ...], margin: float) -> Region:
+    """Holds all that the track's squares show of the picture."""
+    squares = np.array([Square.around(box, shape, margin) for box in track.data[track.valid]]).reshape(-1, 3)
+    size = np.array([shape[1], shape[0]])
+    low = squares[:, :2].min(axis=0, initial=size.max()).clip(0, size - 1) // _BLOCK * _BLOCK
+    high = (squares[:, :2] + squares[:, 2:]).max(axis=0, initial=0) // _BLOCK * _BLOCK + _BLOCK
+    (left, top), (right, bottom) = low.tolist(), high.clip(low + 1, size).tolist()
+    return left, top, right, bottom
 
 
 def speaker_crops(source: Source, track: Rows | None, fps: float) -> Iterator[np.ndarray] | None:

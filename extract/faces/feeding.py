@@ -32,6 +32,7 @@ class _Clip:
 class PictureEncoder(Extractor):
     """An extractor that gives a row for each picture. A batch holds pictures of one clip, so no other affects it."""
 
+    feeds_in_threads = True
     batch_size: int
     decoders = 1
 
@@ -51,6 +52,9 @@ class PictureEncoder(Extractor):
         """A decoder for each of the job's threads, which torch takes from OMP_NUM_THREADS."""
         import torch
 
+        from underspeech.jobs.devices import keep_freed_memory
+
+        keep_freed_memory()  # every picture and every batch is a large block
         self.decoders = threads = torch.get_num_threads()
         self.group_size = threads * _CLIPS_A_DECODER if threads > 1 else 1
 

@@ -39,10 +39,12 @@ class Pictures:
             if region is None:
                 return stream
             left, top, right, bottom = region
-            return stream.filter("format", "rgb24").filter("crop", right - left, bottom - top, left, top)
+            # `crop` moves a region that would stick out back inside. After `_scaled` has cut it, that is to 0, 0.
+            sides = f"min(iw,{right - left})", f"min(ih,{bottom - top})"
+            return stream.filter("format", "rgb24").filter("crop", *sides, left, top)
 
         count = 0
-        for count, picture in enumerate(self._span.decode(self._as_images(cut), _read_images), 1):
+        for count, picture in enumerate(self._span.decode(self._as_images(cut, region), _read_images), 1):
             self._span.check_progress((count - 1) / self._fps)
             yield picture
         self._span.check_end(count / self._fps, 1 / self._fps)
@@ -70,13 +72,13 @@ class Pictures:
         span.check_end(count / self._fps, 1 / self._fps)
         return count
 
-    def _as_images(self, finish: Filters) -> Conversion:
-        return self._conversion(finish, format="image2pipe", vcodec="ppm", pix_fmt="rgb24")
+    def _as_images(self, finish: Filters, region: Region | None = None) -> Conversion:
+        return self._conversion(finish, region, format="image2pipe", vcodec="ppm", pix_fmt="rgb24")
 
-    def _conversion(self, finish: Filters, **output: Any) -> Conversion:
+    def _conversion(self, finish: Filters, region: Region | None = None, **output: Any) -> Conversion:
         return Conversion(
             self._track,
-            whole=lambda stream: finish(self._toned(self._scaled(self._timed(stream)))),
+            whole=lambda stream: finish(self._toned(self._scaled(self._timed(stream), region))),
             unify=lambda stream: self._fitted(self._toned(self._scaled(stream))),
             clock=lambda stream: finish(self._timed(stream)),
             output={**output, "fps_mode": "passthrough"},
@@ -86,11 +88,18 @@ class Pictures:
     def _timed(self, stream: Any) -> Any:
         return stream.filter("fps", self._fps, start_time=0, eof_action="pass")
 
-    def _scaled(self, stream: Any) -> Any:
+    def _scaled(self, stream: Any, region: Region | None = None) -> Any:
         if self._crop:
             left, top, right, bottom = self._crop
             stream = stream.filter("crop", f"iw*{right - left}", f"ih*{bottom - top}", f"iw*{left}", f"ih*{top}")
         shrink = f"min(1,{self._max_side}/max(iw*sar,ih))" if self._max_side else "1"
+        if region and not any(edge % 2 for edge in region):
+            # A picture that keeps its size is cut here already, so that the rest need not be converted to RGB.
+            left, top, right, bottom = region
+            early = f"eq(sar,1)*eq({shrink},1)*not(mod(iw,2)+mod(ih,2))*gte(iw,{right})*gte(ih,{bottom})"
+            stream = stream.filter(
+                "crop", f"if({early},{right - left},iw)", f"if({early},{bottom - top},ih)", left, top
+            )
         sides = (f"max(1,round({side}*{shrink}))" for side in ("iw*sar", "ih"))
         return stream.filter("scale", *sides, flags="area").filter("setsar", 1)
 

@@ -56,8 +56,8 @@ def test_a_turned_phone_is_not_stretched(folder):
     call = joined(folder / "call.mp4", counter(folder / "1.mp4", 40, 1), counter(folder / "2.mp4", 50, 1, "48x64"))
     *_, last = recording(call).frames(10)
     assert (last[24, :, 0] > 100).sum() == 36  # 48 x 64 within a height of 48
-    *_, part = recording(call).frames(10, region=(9, 3, 31, 20))
-    np.testing.assert_array_equal(part, last[3:20, 9:31])
+    *_, part = recording(call).frames(10, region=(8, 2, 62, 20))  # wider than the turned picture
+    np.testing.assert_array_equal(part, last[2:20, 8:62])
 
 
 def test_a_call_that_starts_small_is_read_at_its_largest(folder):

@@ -57,6 +57,14 @@ def test_odd_sizes_crops_and_scaling(folder):
     assert right.mean(axis=(0, 1)).argmax() == 2
 
 
+@pytest.mark.parametrize(("max_side", "crop"), [(None, None), (160, None), (None, [0.1, 0, 1, 0.9])])
+def test_a_region_is_a_slice_of_the_picture(folder, max_side, crop):
+    whole = next(recording(FACE, crop=crop).frames(5, max_side))
+    for left, top, right, bottom in [(32, 16, 128, 160), (31, 17, 120, 99)]:
+        part = next(recording(FACE, crop=crop).frames(5, max_side, (left, top, right, bottom)))
+        np.testing.assert_array_equal(part, whole[top:bottom, left:right])
+
+
 def test_a_missing_track_is_empty(folder):
     cover = ffmpeg("-i", FACE, "-frames:v 1", folder / "cover.png")
     song = ffmpeg("-i", FACE, "-i", cover, "-map 0:a -map 1 -c:v copy -disposition:v attached_pic", folder / "song.mp3")
