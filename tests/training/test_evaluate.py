@@ -62,6 +62,7 @@ def test_imported_rows_are_known_under_other_ids_and_ids_alone_prove_nothing(fol
     folder.configure(streams={"a": {"datasets": {"other": {"path": "b"}}}})
     scores = evaluate_on(folder / "results/d/linear_a", "other")
     assert (scores.clips, scores.left_out) == ({"test": 30}, {"train": 12, "valid": 6})
+    assert "12 of the scored clips have the id of a training clip" in scores.warnings[1]
 
 
 @pytest.mark.parametrize("stream", ["levels", "glove"])

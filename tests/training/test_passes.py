@@ -193,6 +193,11 @@ def test_a_batch_norm_sees_the_whole_batch_also_when_memory_runs_out(plugins):
     assert sizes == [8, 8]
 
 
+def test_a_batch_norm_is_never_left_with_one_clip(folder, plugins):
+    folder.configure(train={"train_clips": 9, "batch_size": 4})
+    assert folder.result("normed_a")["clips"]["train"] == 9
+
+
 def test_outputs_of_another_shape_are_refused(plugins):
     with pytest.raises(UserError, match=r"must return a tensor of shape \(batch, outputs\), here \(8, 1\)"):
         gradient_of(*build("flat", plugins))

@@ -64,6 +64,8 @@ def by_length(lengths: np.ndarray, size: int, random: np.random.Generator | None
         indices = order[start : start + pool]
         indices = indices[np.argsort(lengths[indices], kind="stable")]
         batches += [indices[first : first + size] for first in range(0, len(indices), size)]
+    if size > 1 and len(batches) > 1 and len(batches[-1]) == 1:  # one clip has no statistics for a norm or a loss
+        batches[-2:] = [np.concatenate(batches[-2:])]
     return batches if random is None else [batches[index] for index in random.permutation(len(batches))]
 
 

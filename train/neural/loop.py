@@ -39,7 +39,7 @@ class Trainer:
     def __init__(self, predictor: Predictor, data: TrainingData, training: Training, precision: str) -> None:
         self._predictor, self._data, self._training = predictor, data, training
         self._labels = self._labels_of(data.train).to(predictor.device)
-        self._total_steps = training.epochs * math.ceil(len(self._labels) / training.batch_size)
+        self._total_steps = training.epochs * len(by_length(np.zeros(len(self._labels)), training.batch_size))
         self.gradients = Gradients(predictor, self._loss, precision)
         self._parameters = list(predictor.parameters())
         self._optimiser = torch.optim.AdamW(

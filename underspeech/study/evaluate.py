@@ -115,6 +115,11 @@ def _roles_in_training(
         for clip in clips
         if (by_id and seen[split].has_id(clip.id)) or seen[split].has_content(clip.id, made_of[clip.id], streams)
     }
+    if namesakes := sum(seen["train"].has_id(clip.id) for clip in clips if clip.id not in roles):
+        doubts.append(
+            f"{namesakes} of the scored clips have the id of a training clip, but other content. "
+            "If they are the same recordings encoded again, take them out of the test split."
+        )
     return roles, doubts
 
 
