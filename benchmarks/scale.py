@@ -59,11 +59,11 @@ def main(folder: Path, sizes: list[int]) -> None:
     print("|--:|--:|--:|--:|--:|--:|")
     command = snakemake_command(["--cores", "2", *(f"features/d/{name}.json" for name in STREAMS)])
     for clips in sizes:
-        own = folder / str(clips)
-        lay_out(own, clips)
-        seconds, memory = measure(command, own)
-        idle = min(measure(command, own)[0] for _ in range(2))
-        files = sum(path.is_file() for path in (own / "features").rglob("*"))
+        sized = folder / str(clips)
+        lay_out(sized, clips)
+        seconds, memory = measure(command, sized)
+        idle = min(measure(command, sized)[0] for _ in range(2))
+        files = sum(path.is_file() for path in (sized / "features").rglob("*"))
         print(f"| {clips:,} | {seconds:.0f} | {memory:.0f} | {idle:.1f} | {idle / plain:.1f} | {files:,} |", flush=True)
 
 

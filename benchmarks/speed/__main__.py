@@ -78,8 +78,13 @@ class Bench:
         self.inputs.videos()
         length = VIDEOS * VIDEO_SECONDS
         times = {streams: _whole_run(streams, cores=2) for streams in ("lite", "strong")}
-        for streams, own in times.items():
-            yield f"`{streams}` on two cores, and the videos: s", f"{own:.0f}", f"{length}", f"{length / own:.2f}×"
+        for streams, seconds in times.items():
+            yield (
+                f"`{streams}` on two cores, and the videos: s",
+                f"{seconds:.0f}",
+                f"{length}",
+                f"{length / seconds:.2f}×",
+            )
         two, one = times["lite"], _whole_run("lite", cores=1)
         yield "`lite` on two cores, and on one: s", f"{two:.0f}", f"{one:.0f}", f"{one / two:.2f}×"
 
@@ -118,13 +123,13 @@ def _whole_run(streams: str, cores: int) -> float:
 
 
 def _versus(work: str, ours: Figures, peer: Figures) -> Row:
-    own, other = 1000 * ours["seconds"], 1000 * peer["seconds"]
-    return work, f"{own:,.0f}", f"{other:,.0f}", f"{other / own:.1f}×"
+    our, their = 1000 * ours["seconds"], 1000 * peer["seconds"]
+    return work, f"{our:,.0f}", f"{their:,.0f}", f"{their / our:.1f}×"
 
 
 def _memory(work: str, ours: Figures, peer: Figures) -> Row:
-    own, other = ours["megabytes"], peer["megabytes"]
-    return work, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.0%}"
+    our, their = ours["megabytes"], peer["megabytes"]
+    return work, f"{our:,.0f}", f"{their:,.0f}", f"{our / their:.0%}"
 
 
 def main(peers_python: Path, data: Path, folder: Path, parts: list[str]) -> None:

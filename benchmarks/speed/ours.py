@@ -113,9 +113,9 @@ def texts(transcripts: list[str], stream: str) -> Figures:
 
 def speech(sounds: str, stream: str) -> Figures:
     extractor, samples = _extractor(stream), list(np.load(sounds).values())
-    for own in samples[:3]:
-        extractor.encode(own)
-    return {"seconds": quickest(lambda: [extractor.encode(own) for own in samples]) / sum(map(len, samples)) * 16000}
+    for clip in samples[:3]:
+        extractor.encode(clip)
+    return {"seconds": quickest(lambda: [extractor.encode(clip) for clip in samples]) / sum(map(len, samples)) * 16000}
 
 
 def faces(pictures: str) -> Figures:

@@ -101,7 +101,7 @@ def speech(sounds: str) -> Figures:
 
     wrapper, samples = Wav2vec2Wrapper(_CARD), list(np.load(sounds).values())
     wrapper(samples[0])
-    return {"seconds": quickest(lambda: [wrapper(own) for own in samples]) / sum(map(len, samples)) * 16000}
+    return {"seconds": quickest(lambda: [wrapper(clip) for clip in samples]) / sum(map(len, samples)) * 16000}
 
 
 def faces(pictures: str) -> Figures:

@@ -82,7 +82,7 @@ class Jobs:
         snakemake.refuse_unknown_rules()
         snakemake.add_hooks(self._start, self._repeat_errors)
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
-        atexit.register(shutil.rmtree, PLANS / self._run, ignore_errors=True)
+        atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
         study = Study(load_config(snakemake.overrides(self._config)))
         capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, count_gpus() if snakemake.is_local else 0)
         return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
