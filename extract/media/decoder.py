@@ -12,13 +12,14 @@ from underspeech.config import Runtime
 # When the size, pixel format, rotation, rate or channels change, FFmpeg builds its filters anew, and those that keep
 # time begin again at zero. This expression logs a mark (24 is "warning") at the first frame of each set of filters.
 _MARK = "-7351.000000"
-_MARKING = f"if(n,1,print({_MARK},24))"
+_MARKING = f"print({_MARK},24)"
 _REFUSED_CHANGE = "Changing audio frame properties"  # what FFmpeg says instead under `-reinit_filter 0`
 
 
-def marked(stream: Any, is_audio: bool) -> Any:
-    """The same frames. A `Decoder` of them knows when they change."""
-    return stream.filter("aselect" if is_audio else "select", _MARKING)
+def marked(stream: Any, is_audio: bool, rate: int = 0) -> Any:
+    """The same frames. A `Decoder` of them knows when they change. With `rate`, starting at another is a change."""
+    marks = f"{_MARKING}*if(eq(sample_rate,{rate}),1,{_MARKING})" if rate else _MARKING
+    return stream.filter("aselect" if is_audio else "select", f"if(n,1,{marks})")
 
 
 class Decoder:
@@ -55,8 +56,8 @@ class Decoder:
         A decoder that starts `mid_stream` complains until it meets a key frame, which is no fault of the file.
         """
         status, said = self._program.finish()
-        if self._feeder and not status:
-            status, said = self._feeder.finish()
+        if self._feeder and ((fed := self._feeder.finish())[0] or not status):  # the feeder is what reads the file
+            status, said = fed
         if mid_stream and not status:
             said = said.partition(_MARK)[2]
         return status, "\n".join(line for line in said.splitlines() if _MARK not in line)

@@ -21,6 +21,7 @@ _TRACK = re.compile(r"^  Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE
 class AudioTrack:
     index: int  # among all the streams of the file, from 0
     channels: int
+    rate: int  # at the start; 0 if unknown
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,11 @@ def probe(path: str, runtime: Runtime) -> Contents:
         raise ClipFailed(f"{path} is not a readable recording ({last_words(said)}). Copy or export it again")
     duration = re.search(r"^  Duration: (\d+):(\d+):([\d.]+)", said, re.MULTILINE)
     tracks = sorted(_TRACK.findall(said), key=lambda track: "(default)" not in track[2])
-    audio = [AudioTrack(int(index), _channels(about, runtime)) for index, kind, about in tracks if kind == "Audio"]
+    audio = [
+        AudioTrack(int(index), _channels(about, runtime), _rate(about))
+        for index, kind, about in tracks
+        if kind == "Audio"
+    ]
     video = [
         VideoTrack(
             int(index), _pixels(about), bool(re.search("smpte2084|arib-std-b67", about)), "unknown/" not in about
@@ -91,6 +96,11 @@ def probe(path: str, runtime: Runtime) -> Contents:
 def _pixels(about: str) -> int:
     size = re.search(r", (\d+)x(\d+)", about)
     return int(size[1]) * int(size[2]) if size else 0
+
+
+def _rate(about: str) -> int:
+    rate = re.search(r"(\d+) Hz", about)
+    return int(rate[1]) if rate else 0
 
 
 def _channels(about: str, runtime: Runtime) -> int:

@@ -21,6 +21,7 @@ Filters = Callable[[Any], Any]  # adds filters to a stream of ffmpeg-python's
 _SLACK_SECONDS = 0.2  # tracks of a whole file differ in length by about this much
 _LEAD_SECONDS = 2.0  # an MPEG stream is entered this early: its tracks are stored out of step
 _CUT_SHORT = re.compile(r"partial file|ended prematurely|growing file|\[flac @.*\[error\]|Packet mismatch")
+_GIVEN_UP = "Error during demuxing: Not yet implemented"  # it exits with 0, as at a change of channels in Ogg
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,18 @@ class Span:
 
     def start(self, conversion: Conversion, changing: bool = False) -> Decoder:
         is_audio = isinstance(conversion.track, AudioTrack)
-        # New filters would fill all the time up to a change with silence, in memory. So FFmpeg is made to stop there.
-        stream, beside = self._open(conversion.track, **({"reinit_filter": 0} if is_audio and not changing else {}))
-        stream = marked(stream, is_audio)
+        options: dict[str, Any] = {}
+        if is_audio and not changing:
+            # New filters would fill all the time up to a change with silence, in memory. So FFmpeg stops there.
+            options["reinit_filter"] = 0
+        # Most packets here have no stamp. FFmpeg makes one up at the file's first rate, which is wrong at any other.
+        container = self.contents.container
+        stamps_guessed = is_audio and (
+            self._seekable if container == "mpegts" else container == "aac" and not self._start
+        )
+        stream, beside = self._open(conversion.track, stamps_guessed and changing, **options)
+        rate = conversion.track.rate if isinstance(conversion.track, AudioTrack) and stamps_guessed else 0
+        stream = marked(stream, is_audio, rate)
         if not changing:
             output = conversion.whole(stream).output(conversion.target, threads=1, **conversion.output)
             return Decoder(self._runtime, ffmpeg.merge_outputs(output, *beside))
@@ -129,16 +139,25 @@ class Span:
         options = {"noautoscale": None, "fps_mode": "passthrough", "vcodec": "rawvideo"}
         return [packet.size for packet in self._packets([filters(stream).filter("format", "gray")], beside, **options)]
 
-    def _open(self, track: AudioTrack | VideoTrack, **options: Any) -> tuple[Any, list[Any]]:
-        """The track's frames within the span, timed from its start; and outputs that must be written beside them."""
+    def _open(self, track: AudioTrack | VideoTrack, counted: bool = False, **options: Any) -> tuple[Any, list[Any]]:
+        """The track's frames within the span, timed from its start; and outputs that must be written beside them.
+
+        With `counted`, sound between the file's own stamps is timed by counting its samples.
+        """
+        options |= {"fflags": "+nofillin"} if counted else {}
         trim, shift = ("atrim", "asetpts") if isinstance(track, AudioTrack) else ("trim", "setpts")
         beside = []
         if self._unindexed:
             entry = self._entry(track)
             self._mid_stream = entry > 0
+            start = self._start + self._head_start(track)
+            if counted:  # FFmpeg then takes no zero from the file, and gives the stamps as they are
+                zero = self._stamp_at_zero(track)
+                start, entry = start + zero, entry and entry + zero
+                options["copyts"] = None
             file = self._input(entry, **options)
             stream = file[str(track.index)]
-            if start := self._start + self._head_start(track):
+            if start:
                 stream = stream.filter(trim, start=f"{start:.6f}").filter(shift, f"PTS-{start:.6f}/TB")
             beside.append(self._zero_keeper(file))
         else:
@@ -151,7 +170,16 @@ class Span:
     def _input(self, entry: float, **options: Any) -> Any:
         """An MPEG stream from about `entry` seconds on. Its frames keep the times that they have from the start."""
         seek = {"ss": f"{entry:.6f}", "noaccurate_seek": None, "copyts": None, "start_at_zero": None} if entry else {}
-        return ffmpeg.input(address(self.path), threads=1, **SAFE_INPUT, **seek, **options)
+        return ffmpeg.input(address(self.path), threads=1, **SAFE_INPUT, **(seek | options))
+
+    def _stamp_at_zero(self, track: AudioTrack | VideoTrack) -> float:
+        """The MPEG stream's own time, in seconds, at which FFmpeg's is zero."""
+        files = self._input(0, copyts=None), self._input(0)
+        raw, shifted = (
+            self._packets([file[str(track.index)]], [self._zero_keeper(file)], codec="copy", aframes=1)
+            for file in files
+        )
+        return raw[0].seconds - shifted[0].seconds if raw and shifted else 0.0
 
     def _defaults(self, file: Any) -> list[Any]:
         return [file[str(track.index)] for track in (self.contents.audio, self.contents.video) if track]
@@ -210,7 +238,7 @@ class Span:
         if status and "No such filter: 'zscale'" in said:
             remedy = "Remove the setting `ffmpeg`, or name a build with libzimg"
             raise ClipFailed(f"{self.path} is HDR, and this FFmpeg cannot tone-map it. {remedy}", retry=True)
-        if status or (not seconds and "[error]" in said):
+        if status or (not seconds and "[error]" in said) or _GIVEN_UP in said:
             raise ClipFailed(f"{self.path} cannot be decoded ({last_words(said)}). Copy or export it again")
         if not seconds:
             raise NothingThere("nothing plays in the clip's span")

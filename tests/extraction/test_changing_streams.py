@@ -8,6 +8,8 @@ import pytest
 from support.media import ffmpeg, joined, recording, samples_of
 from support.real_data import DEMO
 
+from extract import ClipFailed
+
 FACE = DEMO / "s01-1.mp4"
 H264 = "-c:v libx264 -preset ultrafast -x264-params repeat-headers=1"
 
@@ -85,6 +87,29 @@ def test_sound_keeps_its_time_through_a_change(folder, change, choice):
     beeps = loud[np.diff(loud, prepend=-1) > 0.5]
     assert beeps == pytest.approx([1, 12.5, 14.6][bool(choice.get("start")) :], abs=0.025)
     assert len(samples) / 16000 + choice.get("start", 0) == pytest.approx(15.6, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start", "rates"),
+    [("ts", None, (48000, 24000)), ("ts", 8, (48000, 24000)), ("ts", 1, (24000, 48000)), ("aac", None, (48000, 24000))],
+)
+def test_aac_is_whole_after_its_rate_changes(folder, suffix, start, rates):
+    def part(rate, seconds, offset):
+        options = f"-ar {rate} -c:a aac -output_ts_offset {offset}"
+        return ffmpeg(f"-f lavfi -i sine=440:d={seconds} {options}", folder / f"{rate}.{suffix}").read_bytes()
+
+    (folder / f"a.{suffix}").write_bytes(part(rates[0], 2, 1) + part(rates[1], 8, 3.1))
+    samples = samples_of(folder / f"a.{suffix}", start=start)
+    seconds = 10.14 if suffix == "ts" else 10.07  # with the encoder's padding, and the gap where it has stamps
+    assert len(samples) / 16000 == pytest.approx(seconds - (start or 0), abs=0.05)
+    steady = samples[-16000:-3200]  # a pure tone, if nothing was dropped from it or filled into it
+    assert np.abs(steady[2:] + steady[:-2] - 2 * np.cos(2 * np.pi * 440 / 16000) * steady[1:-1]).max() < 0.005
+
+
+def test_a_change_that_ffmpeg_cannot_follow_fails(folder):
+    parts = [ffmpeg(f"-f lavfi -i sine=d=1 -ac {count}", folder / f"{count}.ogg").read_bytes() for count in (1, 2)]
+    with pytest.raises(ClipFailed, match="cannot be decoded"):
+        samples_of(folder.write("a.ogg", b"".join(parts)))
 
 
 def programme(path, seconds, options=""):
