@@ -52,7 +52,7 @@ class Pictures:
     def write(self, path: Path) -> int:
         span = self._span
         quality = {"qp": 0} if (span.expected_seconds or 0) <= _LOSSLESS_SECONDS else {"crf": 12}
-        coding = {"vcodec": "libx264", "preset": "ultrafast", "pix_fmt": "yuv420p", **quality}
+        coding: dict[str, Any] = {"vcodec": "libx264", "preset": "ultrafast", "pix_fmt": "yuv420p", **quality}
         most = math.ceil(self._limits.clip_minutes * 60 * self._fps) + 2
         conversion = self._conversion(
             lambda stream: stream.filter("pad", "ceil(iw/2)*2", "ceil(ih/2)*2"),
