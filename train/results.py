@@ -4,7 +4,7 @@ results/DATASET/MODEL_SET.json is a ResultRecord. The folder of that name holds 
 run with its weights, its predictions and a RunRecord.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,13 +54,16 @@ class InputCounts(Record):
     rows_cut: int
 
 
-def describe_cuts(inputs: Mapping[str, Mapping[str, InputCounts]], settings: Mapping[str, Any]) -> Iterator[str]:
-    """A sentence for each stream that a model did not read whole. `inputs` are by stream and split."""
-    limits = [f"`{name}`" for name in ("max_seconds", "max_words", "max_rows") if settings[name]]
+def describe_cuts(inputs: Mapping[str, Mapping[str, InputCounts]], settings: Mapping[str, Any]) -> list[str]:
+    """A sentence, if a model did not read every clip whole. `inputs` are by stream and split."""
+    limits = [f"{name} {settings[name]:g}" for name in ("max_seconds", "max_words") if settings[name]]
+    limits += [f"max_rows.{modality} {most}" for modality, most in settings["max_rows"].items() if most]
+    losses = []
     for stream, splits in inputs.items():
         if clips := sum(counts.clips_cut for counts in splits.values()):
-            rows = counted(sum(counts.rows_cut for counts in splits.values()), "row")
-            yield f"{stream} is cut short in {counted(clips, 'clip')}, by {rows} in all ({', '.join(limits)})."
+            rows = sum(counts.rows_cut for counts in splits.values())
+            losses.append(f"{stream} loses {counted(rows, 'row')} of {counted(clips, 'clip')}")
+    return [f"Clips are cut ({', '.join(limits)}): {'; '.join(losses)}."] if losses else []
 
 
 class ClipSeconds(Record):
@@ -180,4 +183,4 @@ class ResultRecord(Named):
 
     @property
     def cuts(self) -> list[str]:
-        return list(describe_cuts(self.inputs, self.provenance.settings))
+        return describe_cuts(self.inputs, self.provenance.settings)

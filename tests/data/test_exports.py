@@ -9,6 +9,7 @@ from support.media import write_tiny_bert
 from support.studies import feature_study
 
 from underspeech import UserError
+from underspeech.export.mmsa import write_mmsa
 from underspeech.study import export
 
 
@@ -69,3 +70,12 @@ def test_summaries_keep_text_as_text(folder, rows):
     assert (last["a.dim1.mean"], last["a.valid_rows"]) == (None, 0)
     cells = list(openpyxl.load_workbook(folder / "out.xlsx").active.rows)[-1]
     assert [(cell.value, cell.data_type) for cell in cells[:3]] == [("-3g5y", "s"), ("train", "s"), ("=1+1", "s")]
+
+
+def test_a_word_aligned_pickle_is_cut_where_training_cuts(folder):
+    feature_study(folder, "sentiment", count=8)
+    folder.configure(datasets={"d": {"max_seconds": 4}})
+    streams = {name: folder.stream(name) for name in ("a.words", "v.words")}
+    write_mmsa(folder / "out.pkl", folder.dataset(), streams, None)
+    test = pickle.loads((folder / "out.pkl").read_bytes())["test"]
+    assert (test["audio"].shape, test["vision_lengths"]) == ((2, 4, 5), [4, 4])

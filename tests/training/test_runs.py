@@ -119,7 +119,7 @@ def test_max_seconds_cuts_words_and_the_cut_is_printed(folder, capsys):
     result = folder.result("linear_a+v")
     lost = [max(len(row["text"].split()) - 4, 0) for row in rows]
     assert sum(counts["rows_cut"] for counts in result["inputs"]["v.words"].values()) == sum(lost)
-    sentence = f"a.words is cut short in {np.count_nonzero(lost)} clips, by {sum(lost)} rows in all (`max_seconds`)."
+    sentence = f"Clips are cut (max_seconds 4): a.words loses {sum(lost)} rows of {np.count_nonzero(lost)} clips; v."
     assert sentence in capsys.readouterr().err
     folder.build("report", "d")
     assert sentence in (folder / "results/d/report.html").read_text()

@@ -97,7 +97,7 @@ class Regression(Task):
         ]
         scores = mean_of(each)
         if self._mixes_units:
-            scores["scaled_mae"] = self.error(labels, predictions)
+            scores["scaled_mae"] = None if scores["mae"] is None else self.error(labels, predictions)
         for name, of_target in zip(self.breakdown[1], each, strict=False):
             scores |= {f"{name}/{metric}": value for metric, value in of_target.items()}
         return scores
