@@ -77,6 +77,7 @@ class Words(HubExtractor):
         self._aligner = Aligner(network.config.pad_token_id, self._alphabet["|"])
         self._rate, self._hop = self._prepare.sampling_rate, network.config.inputs_to_logits_ratio
         self._run = Frozen(network, self.runtime, lambda network, samples: network(samples).logits[0].log_softmax(-1))
+        self.made_with |= self._run.made_with
 
     def extract(self, source: Source) -> Rows:
         rows = Rows.untimed(np.zeros((len(source.words), 2), np.float32), words=source.words)
