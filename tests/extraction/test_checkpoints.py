@@ -77,7 +77,10 @@ def test_other_files_are_refused(folder):
             weight_in(folder.write("a.pt", content))
 
 
-@pytest.mark.parametrize(("stream", "file"), [("wav2vec", "wav2vec_large.pt"), ("fabnet", "fabnet_weights.pth")])
+@pytest.mark.parametrize(
+    ("stream", "file"),
+    [("fabnet", "fabnet_weights.pth"), pytest.param("wav2vec", "wav2vec_large.pt", marks=pytest.mark.slow)],
+)
 def test_a_bad_checkpoint_stops_the_run_before_any_job(folder, landmarker, stream, file):
     folder.write(f"weights/{file}", "<html>Sign in</html>")
     folder.table([{"id": "a", "media": DEMO / "s01-1.mp4"}])
