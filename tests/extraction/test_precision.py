@@ -53,9 +53,9 @@ def random_texts(chance, count):
     ]
 
 
-def random_spans(chance, count):
+def random_spans(chance, count, seconds):
     videos = chance.sample(sorted(DEMO.iterdir()), count)
-    return [{"media": video, "start": 0.2, "end": round(chance.uniform(0.6, 1.2), 2)} for video in videos]
+    return [{"media": video, "start": 0.2, "end": round(seconds + chance.uniform(0, 0.6), 2)} for video in videos]
 
 
 def assert_independent(folder, name, clips, chance):
@@ -91,7 +91,8 @@ def test_so_do_those_of_an_encoder_of_another_kind(folder):
 def test_a_recordings_rows_depend_on_no_other_and_no_order(folder, name):
     chance = random.Random(3)
     folder.configure(streams={"transcript": {"model": "openai/whisper-tiny"}})
-    assert ("bfloat16" in assert_independent(folder, name, random_spans(chance, 4), chance)) == (name != "transcript")
+    clips = random_spans(chance, 4, seconds=2 if name == "transcript" else 0.6)
+    assert ("bfloat16" in assert_independent(folder, name, clips, chance)) == (name != "transcript")
 
 
 def test_every_product_has_the_same_shape(monkeypatch):
