@@ -70,8 +70,8 @@ class Linear(Constant):
 
     def _learn_scaling(self, summaries: np.ndarray, data: TrainingData) -> None:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column that no clip defines
-            mean = np.asarray(np.nanmean(summaries, axis=0, dtype=np.float64))
-            deviation = np.nanstd(summaries, axis=0, dtype=np.float64)
+            wide = summaries.astype(np.float64)  # squares in very small or large units leave float32's range
+            mean, deviation = np.nanmean(wide, axis=0), np.nanstd(wide, axis=0)
         scales = (data.surveys[name].moments.scale(stream) for name, stream in data.inputs.streams.items())
         silent = np.concatenate([np.tile(np.isinf(scale), 2) for scale in scales])
         self._weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}

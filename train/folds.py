@@ -47,3 +47,17 @@ def unknown_speakers(dataset: Dataset) -> Iterator[str]:
             f"{which} speaker, so the same people may be on both sides of the split, and a model may score by "
             "recognising them. A table's `speaker` column lets the split keep people apart."
         )
+
+
+def shared_speakers(dataset: Dataset, folds: Sequence[Fold]) -> Iterator[str]:
+    """A warning, if test clips are of people who are also trained on."""
+    speakers = {clip.id: clip.speaker for clip in dataset.clips if clip.speaker}
+    shared = 0
+    for fold in folds:
+        trained = {speakers[clip] for clip in fold.clips["train"] if clip in speakers}
+        shared += sum(speakers.get(clip) in trained for clip in fold.clips["test"])
+    if shared:
+        yield (
+            f"{shared:,} of {sum(len(fold.clips['test']) for fold in folds):,} test clips are of speakers who are also "
+            "trained on, so the scores say little about new people. Without a `split` column, people are kept apart."
+        )

@@ -101,6 +101,7 @@ class RunRecord(FitFacts, Saved):
     seconds: float
     peak_memory_mb: int
     rows_cut: dict[str, dict[str, int]]  # by stream and clip
+    constant_columns: dict[str, list[str]] = {}  # by stream
 
 
 def finished_run(folder: Path, wanted: str | None) -> RunRecord | None:

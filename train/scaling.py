@@ -1,5 +1,6 @@
 """Standardising columns, so that the unit of none of them changes a score."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,10 +41,19 @@ class Moments:
 
     def scale(self, stream: Outcomes) -> np.ndarray:
         """What to divide each of the stream's columns by."""
-        recipe = stream.recipe
-        source = recipe["upstream"]["stream"] if recipe["extractor"] == "pooled" else recipe
-        dead = [column in _DEAD.get(source["extractor"], ()) for column in stream.columns]
+        dead = [column in _dead_columns(stream) for column in stream.columns]
         return np.where(dead, np.inf, divisors(self.mean, np.sqrt(self.squares / self.count)))
+
+    def constant_columns(self, stream: Outcomes) -> list[str]:
+        """The measured columns that are silenced although they are not known to be dead."""
+        silenced = (column for column, scale in zip(stream.columns, self.scale(stream), strict=True) if np.isinf(scale))
+        return [] if stream.recipe["embeds"] else [column for column in silenced if column not in _dead_columns(stream)]
+
+
+def _dead_columns(stream: Outcomes) -> Collection[str]:
+    recipe = stream.recipe
+    source = recipe["upstream"]["stream"] if recipe["extractor"] == "pooled" else recipe
+    return _DEAD.get(source["extractor"], ())
 
 
 def divisors(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:

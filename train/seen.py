@@ -16,7 +16,7 @@ TO_THE_END = 1e9  # seconds; the end of a clip that is not cut short
 class Identity(NamedTuple):
     """What a clip is made of."""
 
-    recording: str | None  # a digest of the file's content, and of where the person is in it
+    recording: str | None  # the file's hash; another crop or channel of the same moment is no new clip
     span: tuple[float, float]
     text: str | None  # a digest
 

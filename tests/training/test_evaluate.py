@@ -70,7 +70,7 @@ def test_recordings_and_texts_are_known_under_other_names(folder, stream):
     rows = spoken_study(folder)
     folder.result(f"linear_{stream}")
     shutil.copytree(folder / "audio", folder / "copies")
-    copies = [{**row, "id": f"new{n}", "media": f"copies/{n}.wav"} for n, row in enumerate(rows)]
+    copies = [{**row, "id": f"new{n}", "media": f"copies/{n}.wav", "channel": 1} for n, row in enumerate(rows)]
     folder.table(all_as_test(copies), "other", task="regression", targets="y")
     assert evaluate_on(folder / f"results/d/linear_{stream}", "other").left_out == {"train": 4, "valid": 2}
 

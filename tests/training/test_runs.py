@@ -172,3 +172,12 @@ def test_without_speakers_the_run_and_the_report_say_that_people_may_be_on_both_
             assert (
                 f"{expected}, so the same people may be on both sides" in text if expected else "both sides" not in text
             )
+
+
+def test_the_run_says_when_named_speakers_are_on_both_sides(folder, capsys):
+    rows = feature_study(folder, count=24)
+    for speaker, is_said in ((lambda row: row["split"], False), (lambda row: "anna", True)):
+        folder.table([{**row, "speaker": speaker(row)} for row in rows])
+        shutil.rmtree(folder / "results", ignore_errors=True)
+        folder.result("mean_a")
+        assert ("6 of 6 test clips are of speakers who are also trained on" in capsys.readouterr().err) == is_said

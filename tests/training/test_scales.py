@@ -150,3 +150,11 @@ def test_a_missing_label_is_neither_learnt_nor_scored(folder, monkeypatch, model
     assert 0 < len(errors) < len(rows)
     assert result["metrics"]["test"]["z/mae"] == pytest.approx(np.mean(errors))
     assert np.mean(errors) < 0.6 * result["baseline"]["test"]["z/mae"]
+
+
+def test_extreme_units_work_and_a_column_lost_to_its_offset_is_named(folder, capsys):
+    for row in feature_study(folder):
+        values = np.load(folder / f"a/{row['id']}.npy")[:, :3]
+        np.save(folder / f"a/{row['id']}.npy", values * [1e-25, 1e22, 1] + [0, 0, 1e9])
+    assert folder.result("linear_a")["metrics"]["test"]["r2"] > 0.95
+    assert "a: dim2 did not vary in training" in capsys.readouterr().err

@@ -76,6 +76,7 @@ def train_run(plan: RunPlan) -> None:
             name: {clip: rows for found in surveys.values() for clip, rows in found[name].cut.items()}
             for name in streams
         },
+        constant_columns={name: data.surveys[name].moments.constant_columns(streams[name]) for name in streams},
         **dict(facts),
     ).write(folder / RUN)
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from train.folds import Fold, Run, folds_of, unknown_speakers
+from train.folds import Fold, Run, folds_of, shared_speakers, unknown_speakers
 from train.recipe import AnyRecipe, NetworkRecipe, Recipe
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
@@ -191,7 +191,7 @@ class ResultPlan:
         return RunPlan(**self.told([fold]), fold=fold, seed=run.seed)
 
     def _score_plan(self) -> ScorePlan:
-        warnings = list(unknown_speakers(self._dataset))
+        warnings = [*unknown_speakers(self._dataset), *shared_speakers(self._dataset, self.folds)]
         return ScorePlan(**self.told(self.folds), folds=self.folds, identities=self._identities(), warnings=warnings)
 
     def _why_stale(self) -> str:

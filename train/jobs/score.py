@@ -84,7 +84,13 @@ def score_result(plan: ScorePlan) -> None:
     ).write(plan.folder / MODEL)
     write_predictions(plan.folder.with_name(f"{plan.name}.parquet"), task, splits, predictions)
     result.write(plan.folder.with_name(f"{plan.name}.json"))
-    tell("\n  ".join([describe(result), *result.cuts, *plan.warnings]))
+    ignored = [
+        f"{stream}: {some(columns)} did not vary in training, to seven digits, and so {'are' if columns[1:] else 'is'} "
+        "not used. Subtract any large offset from such a column."
+        for stream, columns in of_first_seed[0].constant_columns.items()
+        if columns
+    ]
+    tell("\n  ".join([describe(result), *result.cuts, *ignored, *plan.warnings]))
 
 
 def describe(result: ResultRecord) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from train.seen import TO_THE_END, Identity
 from underspeech.clips import Clip
-from underspeech.hashes import FileHashes, digest, digest_text
+from underspeech.hashes import FileHashes, digest_text
 
 
 def identities(clips: Sequence[Clip], hashes: FileHashes | None) -> dict[str, Identity]:
@@ -14,8 +14,7 @@ def identities(clips: Sequence[Clip], hashes: FileHashes | None) -> dict[str, Id
 
     def identity(clip: Clip) -> Identity:
         path = clip.media or clip.audio
-        content = hashes.of(path) if hashes and path else None
-        recording = content and digest([content, clip.crop, clip.track, clip.channel])
+        recording = hashes.of(path) if hashes and path else None
         return Identity(recording, (clip.start or 0, clip.end or TO_THE_END), clip.text and digest_text(clip.text))
 
     return {clip.id: identity(clip) for clip in clips}
