@@ -63,6 +63,11 @@ class FileHashes:
             self.learn([name])
         return self._seen[name]
 
+    @property
+    def seen(self) -> Iterable[str]:
+        """The paths that have been asked about."""
+        return self._seen.keys()
+
     def record(self, path: str) -> list[Any]:
         """[size, mtime, ctime, hash] of a file that `of` has found."""
         return self._remembered[path]

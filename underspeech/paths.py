@@ -30,7 +30,8 @@ def summary_of(dataset: str, stream: str) -> Path:
 
 
 def stored_streams(dataset: str) -> list[str]:
-    return sorted(store.stem for store in (FEATURES / dataset).glob("*.zarr") if not store.name.endswith(ALIGNED))
+    """Not the aligned tensors, nor a Zarr group that a user's own rule has put beside ours."""
+    return sorted(folder.parent.stem for folder in (FEATURES / dataset).glob("*.zarr/segments/"))
 
 
 def stored_results(dataset: str) -> list[str]:

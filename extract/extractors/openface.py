@@ -142,7 +142,7 @@ class OpenFace(Extractor):
             try:
                 status, said = program.finish()
             except ClipFailed:
-                said = f"{program.said}\nand then nothing for {patience:g} s"
+                said = f"{program.said}\n(it was stopped after {patience:g} s of silence)"
         if status != 0:  # it rewrites each file when it has seen the whole video, so the last one is unfinished
             for video in [video for video in videos if video.output.exists()][-1:]:
                 video.output.unlink()

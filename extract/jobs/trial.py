@@ -18,6 +18,7 @@ from underspeech.config import Runtime
 from underspeech.errors import UserError
 from underspeech.files import write_json
 from underspeech.jobs.child import run_in_child
+from underspeech.jobs.machine import driver_fault
 from underspeech.jobs.plans import Plan
 from underspeech.jobs.runner import explain
 from underspeech.plugins import is_plugin
@@ -50,7 +51,8 @@ def run_trial(plan: TrialPlan) -> None:
 def try_out(plan: TrialPlan) -> str:
     """Returns what works, in words. Raises what does not."""
     if not plan.entry:
-        return f"a step of training ran on {_step_on_device(plan.runtime)}"
+        fault = driver_fault() if plan.runtime.device != "cpu" else None
+        return f"a step of training ran on {_step_on_device(plan.runtime)}{f'. {fault}' if fault else ''}"
     extractor = build_extractor(plan.entry, plan.runtime, plan.name)
     extractor.load()
     if is_plugin(plan.entry["extractor"]):  # it may need more of a clip than the bundled one has

@@ -4,7 +4,7 @@ A WAV is named by its key. A clip without one leaves KEY.json in its place, whic
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
@@ -21,7 +21,7 @@ from underspeech.clips import Clip
 from underspeech.config import Failures, Runtime
 from underspeech.errors import counted
 from underspeech.files import read_record, replacing, write_json
-from underspeech.hashes import digest
+from underspeech.hashes import FileHashes, dataset_hashes, digest
 from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Plan
 from underspeech.paths import FEATURES, summary_of
@@ -73,7 +73,7 @@ class Wavs:
 
     def job(self, capacity: Capacity) -> Job:
         owner, keys, folder = self._owner, self.keys, wav_folder(self._owner.name)
-        present = {path.stem for path in folder.glob("*.wav")}
+        present = _whole_wavs(owner.name, owner.hashes, keys.by_id.values())
         present |= {path.stem for path in folder.glob("*.json") if not read_record(path).get("retry")}
         readable = {keys.by_id[clip.id]: clip for clip in owner.dataset.clips if clip.id not in keys.unread}
         missing = [clip for key, clip in readable.items() if key not in present]
@@ -108,15 +108,24 @@ def wav_folder(dataset: str) -> Path:
     return FEATURES / dataset / AUDIO
 
 
+def _whole_wavs(dataset: str, hashes: FileHashes, keys: Iterable[str]) -> set[str]:
+    """Those of `keys` whose WAV is there, and is as it was when it was listed."""
+    listed, folder = read_record(summary_of(dataset, AUDIO)).get("sha256", {}), wav_folder(dataset)
+    paths = {key: str(folder / f"{key}.wav") for key in keys}
+    hashes.learn(paths.values())
+    return {key for key, path in paths.items() if (content := hashes.of(path)) and listed.get(key, content) == content}
+
+
 def write_wavs(plan: WavBatchPlan) -> None:
-    folder, others = wav_folder(plan.dataset), list(FEATURES.glob(f"*/{AUDIO}/"))
+    folder, datasets = wav_folder(plan.dataset), [other.parent.name for other in FEATURES.glob(f"*/{AUDIO}/")]
+    holders = {key: name for name in datasets for key in _whole_wavs(name, FileHashes(), plan.clips)}
     progress = Progress(f"{plan.dataset}/{AUDIO}", len(plan.clips), "clips", announce=True)
     for key, item in plan.clips.items():
         wav, note = folder / f"{key}.wav", folder / f"{key}.json"
         try:
             with replacing(wav) as partial_wav:
-                if held := next((other / wav.name for other in others if (other / wav.name).exists()), None):
-                    shutil.copyfile(held, partial_wav)
+                if key in holders:  # another dataset, or an attempt that was cut off
+                    shutil.copyfile(wav_folder(holders[key]) / wav.name, partial_wav)
                 else:
                     write_wav(partial_wav, Recording(item.clip, plan.runtime).audio(plan.sample_rate), plan.sample_rate)
                     if change := item.change():
@@ -138,6 +147,8 @@ def list_wavs(plan: WavListPlan) -> None:
         elif clip not in entries:
             gone = no_rows("failed", f"{wav} was removed during the run. Run it again")
             entries[clip] = cast(Entry, read_record(wav.with_suffix(".json"))) or gone
+    hashes = dataset_hashes(plan.dataset)
+    hashes.learn(files.values())
     summary = {
         "dataset": plan.dataset,
         "format_version": FORMAT_VERSION,
@@ -145,6 +156,7 @@ def list_wavs(plan: WavListPlan) -> None:
         "sample_rate": plan.sample_rate,
         "files": files,
         **account_for(plan.dataset, AUDIO, entries, plan.failures),
+        "sha256": {plan.keys[clip]: hashes.of(path) for clip, path in files.items()},
     }
     for path in unused_wavs(plan.dataset, set(plan.keys.values())):
         path.unlink()

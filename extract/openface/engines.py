@@ -22,10 +22,11 @@ PROGRAM = "FeatureExtraction"
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # OpenBLAS aborts where it sees too many cores
 _DOCKER = "docker://"
 _PULL_SECONDS = 3 * 3600
-_WHERE = (
-    "Install Apptainer or Docker, or build OpenFace (https://github.com/TadasBaltrusaitis/OpenFace) "
+_BUILD = (
+    "build OpenFace (https://github.com/TadasBaltrusaitis/OpenFace) "
     f"and put {PROGRAM} on the PATH or in `streams.openface.program`."
 )
+_WHERE = f"Install Apptainer or Docker, or {_BUILD}"
 
 
 @dataclass(frozen=True)
@@ -50,25 +51,28 @@ class Engine:
         if not self.image:
             if not shutil.which(self.program):
                 raise UserError(f"OpenFace's program {self.program} is missing or not executable. {_WHERE}")
-        elif not self._runner or (self.kind == "docker" and _run("docker", "info").returncode):
-            raise UserError(f"There is no {PROGRAM}, no Apptainer and no running Docker to run OpenFace. {_WHERE}")
+        elif not self._runner:
+            raise UserError(f"There is no {PROGRAM}, no Apptainer and no Docker to run OpenFace. {_WHERE}")
+        elif self.kind == "docker" and (asked := _run("docker", "info")).returncode:
+            raise UserError(
+                f"Docker does not answer ({last_words(asked.stderr)}). Start it and get the right to use it, "
+                f"or install Apptainer, or {_BUILD}"
+            )
         elif not self.image.startswith(_DOCKER) and not Path(self.image).is_file():
             raise UserError(f"The image {self.image} does not exist. Correct `streams.openface.image`.")
 
     def fetch(self) -> None:
-        if self.kind == "docker" and _run("docker", "image", "inspect", self._local_image).returncode:
-            self._pull("docker", "pull", self._local_image)
-        elif self.kind == "apptainer" and not Path(self._local_image).exists():
-            with replacing(Path(self._local_image)) as partial:
+        if self.kind == "docker" and _run("docker", "image", "inspect", self.local_image).returncode:
+            self._pull("docker", "pull", self.local_image)
+        elif self.kind == "apptainer" and not Path(self.local_image).exists():
+            with replacing(Path(self.local_image)) as partial:
                 self._pull(str(self._runner), "pull", str(partial), str(self.image))
 
     def content(self, hashes: FileHashes) -> dict[str, str]:
         """What a tag stood for when it was pulled."""
         if self.kind == "docker":
-            return {
-                "image": _run("docker", "image", "inspect", "--format", "{{.Id}}", self._local_image).stdout.strip()
-            }
-        return {"image": f"sha256:{hashes.of(self._local_image)}"} if self.image else {}
+            return {"image": _run("docker", "image", "inspect", "--format", "{{.Id}}", self.local_image).stdout.strip()}
+        return {"image": f"sha256:{hashes.of(self.local_image)}"} if self.image else {}
 
     def command(self, folder: Path) -> list[str]:
         """Runs the program so that it sees `folder` under the same path, and has no other file of the user's."""
@@ -77,10 +81,10 @@ class Engine:
             # Rootless Docker maps its root to the user, and any other id to one that cannot read our folder.
             user = [] if _is_rootless() else ["--user", f"{os.getuid()}:{os.getgid()}"]
             options = ["--rm", "--init", "--network", "none", *user, *limits, "--volume", f"{folder}:{folder}"]
-            return ["docker", "run", *options, "--entrypoint", self.program, self._local_image]
+            return ["docker", "run", *options, "--entrypoint", self.program, self.local_image]
         if self.kind == "apptainer":
             options = ["--cleanenv", "--contain", *limits, *["--no-privs"] * (os.geteuid() == 0)]
-            return [str(self._runner), "exec", *options, "--bind", str(folder), self._local_image, self.program]
+            return [str(self._runner), "exec", *options, "--bind", str(folder), self.local_image, self.program]
         return [self.program]
 
     @property
@@ -93,7 +97,7 @@ class Engine:
         return shutil.which("docker") if self.kind == "docker" else _apptainer()
 
     @property
-    def _local_image(self) -> str:
+    def local_image(self) -> str:
         image = str(self.image)
         if self.kind == "docker" or not image.startswith(_DOCKER):
             return image.removeprefix(_DOCKER)
@@ -102,7 +106,10 @@ class Engine:
     def _pull(self, *command: str) -> None:
         tell(f"Fetching {self.image}")
         if (pulled := _run(*command, seconds=_PULL_SECONDS)).returncode:
-            raise UserError(f"{self.image} could not be fetched ({last_words(pulled.stderr)}). {_WHERE}")
+            raise UserError(
+                f"{self.image} could not be fetched ({last_words(pulled.stderr)}). Pull it where the network is "
+                f"reachable and name the file in `streams.openface.image`, or {_BUILD}"
+            )
 
 
 def choose_engine(kind: str, program: str | None, image: str | None) -> Engine:

@@ -24,7 +24,7 @@ def does_not_run(engine: Engine, status: int | None, said: str) -> UserError:
         remedy = f"Set TMPDIR to a folder that {engine.kind} may mount; it is now {tempfile.gettempdir()}"
     elif engine.image and status in (125, 126, 127, 255):  # Docker's own codes, and Apptainer's
         how = f"{engine.kind} cannot start it (exit status {status})"
-        remedy = f"Check that {engine.kind} runs {engine.image} on this machine, or {_BUILD}"
+        remedy = f"Check that {engine.kind} runs {engine.local_image} here, and delete it if it is damaged; or {_BUILD}"
     else:
         how = f"it writes no output (exit status {status})"
         remedy = f"Check `streams.openface` in config.yaml, and that its model files are there; or {_BUILD}"

@@ -160,7 +160,7 @@ def test_work_is_spread_over_the_cores_only_when_it_outweighs_loading(folder):
             re.search(r"\nspeech +(\d+)", folder.command("run", "-n", "-c8", "features/d/wav2vec2.json").output)[1]
         )
 
-    assert (batches(10), batches(1000)) == (1, 8)
+    assert (batches(10), batches(1000)) == (1, 8 + 1)  # and the trial
 
 
 def test_targets_may_be_typed_as_the_shell_completes_them_and_scores_are_listed(folder):

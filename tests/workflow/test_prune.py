@@ -20,7 +20,7 @@ from underspeech.study.inspect import page_mark
 @pytest.fixture(autouse=True)
 def release_locks(monkeypatch):
     """A real command's locks end with its process."""
-    monkeypatch.setattr(locks, "_held", type("Forgetful", (), {"append": lambda self, file: None})())
+    monkeypatch.setattr(locks, "_held", type("Forgetful", (dict,), {"__setitem__": lambda *_: None})())
 
 
 def everything_kept(folder):
@@ -192,3 +192,29 @@ def test_imported_rows_are_kept_while_their_files_are_away(folder):
     prune_features("d", [], erase=True)
     (folder / "away.npy").rename(folder / "a/c3.npy")
     assert not folder.study().stream("d", "a").pending
+
+
+def test_a_removed_clip_is_erased_while_a_whole_import_is_away(folder):
+    rows = feature_study(folder, count=8)
+    folder.stream("a")
+    (folder / "a").rename(folder / "away")
+    folder.table(rows[1:], timings=None)
+    prune_features("d", [], erase=True)
+    (folder / "away").rename(folder / "a")
+    assert (folder.stored("a").ids, folder.study().stream("d", "a").pending) == ([row["id"] for row in rows[1:]], {})
+
+
+def test_exports_are_known_by_their_dataset_and_her_outputs_are_not_ours(folder, capsys):
+    rows = spoken_study(folder)
+    folder.table(rows, "two")
+    for name in ("d", "two"):
+        folder.stream("levels", name)
+        for suffix in (".parquet", ".xlsx", ".pkl"):
+            export_set(name, "levels", Path(f"{name}{suffix}"))
+    hers = [f"{group}/zarr.json" for group in ("features/d/pca.zarr", "features/other/all.zarr")]
+    hers = [folder.write(name, "{}") for name in (*hers, "logs/features/d/hers.log")]
+    folder.table(rows[:2])
+    prune_features(None, [], erase=True)
+    assert "'two' also holds a clip that 'd' no longer has" in capsys.readouterr().out
+    assert {path.stem for path in folder.root.glob("*.*") if path.suffix in (".parquet", ".xlsx", ".pkl")} == {"two"}
+    assert all(path.exists() for path in hers)

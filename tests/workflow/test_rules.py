@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import wave
@@ -109,6 +110,9 @@ def test_wavs_follow_the_table(folder):
     assert not folder.graph().stream("d", "audio").why
     (folder / first["files"]["video"]).unlink()
     assert "1 of 3 clips" in folder.graph().stream("d", "audio").why
+    whole = (folder / first["files"]["../late"]).read_bytes()
+    folder.write(first["files"]["../late"], whole[:-2] + b"ab")
+    assert (folder / listed()["files"]["../late"]).read_bytes() == whole
     hers = folder.write("features/d/audio/notes.json", "{}")
     folder.table(rows[1:2])
     assert {folder / listed()["files"]["video"], hers} == set((folder / "features/d/audio").iterdir())
@@ -145,3 +149,33 @@ def test_aligned_tensors_are_stale_only_when_what_they_hold_changes(folder):
     assert not folder.graph().aligned("d", "levels").why
     folder.table([{**row, "y": 1} for row in rows])
     assert folder.graph().aligned("d", "levels").why
+    folder.table(rows)
+    shutil.rmtree(folder / "features/d/levels.aligned.zarr/levels/c")
+    assert folder.graph().aligned("d", "levels").why
+
+
+HER_TABLE = """
+import underspeech
+rule all:
+    input: {wanted}
+{kind} table:
+    input: "raw.csv"
+    output: "d.csv"
+    shell: "cp {{input}} {{output}}"
+module pipeline:
+    snakefile: underspeech.SNAKEFILE
+use rule * from pipeline as us_*
+"""
+
+
+@pytest.mark.system
+def test_a_table_that_her_own_rule_makes(folder):
+    spoken_study(folder, 4)
+    folder.write("raw.csv", (folder / "d.csv").read_text().replace("c1,", "new,"))
+    folder.write("Snakefile", HER_TABLE.format(kind="rule", wanted='"d.csv", "features/d/glove.json"'))
+    assert "is about to make d.csv" in folder.command("-c2", program=SNAKEMAKE, fails=True).output
+    after = 'lambda _: checkpoints.table.get() and "features/d/glove.json"'
+    folder.write("Snakefile", HER_TABLE.format(kind="checkpoint", wanted=after))
+    folder.command("-c2", program=SNAKEMAKE)
+    assert "new" in folder.stored("glove")
+    assert len(list(folder.root.glob(".underspeech/locks/*"))) == 2

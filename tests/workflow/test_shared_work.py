@@ -73,8 +73,8 @@ class Mine(extract.Extractor):
 @pytest.mark.parametrize("together", [True, False])
 def test_mediapipe_runs_once_for_the_face_and_its_blendshapes(folder, landmarker, monkeypatch, together):
     folder.table([{"media": clip["media"], "end": 0.4} for clip in grid_clips(2)])
-    passes, find_faces = [], face.find_faces
-    monkeypatch.setattr(face, "find_faces", lambda *given, **named: passes.append(1) or find_faces(*given, **named))
+    passes, find_speaker = [], face.find_speaker
+    monkeypatch.setattr(face, "find_speaker", lambda *given, **named: passes.append(1) or find_speaker(*given, **named))
     if together:
         graph, seen = folder.graph(), set()
         for job in [graph.stream("d", "blendshapes"), graph.stream("d", "face")]:

@@ -14,7 +14,7 @@ from support.studies import LEVELS, SPLITS
 from extract.extractors.wav2vec import Wav2Vec
 from extract.jobs import trial
 from underspeech import Rows, UserError
-from underspeech.jobs import devices
+from underspeech.jobs import devices, machine
 
 # What a broken container does, what it says, and a part of the remedy.
 FAULTS = {
@@ -149,3 +149,13 @@ def test_the_doctor_says_what_works_and_how_to_mend_the_rest(folder, monkeypatch
     assert re.search("FAILS.*Illegal instruction.*build OpenFace", found["openface"])
     assert re.search("FAILS.*could not be fetched.*copy https", found["absent"])
     assert re.search("FAILS.*SIGABRT", found["crash"])
+
+
+@pytest.mark.parametrize(
+    ("script", "said"), [("echo 'version mismatch'; exit 18", "mismatch"), ("exec sleep 9", "no answer")]
+)
+def test_a_broken_driver_is_named(folder, monkeypatch, script, said):
+    install(folder, monkeypatch, "nvidia-smi", script)
+    monkeypatch.setattr(machine, "_DRIVER_SECONDS", 1)
+    monkeypatch.setattr(machine, "_ask_driver", machine._ask_driver.__wrapped__)
+    assert re.search(f"{said}.*mend its driver", machine.driver_fault())

@@ -7,13 +7,11 @@ from underspeech.clips import Clip, Dataset
 from underspeech.files import read_record
 from underspeech.jobs.plans import GatheringPlan
 from underspeech.paths import summary_of
-from underspeech.progress import tell
 from underspeech.store.entries import StreamKeys
-from underspeech.store.reader import open_keys
 
 
 class AlignedPlan(GatheringPlan):
-    work = "underspeech.export.aligned_target:write_target"
+    work = "underspeech.export.aligned_zarr:write_target"
 
     dataset: Dataset
     streams: dict[str, StreamKeys]
@@ -27,12 +25,10 @@ class AlignedPlan(GatheringPlan):
         return cls(output=output, inputs=inputs, dataset=held, streams=streams)
 
     def written_digest(self) -> str | None:
-        return read_record(self.output / "zarr.json").get("attributes", {}).get("digest")
+        """None if a chunk is lost, which zarr would read as zeros."""
+        attributes = read_record(self.output / "zarr.json").get("attributes", {})
+        return attributes.get("digest") if attributes.get("chunk_bytes") == chunk_bytes(self.output) else None
 
 
-def write_target(plan: AlignedPlan) -> None:
-    from underspeech.export.aligned_zarr import write_aligned
-
-    streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
-    write_aligned(plan.output, plan.dataset, streams, plan.content_digest())
-    tell(f"Wrote {plan.output}")
+def chunk_bytes(group: Path) -> int:
+    return sum(path.stat().st_size for path in group.glob("*/c/**/*") if path.is_file())

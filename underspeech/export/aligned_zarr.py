@@ -13,11 +13,18 @@ import zarr
 from underspeech.clips import Dataset, has_classes
 from underspeech.config import POOLED
 from underspeech.errors import UserError
-from underspeech.export.marks import FORMAT_VERSION, MARK
-from underspeech.progress import Progress
-from underspeech.store.reader import Stream
+from underspeech.export.aligned_target import AlignedPlan, chunk_bytes
+from underspeech.export.marks import DATASET, FORMAT_VERSION, MARK, dataset_of
+from underspeech.progress import Progress, tell
+from underspeech.store.reader import Stream, open_keys
 
 _CHUNK_VALUES = 2**21
+
+
+def write_target(plan: AlignedPlan) -> None:
+    streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
+    write_aligned(plan.output, plan.dataset, streams, plan.content_digest())
+    tell(f"Wrote {plan.output}")
 
 
 def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream], digest: str = "") -> None:
@@ -36,7 +43,9 @@ def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream], di
 def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream], digest: str) -> None:
     clips = dataset.clips
     recipes: Any = {name: stream.recipe for name, stream in streams.items()}
-    group = zarr.create_group(folder, attributes={MARK: FORMAT_VERSION, "recipes": recipes, "digest": digest})
+    group = zarr.create_group(
+        folder, attributes={MARK: FORMAT_VERSION, DATASET: dataset_of(streams), "recipes": recipes}
+    )
 
     def put(name: str, values: Any, *dimensions: str) -> None:
         values = np.asarray(values)
@@ -89,5 +98,6 @@ def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream], digest
             "clip",
             "target",
         )
+    group.attrs.update({"digest": digest, "chunk_bytes": chunk_bytes(folder)})
     with warnings.catch_warnings(action="ignore"):  # that the Zarr 3 specification does not cover it yet
         zarr.consolidate_metadata(folder)

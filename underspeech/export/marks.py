@@ -1,14 +1,20 @@
 """Every export carries a mark, so that only an earlier export is replaced unasked."""
 
 import zipfile
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from underspeech.clips import SPLITS
+from underspeech.files import read_record
 from underspeech.formats.pickles import read_pickle
+from underspeech.store.reader import Stream
 
 MARK = "underspeech_export"
+DATASET = "underspeech_dataset"  # its name, by which `prune` knows whose clips the export holds
 FORMAT_VERSION = 1
 SUFFIXES = (".zarr", ".pkl", ".parquet", ".xlsx")
 _PICKLE_TAIL = 2**12  # bytes; the mark is the last entry
@@ -34,20 +40,34 @@ def is_export(path: Path) -> bool:
     return MARK.encode() in content
 
 
-def exported_ids(path: Path) -> set[str]:
-    """The clips that an export holds."""
+class Exported(NamedTuple):
+    dataset: str | None  # None for an export of release 0.1.0
+    ids: set[str]
+
+
+def dataset_of(streams: Mapping[str, Stream]) -> str:
+    return next(iter(streams.values())).path.parent.name
+
+
+def read_export(path: Path) -> Exported:
+    """Whose clips an export holds."""
     suffix = path.suffix.lower()
     if suffix == ".zarr":
         import zarr
 
-        return set(map(str, np.asarray(zarr.open_array(path / "clip", mode="r")[:])))
+        dataset = read_record(path / "zarr.json")["attributes"].get(DATASET)
+        return Exported(dataset, set(map(str, np.asarray(zarr.open_array(path / "clip", mode="r")[:]))))
     if suffix == ".parquet":
         import pyarrow.parquet
 
-        return set(pyarrow.parquet.read_table(path, columns=["id"])["id"].to_pylist())
+        name = pyarrow.parquet.read_schema(path).metadata.get(DATASET.encode())
+        return Exported(name and name.decode(), set(pyarrow.parquet.read_table(path, columns=["id"])["id"].to_pylist()))
     if suffix == ".xlsx":
         import openpyxl
 
         with closing(openpyxl.load_workbook(path, read_only=True)) as book:
-            return {row[0] for row in book["clips"].iter_rows(min_row=2, max_col=1, values_only=True)}
-    return {clip.replace("$_$", "_") for split in read_pickle(path).values() for clip in split["id"]}
+            rows = book["clips"].iter_rows(min_row=2, max_col=1, values_only=True)
+            return Exported(book.properties.subject, {row[0] for row in rows})
+    splits = read_pickle(path)
+    ids = {clip.replace("$_$", "_") for split in splits.values() for clip in split["id"]}
+    return Exported(splits[SPLITS[-1]].get(DATASET), ids)

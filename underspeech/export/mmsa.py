@@ -10,7 +10,7 @@ import numpy as np
 from underspeech.clips import SPLITS, Clip, Dataset, has_classes
 from underspeech.config import POOLED
 from underspeech.errors import UserError, counted
-from underspeech.export.marks import FORMAT_VERSION, MARK
+from underspeech.export.marks import DATASET, FORMAT_VERSION, MARK, dataset_of
 from underspeech.files import replacing
 from underspeech.formats.split_pickles import FIELDS
 from underspeech.jobs.machine import memory_mb
@@ -63,7 +63,7 @@ def write_mmsa(
                 tokens = token_ids(clip.text) if clip.text else []
                 part["text_bert"][index, :2, : len(tokens)] = tokens, [1] * len(tokens)
         content[split] = part
-    content[SPLITS[-1]][MARK] = FORMAT_VERSION
+    content[SPLITS[-1]] |= {DATASET: dataset_of(streams), MARK: FORMAT_VERSION}
     with replacing(out) as partial, partial.open("wb") as file:
         _Portable(file, protocol=4).dump(content)
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from underspeech.clips import Dataset
 from underspeech.errors import UserError
-from underspeech.export.marks import FORMAT_VERSION, MARK
+from underspeech.export.marks import DATASET, FORMAT_VERSION, MARK, dataset_of
 from underspeech.files import replacing
 from underspeech.store.averages import column_moments
 from underspeech.store.reader import Stream
@@ -39,7 +39,7 @@ def write_summaries(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) 
                 columns[f"{name}.{column}.{figure}"] = pa.array(values, mask=np.isnan(values))
     with replacing(out) as partial:
         (_write_sheet if out.suffix.lower() == ".xlsx" else pq.write_table)(
-            pa.table(columns, metadata={MARK: str(FORMAT_VERSION)}), partial
+            pa.table(columns, metadata={MARK: str(FORMAT_VERSION), DATASET: dataset_of(streams)}), partial
         )
 
 
@@ -51,7 +51,7 @@ def _write_sheet(table: pa.Table, path: Path) -> None:
     if table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
         raise UserError(f"{table.num_rows} rows of {table.num_columns} columns do not fit a sheet. Export to .parquet.")
     book = Workbook(write_only=True)
-    book.properties.lastModifiedBy = MARK
+    book.properties.lastModifiedBy, book.properties.subject = MARK, table.schema.metadata[DATASET.encode()].decode()
     sheet = book.create_sheet("clips")
     sheet.freeze_panes = "B2"
 

@@ -4,13 +4,14 @@ The store needs none: they only stop two runs from doing the same work, and `pru
 """
 
 import fcntl
+from pathlib import Path
 from typing import IO
 
 from underspeech.errors import UserError
 from underspeech.hashes import digest_text
 from underspeech.paths import STATE
 
-_held: list[IO[str]] = []
+_held: dict[tuple[Path, int], IO[str]] = {}
 
 
 def hold_features(alone: bool) -> None:
@@ -25,11 +26,14 @@ def hold_target(target: str) -> None:
 
 
 def _hold(name: str, kind: int, refusal: str) -> None:
-    (STATE / "locks").mkdir(parents=True, exist_ok=True)
-    file = (STATE / "locks" / name).open("a+")
-    _held.append(file)
+    path = (STATE / "locks" / name).absolute()
+    if (path, kind) in _held:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("a+")
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
+        _held[path, kind] = file
     except BlockingIOError:
         raise UserError(refusal) from None
     except OSError:  # some cluster file systems have no locks

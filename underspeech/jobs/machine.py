@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+_DRIVER_SECONDS = 30
 _CGROUPS = Path("/sys/fs/cgroup")
 _OUR_CGROUPS = Path("/proc/self/cgroup")
 
@@ -54,14 +55,29 @@ def count_gpus() -> int:
     return 1 if (sys.platform, platform.machine()) == ("darwin", "arm64") else count_cards()
 
 
-@cache
 def count_cards() -> int:
     """NVIDIA cards in sight."""
-    if not shutil.which("nvidia-smi"):
-        return 0
-    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=60, check=False).stdout
-    count = sum(line.startswith("GPU ") for line in listed.splitlines())
+    count = sum(line.startswith("GPU ") for line in _ask_driver().stdout.splitlines())
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return count
     return min(count, sum(card not in ("", "-1") for card in visible.split(",")))
+
+
+def driver_fault() -> str | None:
+    """A sentence on why no card is in sight, where NVIDIA's tools are installed and fail."""
+    if not (answer := _ask_driver()).returncode:
+        return None
+    said = (answer.stdout + answer.stderr).strip().partition("\n")[0].rstrip(".")
+    return f"nvidia-smi lists no GPU ({said}). If this machine has one, mend its driver; otherwise set `device: cpu`."
+
+
+@cache
+def _ask_driver() -> subprocess.CompletedProcess[str]:
+    command = ["nvidia-smi", "-L"]
+    if not shutil.which(command[0]):
+        return subprocess.CompletedProcess(command, 0, "", "")
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=_DRIVER_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 1, "", f"no answer in {_DRIVER_SECONDS} s")

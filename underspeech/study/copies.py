@@ -3,13 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from extract.extractors import stream_entry
-from underspeech.errors import UserError
-from underspeech.export.marks import SUFFIXES, exported_ids, is_export
+from underspeech.export.marks import SUFFIXES, is_export, read_export
 from underspeech.pages import page_digest
 from underspeech.store.segment import clip_mark
 from underspeech.study.inspect import page_mark, page_of, pages_folder
@@ -23,7 +21,7 @@ class Copies:
     def __init__(self, study: Study, datasets: list[str]) -> None:
         """`datasets` are all that have features here."""
         self._study, self._datasets = study, datasets
-        self._ids, self._exported = cache(self._ids_of), cache(exported_ids)
+        self._exported = cache(read_export)
         self.notes: list[str] = []
         paths = list(_walk())
         self.partials = [path for path in paths if _PARTIAL.fullmatch(path.name)]
@@ -32,7 +30,7 @@ class Copies:
         self._pages = [path for path in whole if path.suffix.lower() == ".html"]
 
     def of_removed_clips(self, dataset: str) -> Iterator[tuple[list[Path], str]]:
-        ids = self._ids(dataset)
+        ids = {clip.id for clip in self._study.dataset(dataset).dataset.clips}
         current_pages = {page_of(dataset, clip) for clip in ids}
         current_marks = {page_mark(dataset) + clip_mark(clip) for clip in ids}
         for page in self._pages:
@@ -42,21 +40,16 @@ class Copies:
                 is_removed = page.parent == pages_folder(dataset) and page not in current_pages
             if is_removed:
                 yield [page], _HOLDS
-        for export in list(self._exports):
-            # An export names no dataset. It is this one's if it holds mostly its clips, and is not wholly another's.
-            held = self._exported(export)
-            if 2 * len(held & ids) < len(held) or any(held <= self._ids(name) for name in (dataset, *self._datasets)):
+        for export in self._exports:
+            owner, held = self._exported(export)
+            if held <= ids or (owner != dataset if owner else not held & ids):
                 continue
-            self._exports.remove(export)
-            if export.resolve() in self._inputs():
+            if not owner and self._datasets != [dataset]:
+                self.notes.append(f"{export} names no dataset. If it is of '{dataset}', it holds a removed clip.")
+            elif export.resolve() in self._inputs():
                 self.notes.append(f"{export} holds a removed clip, and is left alone because config.yaml reads it.")
             else:
                 yield [export], _HOLDS
-
-    def _ids_of(self, dataset: str) -> set[str]:
-        with suppress(UserError):  # another dataset may be away, or no longer configured
-            return {clip.id for clip in self._study.dataset(dataset).dataset.clips}
-        return set()
 
     def _inputs(self) -> set[Path]:
         config = self._study.config

@@ -1,6 +1,5 @@
 """What `prune` erases: rows that are not in use, and all that holds or was trained on a removed clip."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +14,10 @@ from train.jobs.plan import ResultPlan
 from train.remnants import find_remnants
 from underspeech.config import LOCAL
 from underspeech.errors import UserError, counted, look_up, some
+from underspeech.export.marks import is_export
 from underspeech.files import read_record, remove
 from underspeech.paths import (
+    ALIGNED,
     ERRORS,
     FEATURES,
     HASHES,
@@ -28,11 +29,14 @@ from underspeech.paths import (
     stored_streams,
     summary_of,
 )
+from underspeech.store.index import read_index
 from underspeech.store.pruning import Pruning, discard_store, plan_pruning, size_of
 from underspeech.store.segment import PARTIAL, clip_mark
 from underspeech.study.copies import Copies
 from underspeech.study.pages import plan_report
 from underspeech.study.study import Study
+
+_OUR_LOGS = ("*/*.log", "*.aligned.log", "report.log")
 
 
 class Step(NamedTuple):
@@ -55,9 +59,10 @@ class Erasure:
 
     def _erase_traces(self, dataset: str) -> None:
         """The plans of killed runs hold transcripts and labels; logs and remembered hashes hold ids and paths."""
-        logs = [LOGS / "features" / dataset, LOGS / "results" / dataset, Path(".snakemake/slurm_logs")]
-        for folder in (*logs, PLANS, ERRORS, FEATURES / dataset / PARTIAL, STATE / "pickles"):
-            shutil.rmtree(folder, ignore_errors=True)
+        logs = (LOGS / stage / dataset for stage in ("features", "results"))
+        remove(*(path for folder in logs for name in _OUR_LOGS for path in folder.glob(name)))
+        remove(*Path(".snakemake/slurm_logs").glob(f"rule_*/{'[0-9]' * 8}-*_{dataset}_*"))
+        remove(PLANS, ERRORS, FEATURES / dataset / PARTIAL, STATE / "pickles")
         if dataset in self.study.datasets:
             self.study.datasets[dataset].hashes.forget_unseen()
         elif dataset not in self.study.config.datasets:
@@ -70,7 +75,10 @@ def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Era
         raise UserError(
             "Name the dataset whose stream is to be discarded: `underspeech prune DATASET --stream STREAM`."
         )
-    stored = sorted(folder.name for folder in FEATURES.glob("*/"))
+    folders = sorted(folder.name for folder in FEATURES.glob("*/"))
+    stored = [
+        name for name in folders if name in study.config.datasets or stored_streams(name) or unused_wavs(name, set())
+    ]
     if dataset:
         look_up("dataset", dataset, dict.fromkeys([*stored, *study.config.datasets]))
     erasure = Erasure(study, [dataset] if dataset else stored)
@@ -88,7 +96,7 @@ def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Era
     for name in erasure.datasets:
         if name in study.config.datasets:
             erasure.steps += [_removal(*found) for found in _derived(study, name, copies)]
-            erasure.steps += _unused_rows(study, name)
+            erasure.steps += _unused_rows(study, name, erasure.notes)
         else:
             erasure.steps += _whole_dataset(name)
             if (RESULTS / name).exists():
@@ -109,8 +117,9 @@ def _whole(store: Path, why: str) -> Step:
 def _whole_dataset(dataset: str) -> Iterator[Step]:
     why = "it is not in config.yaml"
     yield from (_whole(store_of(dataset, name), why) for name in stored_streams(dataset))
-    wavs = [*unused_wavs(dataset, set()), *[summary_of(dataset, AUDIO)] * wav_folder(dataset).exists()]
-    if others := [path for path in (*wavs, *(FEATURES / dataset).glob("*.aligned.zarr")) if path.exists()]:
+    listed = [summary_of(dataset, AUDIO)] * ("files" in read_record(summary_of(dataset, AUDIO)))
+    aligned = filter(is_export, (FEATURES / dataset).glob(f"*{ALIGNED}"))
+    if others := [*unused_wavs(dataset, set()), *listed, *aligned]:
         yield _removal(others, why)
 
 
@@ -128,35 +137,60 @@ def _derived(study: Study, dataset: str, copies: Copies) -> Iterator[tuple[list[
 
     yield from find_remnants(RESULTS / dataset, marks, current_plan)
     yield from copies.of_removed_clips(dataset)
-    if wav_folder(dataset).exists():
-        listed = read_record(summary_of(dataset, AUDIO))
-        wavs = Wavs(owner).keys
-        away = {Path(listed["files"][clip]).stem for clip in wavs.unread if clip in listed.get("files", ())}
+    if "files" in (listed := read_record(summary_of(dataset, AUDIO))) or wav_folder(dataset).exists():
+        wavs, files = Wavs(owner).keys, listed.get("files", {})
+        away = {Path(files[clip]).stem for clip in wavs.unread if clip in files}
         if unused := unused_wavs(dataset, {*wavs.by_id.values(), *away}):
-            yield unused, f"{counted(len(unused), 'file')} of no current clip"
-        if "files" in listed and {*listed["files"], *listed["empty"], *listed["failed"]} - ids:
-            yield [summary_of(dataset, AUDIO)], "it lists a removed clip"
+            yield unused, f"{counted(len(unused), 'file')} that no current clip or setting uses"
+        named = {*files, *listed.get("empty", ()), *listed.get("failed", ())}
+        if "files" in listed and (named - ids or set(map(str, unused)).intersection(files.values())):
+            yield [summary_of(dataset, AUDIO)], "it lists what is erased"
     report = RESULTS / dataset / "report.html"
-    if report.exists() and not plan_report(study, dataset).is_written:
+    if report.exists() and not _is_current_report(study, dataset):
         yield [report], "it is stale, and so may show a removed clip"
 
 
-def _unused_rows(study: Study, dataset: str) -> Iterator[Step]:
+def _is_current_report(study: Study, dataset: str) -> bool:
+    try:
+        return plan_report(study, dataset).is_written
+    except UserError:
+        return False
+
+
+def _unused_rows(study: Study, dataset: str, notes: list[str]) -> Iterator[Step]:
+    ids = {clip.id for clip in study.dataset(dataset).dataset.clips}
+    holders = set()
     for name in stored_streams(dataset):
         store = store_of(dataset, name)
         if not study.config.has_stream(name):
             yield _whole(store, "it is not in config.yaml")
-        elif (pruning := _pruning(study.stream(dataset, name))).is_needed:
+        elif (pruning := _pruning(study, dataset, name, ids)).is_needed:
             yield Step(f"{store}: {pruning.entries} unused clips, {pruning.megabytes:.1f} MB", pruning.carry_out)
+            holders |= _other_holders(pruning, name, set(map(clip_mark, ids)))
+    for other in sorted(holders):
+        notes.append(f"The dataset '{other}' also holds a clip that '{dataset}' no longer has. Prune it there too.")
 
 
-def _pruning(plan: StreamPlan) -> Pruning:
+def _pruning(study: Study, dataset: str, name: str, ids: set[str]) -> Pruning:
     """While a clip's file, or the stream's weights or program, is away, its key is unknown: its rows are kept."""
-    unknown = _clips_away(plan) if _has_weights(plan) else set(plan.keys.by_id)
-    indexed = plan.index["clips"] if plan.index else {}
-    used = {*plan.keys.by_id.values(), *(indexed[clip][1] for clip in unknown if clip in indexed)}
+    try:
+        plan = study.stream(dataset, name)
+        used, unknown = set(plan.keys.by_id.values()), _clips_away(plan) if _has_weights(plan) else ids
+    except UserError:  # as when all of an import is away
+        used, unknown = set(), ids
+    if index := read_index(store := store_of(dataset, name)):
+        used |= {key for clip, (_, key) in index["clips"].items() if clip in unknown}
     marks = set(map(clip_mark, unknown))
-    return plan_pruning(plan.store, plan.keys.by_id, lambda key, entry: key in used or entry.get("clip") in marks)
+    return plan_pruning(store, ids, lambda key, entry: key in used or entry.get("clip") in marks)
+
+
+def _other_holders(pruning: Pruning, stream: str, marks: set[str]) -> set[str]:
+    """The other datasets whose index points at a removed clip's rows."""
+    entries = (item for segment in pruning.rewritten for item in segment.clips.items())
+    removed = {key for key, entry in entries if key not in pruning.kept and entry.get("clip") not in marks}
+    others = (store for store in FEATURES.glob(f"*/{stream}.zarr") if removed and store != pruning.store)
+    indexes = {store.parent.name: index for store in others if (index := read_index(store))}
+    return {name for name, index in indexes.items() if any(key in removed for _, key in index["clips"].values())}
 
 
 def _has_weights(plan: StreamPlan) -> bool:

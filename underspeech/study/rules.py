@@ -12,7 +12,7 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -20,9 +20,9 @@ from typing import Any, ParamSpec, TypeVar
 from extract.jobs.gate import TRIAL
 from extract.jobs.preflight import make_ready
 from underspeech.config import load_config
-from underspeech.errors import UserError
+from underspeech.errors import UserError, some
 from underspeech.jobs.locks import hold_features, hold_target
-from underspeech.jobs.machine import Capacity, count_gpus, memory_mb
+from underspeech.jobs.machine import Capacity, count_gpus, driver_fault, memory_mb
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import explain, take_errors
 from underspeech.paths import LOGS, PLANS, RESULTS
@@ -84,7 +84,8 @@ class Jobs:
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
         atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
         study = Study(load_config(snakemake.overrides(self._config)))
-        capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, count_gpus() if snakemake.is_local else 0)
+        cards = count_gpus() if snakemake.is_local and study.config.device != "cpu" else 0
+        capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, cards)
         return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
 
     # What each target waits for.
@@ -136,7 +137,8 @@ class Jobs:
         path = self._path_of(job, ".json")
         if self._snakemake.executes and job not in self._planned:
             self._planned.add(job)
-            self._prepare()
+            if job.why and (self._started or self._snakemake.is_under_way):
+                self._prepare([job])
             write_plan(path, job.plan(), job.needs)
         return str(path)
 
@@ -190,22 +192,31 @@ class Jobs:
     @exits_on_user_error
     def _start(self) -> None:
         """Runs once the jobs are known and before the first of them; not in a dry run."""
-        hold_features(alone=False)
-        for output in self._snakemake.outputs_to_make():
-            if output in self._jobs and self._jobs[output].target:
-                hold_target(output)
+        outputs = self._snakemake.outputs_to_make()
+        hers = [path for first, paths in outputs.items() if first not in self._jobs for path in paths]
+        if made := self._graph.study.inputs_among(hers):
+            raise UserError(
+                f"A rule of yours is about to make {some(made)}, and our jobs were planned from what is there now. "
+                "Build that first, or make the rule a checkpoint (docs/workflow.md)."
+            )
         take_errors()
         self._started = True
-        self._prepare()
+        self._prepare(self._jobs[output] for output in outputs if output in self._jobs)
         if self._snakemake.is_local:  # unless the user gave limits, jobs that run together must fit the machine
             self._memory_mb = self._snakemake.limit_resource("mem_mb", memory_mb())
             if cards := self._graph.capacity.cards:
                 self._snakemake.limit_resource("gpu", cards)
+            elif self._graph.study.config.device != "cpu" and (fault := driver_fault()):
+                tell(f"Note: {fault}")
 
-    def _prepare(self) -> None:
-        """Fetches what the planned batches need. After a checkpoint of the user's, there may be more of them."""
+    def _prepare(self, due: Iterable[Job]) -> None:
+        """Takes the locks, and fetches what the batches need. After a user's checkpoint, more may have been planned."""
+        hold_features(alone=False)
+        for job in due:
+            if job.target:
+                hold_target(str(job.target))
         streams = self._graph.extraction.computed
-        if self._started and self._prepared < len(streams):
+        if self._prepared < len(streams):
             make_ready(streams[self._prepared :], self._graph.study.config)
             self._prepared = len(streams)
 

@@ -39,8 +39,16 @@ class SnakemakeRun:
         settings = self._workflow.resource_settings
         return (settings.cores if self.is_local else settings.nodes) or 1
 
-    def outputs_to_make(self) -> list[str]:
-        return [str(job.output[0]) for job in self._workflow.dag.needrun_jobs() if job.output]
+    @property
+    def is_under_way(self) -> bool:
+        """Whether a job has begun. A target that follows a checkpoint is first asked for only then."""
+        scheduler = self._workflow.scheduler
+        return bool(scheduler and (scheduler.running or scheduler.finished_jobs))
+
+    def outputs_to_make(self) -> dict[str, list[str]]:
+        """Those of each job that is due, under its first."""
+        jobs = self._workflow.dag.needrun_jobs()
+        return {str(job.output[0]): list(map(str, job.output)) for job in jobs if job.output}
 
     def overrides(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """`config` without what Snakemake read from config.yaml, which we read ourselves.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
 from extract.extractors import EXTRACTORS, build_extractor, stream_entry
 from extract.jobs.plan import DatasetPlan, StreamPlan
@@ -71,6 +72,21 @@ class Study:
         return identities(
             owner.dataset.labelled, owner.hashes if any(each.extractor.decodes for each in needed) else None
         )
+
+    def inputs_among(self, paths: Iterable[str]) -> list[str]:
+        """Those that planning has read so far, or that lie in a folder which it has."""
+        if not (paths := list(paths)):
+            return []
+        read: set[str | None] = set()
+        for name, owner in self.datasets.items():
+            read |= {owner.dataset.path, self.config.datasets[name].get("timings"), *owner.hashes.seen}
+        files = {Path(path).expanduser().absolute() for path in read if path}
+        folders = {parent for file in files for parent in file.parents} - {Path.cwd(), *Path.cwd().parents}
+        return [
+            path
+            for path in paths
+            if (made := Path(path).absolute()) in folders or files.intersection([made, *made.parents]) - {Path.cwd()}
+        ]
 
     def experiments(self) -> list[tuple[str, str]]:
         """(dataset, MODEL_SET) for everything that `experiments` lists."""
