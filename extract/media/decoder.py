@@ -1,5 +1,6 @@
 """A running FFmpeg, and how it tells that a stream's parameters have changed."""
 
+import re
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -14,6 +15,8 @@ from underspeech.config import Runtime
 _MARK = "-7351.000000"
 _MARKING = f"print({_MARK},24)"
 _REFUSED_CHANGE = "Changing audio frame properties"  # what FFmpeg says instead under `-reinit_filter 0`
+_GIVEN_UP = "Error during demuxing: Not yet implemented"  # it exits with 0, as at a change of channels in Ogg
+CUT_SHORT = re.compile(r"partial file|ended prematurely|growing file|\[flac @.*\[error\]|Packet mismatch")
 
 
 def marked(stream: Any, is_audio: bool, rate: int = 0) -> Any:
@@ -56,8 +59,12 @@ class Decoder:
         A decoder that starts `mid_stream` complains until it meets a key frame, which is no fault of the file.
         """
         status, said = self._program.finish()
-        if self._feeder and ((fed := self._feeder.finish())[0] or not status):  # the feeder is what reads the file
-            status, said = fed
+        if self._feeder:  # it is what reads the file. If it has no frames to give, the other fails for that alone.
+            fed_status, fed_said = self._feeder.finish()
+            if fed_status or not status or _MARK not in fed_said:
+                status, said = fed_status, fed_said
+        status = status or int(_GIVEN_UP in said)
         if mid_stream and not status:
-            said = said.partition(_MARK)[2]
+            before, _, after = said.partition(_MARK)
+            said = "\n".join([*filter(CUT_SHORT.search, before.splitlines()), after])
         return status, "\n".join(line for line in said.splitlines() if _MARK not in line)

@@ -22,6 +22,7 @@ class AudioTrack:
     index: int  # among all the streams of the file, from 0
     channels: int
     rate: int  # at the start; 0 if unknown
+    codec: str
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class VideoTrack:
 class Contents:
     container: str
     seconds: float | None  # as declared; what plays may be shorter
+    estimated: bool  # `seconds` is FFmpeg's guess from the bit rate of the first frames
     audio_tracks: tuple[AudioTrack, ...]  # in the file's order
     audio: AudioTrack | None  # the one that a player would choose
     video: VideoTrack | None
@@ -73,7 +75,7 @@ def probe(path: str, runtime: Runtime) -> Contents:
     duration = re.search(r"^  Duration: (\d+):(\d+):([\d.]+)", said, re.MULTILINE)
     tracks = sorted(_TRACK.findall(said), key=lambda track: "(default)" not in track[2])
     audio = [
-        AudioTrack(int(index), _channels(about, runtime), _rate(about))
+        AudioTrack(int(index), _channels(about, runtime), _rate(about), re.split("[ ,]", about)[0])
         for index, kind, about in tracks
         if kind == "Audio"
     ]
@@ -87,6 +89,7 @@ def probe(path: str, runtime: Runtime) -> Contents:
     return Contents(
         container[1],
         int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3]) if duration else None,
+        "Estimating duration from bitrate" in said,
         tuple(sorted(audio, key=lambda track: track.index)),
         next(iter(audio), None),
         next(iter(video), None),

@@ -1,6 +1,9 @@
 """Decoding on one clock: upright, square pixels, a constant frame rate, and the same zero for sound and picture."""
 
+import math
 from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ from extract.faults import NothingThere
 from extract.media.pictures import Pictures, Region
 from extract.media.probe import AudioTrack, Contents, probe
 from extract.media.sound import read_sound, tracks_to_hear
-from extract.media.spans import Span
+from extract.media.spans import SLACK_SECONDS, Span
 from underspeech.clips import Clip
 from underspeech.config import Runtime
 
@@ -27,13 +30,27 @@ class Recording:
 
     @property
     def seconds(self) -> float:
-        """The clip's length as its file declares it, or else by decoding."""
-        if declared := self._span(self._clip.media, self._clip.start, self._clip.end).expected_seconds:
-            return declared
-        try:
-            return sum(map(len, self.audio(8000))) / 8000
-        except NothingThere:
-            return sum(1 for _ in self.frames(1, max_side=16))
+        """The clip's length as its file declares it. Where that may be wrong, decoding checks it."""
+        clip = self._clip
+        span, start = self._span(clip.media, clip.start, clip.end), clip.start or 0
+        if span.file_seconds:
+            declared = max(span.expected_seconds or 0, 0)
+            return declared + (self._seconds_from(start + declared) if span.may_play_on else 0)
+        played, guess = self._seconds_from(start), (span.contents.seconds or 0) - start
+        return guess if abs(guess - played) <= SLACK_SECONDS else played
+
+    def _seconds_from(self, start: float) -> float:
+        """How long the sound plays from `start` to the clip's end, or without sound, the picture."""
+        limits = self._runtime.limits.model_copy(update={"clip_minutes": math.inf})  # counting holds nothing in memory
+        rest = Recording(
+            replace(self._clip, start=start, audio=None), self._runtime.model_copy(update={"limits": limits})
+        )
+        rest._contents = self._contents
+        with suppress(NothingThere):
+            return sum(map(len, rest.audio(8000))) / 8000
+        with suppress(NothingThere):
+            return sum(1 for _ in rest.frames(10, max_side=16)) / 10
+        return 0.0
 
     def audio(self, rate: int) -> Iterator[np.ndarray]:
         """Blocks of mono float32 samples. Where the track starts late or has a gap, silence fills in."""

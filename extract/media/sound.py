@@ -12,12 +12,22 @@ from extract.faults import ClipFailed, NothingThere
 from extract.media.decoder import Decoder
 from extract.media.probe import AudioTrack
 from extract.media.spans import Conversion, Span
-from extract.media.voice import channel_lost_in_mix, choose_tracks, frame_powers
+from extract.media.voice import (
+    band_powers,
+    channel_lost_in_mix,
+    channels_beside_noise,
+    channels_take_turns,
+    choose_tracks,
+    frame_powers,
+    noisy_channels,
+)
 
 OTHER_TRACK = "The default audio track holds no voice, so another was heard. The column `track` chooses one."
 TRACKS_MIXED = "Several audio tracks take turns, so they were mixed. The column `track` chooses one."
 TRACK_LEFT_OUT = "Another audio track holds other sound, and was left out. The column `track` chooses one."
 ONE_CHANNEL = "Mixing the channels loses the voice, so the strongest was heard alone. The column `channel` chooses one."
+NOISE_LEFT_OUT = "A channel holds only steady sound, such as hum, and was left out. The column `channel` chooses one."
+CHANNELS_MIXED = "The channels take turns, as with a speaker on each, and were mixed. The column `channel` chooses one."
 
 _BLOCK_SECONDS = 10
 _SURVEY_RATE = 8000
@@ -68,7 +78,38 @@ def read_sound(span: Span, tracks: list[AudioTrack], channel: int | None, rate: 
 
 
 def _blocks(span: Span, track: AudioTrack, channel: int | None, rate: int) -> Iterator[np.ndarray]:
-    # FFmpeg gives the mix and, if there are several, each channel beside it.
+    """The track as one channel: the one asked for, or else the mix, unless that loses or buries the voice."""
+    kept: list[int] | None = None
+    powers = []  # of each block, (channels, frames)
+    for index, signals in enumerate(_signals(span, track, channel, rate)):
+        mix, channels = signals[0], signals[1:]
+        if len(channels):
+            if not index:
+                kept = _channels_beside_noise(span, track, signals, rate)
+            if kept:
+                span.warn(NOISE_LEFT_OUT)
+                channels = channels[kept]
+                mix = channels.mean(axis=0)
+            powers.append(frame_powers(channels, rate))
+            if (lost := channel_lost_in_mix(frame_powers(mix, rate), powers[-1])) is not None:
+                span.warn(ONE_CHANNEL)
+                mix = channels[lost]
+        yield mix.copy()
+    if powers and channels_take_turns(np.hstack(powers)):
+        span.warn(CHANNELS_MIXED)
+
+
+def _channels_beside_noise(span: Span, track: AudioTrack, first_block: np.ndarray, rate: int) -> list[int] | None:
+    """Only the whole span tells a channel of noise from a speaker who has yet to speak. Few clips need that pass."""
+    powers = band_powers(first_block, rate)
+    if first_block.shape[1] == rate * _BLOCK_SECONDS and noisy_channels(powers).any():
+        blocks = _signals(span.aside(), track, None, rate)
+        powers = np.concatenate([band_powers(block, rate) for block in blocks], axis=-1)
+    return channels_beside_noise(powers)
+
+
+def _signals(span: Span, track: AudioTrack, channel: int | None, rate: int) -> Iterator[np.ndarray]:
+    """Blocks of (signals, samples): `channel` alone, or the mix and, if there are several, each channel after it."""
     beside = min(track.channels, _MOST_CHANNELS) if channel is None and track.channels > 1 else 0
     width = 1 + beside
 
@@ -104,18 +145,16 @@ def _blocks(span: Span, track: AudioTrack, channel: int | None, rate: int) -> It
         clock=lambda stream: resampled(stream, first_pts=0),
         output={"format": "f32le"},
     )
-    samples = 0
+    samples = zeros = 0
     for block in span.decode(conversion, read):
         samples += len(block)
         span.check_progress(samples / rate)
         signals = np.ascontiguousarray(block.T)  # (width, samples)
         if not np.isfinite(signals).all():
             np.nan_to_num(signals, copy=False, posinf=1, neginf=-1)
-        lost = channel_lost_in_mix(signals[0], signals[1:], rate) if beside else None
-        if lost is not None:
-            span.warn(ONE_CHANNEL)
-        yield signals[0 if lost is None else 1 + lost].copy()
-    span.check_end(samples / rate)
+        zeros += int(np.count_nonzero(signals[0] == 0))
+        yield signals
+    span.check_end(samples / rate, blank=zeros / rate)
 
 
 def _pan(stream: Any, rule: str) -> Any:

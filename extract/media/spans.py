@@ -10,18 +10,24 @@ from typing import Any, NamedTuple, TypeVar
 import ffmpeg
 
 from extract.faults import ClipFailed, NothingThere
-from extract.media.decoder import Decoder, marked
-from extract.media.mpeg import clock_is_steady
+from extract.media.decoder import CUT_SHORT, Decoder, marked
 from extract.media.probe import SAFE_INPUT, AudioTrack, Contents, VideoTrack, address, last_words
+from extract.media.seeking import can_seek, stamps_drift, stamps_jump
 from underspeech.config import Runtime
 
 T = TypeVar("T")
 Filters = Callable[[Any], Any]  # adds filters to a stream of ffmpeg-python's
 
-_SLACK_SECONDS = 0.2  # tracks of a whole file differ in length by about this much
+ENDS_EARLY = "The recording ends well before the clip's `end`. Check that `start` and `end` are seconds in this file."
+DAMAGED = "Part of the recording could not be decoded, so sound or pictures may be missing. Copy or export it again."
+
+SLACK_SECONDS = 0.2  # tracks of a whole file differ in length by about this much
+_NOTICEABLE_SECONDS, _NOTICEABLE_SHARE = 1.0, 0.1  # a clip that lacks either gets a warning
+# Their header gives a length that nothing else depends on, so what was appended later plays without being counted.
+_MAY_PLAY_ON = ("mp3", "flac", "matroska,webm", "flv")
 _LEAD_SECONDS = 2.0  # an MPEG stream is entered this early: its tracks are stored out of step
-_CUT_SHORT = re.compile(r"partial file|ended prematurely|growing file|\[flac @.*\[error\]|Packet mismatch")
-_GIVEN_UP = "Error during demuxing: Not yet implemented"  # it exits with 0, as at a change of channels in Ogg
+# So is sound of these codecs. Their frames borrow bits from earlier ones, and up to 0.5 s after a seek is silent.
+_BORROWING_CODECS = ("mp3", "wma")
 
 
 @dataclass(frozen=True)
@@ -71,22 +77,39 @@ class Span:
 
     @property
     def expected_seconds(self) -> float | None:
-        ends = [end for end in (self._end, self._file_seconds) if end is not None]
+        ends = [end for end in (self._end, self.file_seconds) if end is not None]
         return min(ends) - self._start if ends else None
 
     @cached_property
     def _seekable(self) -> bool:
-        return not self._unindexed or clock_is_steady(self.path, self.contents.video is not None)
+        return can_seek(self.path, self.contents, self._runtime)
 
     @property
-    def _file_seconds(self) -> float | None:
-        """An MPEG stream's declared length is its last stamp less its first, which means nothing if they jump."""
-        return self.contents.seconds if self._seekable else None
+    def _seeks(self) -> bool:
+        return self._start > 0 and self._seekable
+
+    @cached_property
+    def file_seconds(self) -> float | None:
+        """The file's declared length, unless that is a guess."""
+        if self.contents.estimated or stamps_jump(self.path, self.contents):
+            return None
+        return self.contents.seconds or None
+
+    @property
+    def may_play_on(self) -> bool:
+        """Whether the span may hold more than the file declares."""
+        declared = self.file_seconds or 0
+        return self.contents.container in _MAY_PLAY_ON and (self._end is None or self._end > declared)
 
     def check_start(self) -> None:
-        if (seconds := self._file_seconds) is not None and self._start >= seconds > 0:
+        if not self.may_play_on:
+            self._check_inside()
+        if self.file_seconds:  # otherwise `end` may lie far past the file's
+            self.check_progress(self.expected_seconds or 0)
+
+    def _check_inside(self) -> None:
+        if self.file_seconds and self._start >= self.file_seconds:
             raise NothingThere(f"the clip starts at {self._start:g} s, past the end of its file")
-        self.check_progress(self.expected_seconds or 0)
 
     def decode(self, conversion: Conversion, read: Callable[[Decoder], Iterator[T]]) -> Iterator[T]:
         """What `read` makes of FFmpeg's output. When it is used up, call `check_end`."""
@@ -113,9 +136,10 @@ class Span:
         # Most packets here have no stamp. FFmpeg makes one up at the file's first rate, which is wrong at any other.
         container = self.contents.container
         stamps_guessed = is_audio and (
-            self._seekable if container == "mpegts" else container == "aac" and not self._start
+            self._seekable if container == "mpegts" else container == "aac" and not self._seeks
         )
-        stream, beside = self._open(conversion.track, stamps_guessed and changing, **options)
+        counted = (stamps_guessed and changing) or stamps_drift(self.contents)
+        stream, beside = self._open(conversion.track, counted, **options)
         rate = conversion.track.rate if isinstance(conversion.track, AudioTrack) and stamps_guessed else 0
         stream = marked(stream, is_audio, rate)
         if not changing:
@@ -156,19 +180,22 @@ class Span:
                 start, entry = start + zero, entry and entry + zero
                 options["copyts"] = None
             file = self._input(entry, **options)
-            stream = file[str(track.index)]
-            if start:
-                stream = stream.filter(trim, start=f"{start:.6f}").filter(shift, f"PTS-{start:.6f}/TB")
             beside.append(self._zero_keeper(file))
         else:
-            seek = {"ss": f"{self._start:.6f}"} if self._start else {}
-            stream = ffmpeg.input(address(self.path), threads=1, **SAFE_INPUT, **seek, **options)[str(track.index)]
+            borrows = isinstance(track, AudioTrack) and track.codec.startswith(_BORROWING_CODECS)
+            entry = max(self._start - _LEAD_SECONDS * borrows, 0) if self._seeks else 0
+            start = self._start - entry  # this much is decoded and dropped
+            self._mid_stream = start > 0
+            file = self._input(0, **options, **({"ss": f"{entry:.6f}"} if entry else {}))
+        stream = file[str(track.index)]
+        if start:
+            stream = stream.filter(trim, start=f"{start:.6f}").filter(shift, f"PTS-{start:.6f}/TB")
         if self._end is not None:
             stream = stream.filter(trim, end=f"{self._end - self._start:.6f}")
         return stream, beside
 
     def _input(self, entry: float, **options: Any) -> Any:
-        """An MPEG stream from about `entry` seconds on. Its frames keep the times that they have from the start."""
+        """The file. An MPEG stream may be entered at about `entry` seconds, and its frames keep their times."""
         seek = {"ss": f"{entry:.6f}", "noaccurate_seek": None, "copyts": None, "start_at_zero": None} if entry else {}
         return ffmpeg.input(address(self.path), threads=1, **SAFE_INPUT, **(seek | options))
 
@@ -228,24 +255,32 @@ class Span:
                 retry=True,
             )
 
-    def check_end(self, seconds: float, step: float = 0.0) -> None:
-        """`seconds` were decoded, in steps of `step`."""
+    def check_end(self, seconds: float, step: float = 0.0, blank: float | None = None) -> None:
+        """`seconds` were decoded, in steps of `step`. Of sound, `blank` seconds were zeros, which fill any gap."""
         status, said = self._ending
         expected = self.expected_seconds
+        if seconds - step <= SLACK_SECONDS:
+            self._check_inside()
         # A short result alone proves nothing: with an edit list, what plays is less than what is declared.
-        if _CUT_SHORT.search(said) and expected and seconds - step < expected - _SLACK_SECONDS:
+        if CUT_SHORT.search(said) and expected and seconds - step < expected - SLACK_SECONDS:
             raise ClipFailed(f"{self.path} is cut short: {seconds:.1f} of {expected:.1f} s decode. Copy it again")
         if status and "No such filter: 'zscale'" in said:
             remedy = "Remove the setting `ffmpeg`, or name a build with libzimg"
             raise ClipFailed(f"{self.path} is HDR, and this FFmpeg cannot tone-map it. {remedy}", retry=True)
-        if status or (not seconds and "[error]" in said) or _GIVEN_UP in said:
+        if status or (not seconds and "[error]" in said):
             raise ClipFailed(f"{self.path} cannot be decoded ({last_words(said)}). Copy or export it again")
         if not seconds:
             raise NothingThere("nothing plays in the clip's span")
-        if self._end is not None and self._start + seconds < self._end - _SLACK_SECONDS:
-            self._notes["ends_early_by"] = round(self._end - self._start - seconds, 2)
+        if self._end is not None and self._start + seconds < self._end - SLACK_SECONDS:
+            asked = self._end - self._start
+            self._notes["ends_early_by"] = round(asked - seconds, 2)
+            if asked - seconds - step >= min(_NOTICEABLE_SECONDS, _NOTICEABLE_SHARE * asked):
+                self.warn(ENDS_EARLY)
         if errors := said.count("[error]"):
             self._notes["decoding_errors"] = errors
+            # An error spoils pictures up to the next key frame. What sound has lost shows only against a known length.
+            if blank is None or not self.file_seconds or (expected or 0) - seconds + blank > SLACK_SECONDS:
+                self.warn(DAMAGED)
 
     def warn(self, sentence: str) -> None:
         if sentence not in self._notes.setdefault("warnings", []):

@@ -6,6 +6,7 @@ from support.media import card, ffmpeg, moments, recording, samples_of, tone, wr
 from support.real_data import DEMO
 
 from extract import ClipFailed, NothingThere
+from extract.media.spans import ENDS_EARLY
 from underspeech import UserError
 
 FACE = DEMO / "s01-1.mp4"
@@ -107,7 +108,7 @@ def test_bad_intervals(folder):
     path = write_wav(folder / "a.wav", tone(440, 2))
     past_the_end = recording(path, start=1.5, end=3)
     assert sum(map(len, past_the_end.audio(16000))) == 8000
-    assert past_the_end.notes == {"ends_early_by": 1.0}
+    assert past_the_end.notes == {"ends_early_by": 1.0, "warnings": [ENDS_EARLY]}
     for span in ({"start": 1, "end": 1}, {"start": 5, "end": 6}):
         with pytest.raises(NothingThere):
             samples_of(path, **span)

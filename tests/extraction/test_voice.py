@@ -6,7 +6,7 @@ from support.media import card, ffmpeg, moments, recording, samples_of, tone, wr
 from support.real_data import DEMO
 
 from extract import ClipFailed
-from extract.media.sound import ONE_CHANNEL, OTHER_TRACK, TRACK_LEFT_OUT, TRACKS_MIXED
+from extract.media.sound import CHANNELS_MIXED, NOISE_LEFT_OUT, ONE_CHANNEL, OTHER_TRACK, TRACK_LEFT_OUT, TRACKS_MIXED
 
 
 @pytest.fixture
@@ -50,6 +50,56 @@ def test_channels_that_do_not_cancel_are_averaged(folder, voice, layout, gains):
     samples, warnings = heard(with_channels(folder, layout, *(gain * voice for gain in gains)))
     np.testing.assert_allclose(samples, np.mean(gains) * voice, atol=1e-5)
     assert warnings == []
+
+
+def steady(kind, like):
+    seconds = len(like) / 16000
+    return {
+        "hum": tone(50, seconds, 0.2),
+        "faint buzz": sum(tone(60 * n, seconds, 0.01 / n) for n in range(1, 9)),
+        "hiss": hiss(like, 0.05),
+        "rumble": np.convolve(hiss(like, 0.01), 0.98 ** np.arange(400), "same"),
+        "time code": 0.5 * np.sign(tone(1200, seconds)),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["hum", "faint buzz", "hiss", "rumble", "time code"])
+@pytest.mark.parametrize("pause", [0, 11])
+def test_steady_sound_on_another_channel_is_left_out(folder, voice, kind, pause):
+    voice = np.pad(voice, pause * 16000)  # whole blocks without a word, before and after
+    voice = voice + hiss(voice, 0.0005)[::-1]
+    samples, warnings = heard(with_channels(folder, "stereo", steady(kind, voice), voice))
+    np.testing.assert_allclose(samples, voice, atol=1e-5)
+    assert warnings == [NOISE_LEFT_OUT]
+
+
+def test_noise_that_is_shared_or_faint_or_not_in_the_mix_changes_nothing(folder, voice):
+    hum, noise = steady("hum", voice), hiss(voice, 0.01)
+    for channels in ((voice + hum, hum), (voice + noise, noise[::-1]), (voice, noise / 100), (hum, 0 * hum)):
+        samples, warnings = heard(with_channels(folder, "stereo", *channels))
+        np.testing.assert_allclose(samples, np.mean(channels, axis=0), atol=1e-5)
+        assert warnings == []
+    assert heard(with_channels(folder, "2.1", voice, voice, hum))[1] == []
+
+
+def test_a_speaker_on_a_noisy_line_who_speaks_late_and_briefly_is_kept(folder, voice):
+    first, second = np.pad(voice, (0, 25 * 16000)), np.zeros(len(voice) + 25 * 16000)
+    loudest = np.abs(voice).argmax()
+    second[-16000:][:6400] = voice[max(loudest - 3200, 0) :][:6400]
+    second += hiss(second, voice.std() / 2)
+    samples, _ = heard(with_channels(folder, "stereo", first, second))
+    np.testing.assert_allclose(samples, (first + second) / 2, atol=1e-5)
+
+
+@pytest.mark.parametrize(("crosstalk", "expected"), [(0, [CHANNELS_MIXED]), (0.2, [CHANNELS_MIXED]), (0.7, [])])
+def test_a_speaker_on_each_channel_is_pointed_out(folder, voice, crosstalk, expected):
+    other = samples_of(DEMO / "s02-3.mp4")
+    first, second = np.pad(voice, (0, 160000 + len(other))), np.pad(other, (160000 + len(voice), 0))
+    path = with_channels(folder, "stereo", first + crosstalk * second, second + crosstalk * first)
+    samples, warnings = heard(path)
+    np.testing.assert_allclose(samples, (1 + crosstalk) * (first + second) / 2, atol=1e-5)
+    assert warnings == expected
+    assert heard(path, channel=1)[1] == heard(path, end=5)[1] == []
 
 
 @pytest.mark.parametrize("noise", [0, 0.0003, 0.03])
