@@ -14,6 +14,8 @@ from underspeech.config import Runtime
 # time begin again at zero. This expression logs a mark (24 is "warning") at the first frame of each set of filters.
 _MARK = "-7351.000000"
 _MARKING = f"print({_MARK},24)"
+# This is logged where the time goes back to the beginning. The filters that keep time drop all that follows.
+RESTART = "-7352.000000"
 _REFUSED_CHANGE = "Changing audio frame properties"  # what FFmpeg says instead under `-reinit_filter 0`
 _GIVEN_UP = "Error during demuxing: Not yet implemented"  # it exits with 0, as at a change of channels in Ogg
 CUT_SHORT = re.compile(r"partial file|ended prematurely|growing file|\[flac @.*\[error\]|Packet mismatch")
@@ -22,7 +24,8 @@ CUT_SHORT = re.compile(r"partial file|ended prematurely|growing file|\[flac @.*\
 def marked(stream: Any, is_audio: bool, rate: int = 0) -> Any:
     """The same frames. A `Decoder` of them knows when they change. With `rate`, starting at another is a change."""
     marks = f"{_MARKING}*if(eq(sample_rate,{rate}),1,{_MARKING})" if rate else _MARKING
-    return stream.filter("aselect" if is_audio else "select", f"if(n,1,{marks})")
+    restart = f"if(lt(t,1)*gt(prev_t-t,1),print({RESTART},24),1)"
+    return stream.filter("aselect" if is_audio else "select", f"if(n,{restart},{marks})")
 
 
 class Decoder:

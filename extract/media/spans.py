@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import ffmpeg
 
 from extract.faults import ClipFailed, NothingThere
-from extract.media.decoder import CUT_SHORT, Decoder, marked
+from extract.media.decoder import CUT_SHORT, RESTART, Decoder, marked
 from extract.media.probe import SAFE_INPUT, AudioTrack, Contents, VideoTrack, address, last_words
 from extract.media.seeking import can_seek, stamps_drift, stamps_jump
 from underspeech.config import Runtime
@@ -264,6 +264,11 @@ class Span:
         # A short result alone proves nothing: with an edit list, what plays is less than what is declared.
         if CUT_SHORT.search(said) and expected and seconds - step < expected - SLACK_SECONDS:
             raise ClipFailed(f"{self.path} is cut short: {seconds:.1f} of {expected:.1f} s decode. Copy it again")
+        if RESTART in said and self.contents.container in _MAY_PLAY_ON:
+            raise ClipFailed(
+                f"{self.path} is several files joined byte to byte, and only the first plays. "
+                "Name each in a row of its own, or join them with FFmpeg's `concat`"
+            )
         if status and "No such filter: 'zscale'" in said:
             remedy = "Remove the setting `ffmpeg`, or name a build with libzimg"
             raise ClipFailed(f"{self.path} is HDR, and this FFmpeg cannot tone-map it. {remedy}", retry=True)

@@ -83,6 +83,12 @@ def test_a_span_that_a_cut_mp3_lacks_fails(folder, start):
         samples_of(folder.write("a.mp3", content[: len(content) // 2]), start=start, end=start + 2)
 
 
+@pytest.mark.parametrize(("name", "options"), [("a.webm", ""), ("a.webm", "-live 1"), ("a.flac", "")])
+def test_joined_files_of_which_only_the_first_plays_fail(folder, name, options):
+    with pytest.raises(ClipFailed, match="joined byte to byte"):
+        samples_of(encoded(folder / name, options, options))
+
+
 @pytest.mark.parametrize("declared", [None, 0, 1])
 def test_a_browsers_video_plays_to_its_end(folder, declared):
     path = card(folder / "a.webm", "-c:v libvpx -g 15" + " -live 1" * (declared is None))
