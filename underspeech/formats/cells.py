@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from underspeech.names import name_key
 
@@ -49,22 +49,24 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return {mark for mark in ".," if any(mark in cell for cell in sure) or any(map(_GROUPED[mark].fullmatch, distinct))}
 
 
-def doubtful_number(cells: list[str], usual_marks: str, marks_elsewhere: Callable[[], set[str]]) -> int | None:
+def doubtful_number(
+    cells: list[str], usual_marks: str, marks_elsewhere: Callable[[], set[str]], alike: Sequence[str] = ()
+) -> int | None:
     """The first row with a number such as 52.000, which may be 52 or 52000, if nothing tells which.
 
-    The rest of the column may tell, or else the other columns, or else the marks that are usual in such a file.
+    The rest of the column may tell, or cells written `alike`; or else the other columns, or the file's usual marks.
     """
     cells = ["" if isinstance(cell, Typed) else cell if cell.isascii() else name_key(cell) for cell in cells]
     doubtful = {row: cell for row, cell in enumerate(cells) if _MAYBE_THOUSANDS.fullmatch(cell)}
     if not doubtful:
         return None
-    marks = decimal_marks(cells)
-    if not marks and len(marks_elsewhere()) == 1:
+    marks = decimal_marks(cells) or decimal_marks(cell for cell in alike if not isinstance(cell, Typed))
+    # Whatever writes 52 as 52.000 also writes 950.000, so a bare 950 speaks for thousands, whatever other columns hold.
+    padded = any(cell.endswith("0") for cell in doubtful.values())
+    bare = not marks and any(re.fullmatch(rf"[+-]?\d{{{2 if padded else 3},3}}", cell) for cell in cells)
+    if not marks and not (padded and bare) and len(marks_elsewhere()) == 1:
         marks = marks_elsewhere()
     if not marks:
-        # Whatever writes 52 as 52.000 also writes 950.000, so a bare 950 speaks for thousands.
-        digits = 2 if any(cell.endswith("0") for cell in doubtful.values()) else 3
-        bare = any(re.fullmatch(rf"[+-]?\d{{{digits},3}}", cell) for cell in cells)
         marks = set() if bare else {cell[-4] for cell in doubtful.values()} & set(usual_marks)
     return next((row for row, cell in doubtful.items() if marks != {cell[-4]}), None)
 

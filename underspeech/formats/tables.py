@@ -4,13 +4,13 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from underspeech.errors import UserError, suggest
+from underspeech.errors import UserError, some, suggest
 from underspeech.formats.cells import (
     NOT_AVAILABLE,
     as_number,
@@ -19,6 +19,7 @@ from underspeech.formats.cells import (
     doubtful_number,
     doubtful_time,
 )
+from underspeech.formats.odd_rows import gap_finder, survey_header_rows
 from underspeech.formats.text_files import read_text
 from underspeech.formats.workbooks import UNCALCULATED, Row, read_sheets, unpacked_size
 from underspeech.names import caseless_key, visible
@@ -27,6 +28,8 @@ _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20  # how far down the header may be
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A|NULL!|SPILL!|NV|WERT!|BEZUG!|##+)")
 _NAME_COLUMNS = ("id", "media", "text", "word", "speaker", "source")  # where 1.2 is no number
+# By delimiter, cells that say nothing of the decimal mark in such a file: an item's number, or a list of choices.
+_NO_DECIMALS = {";": re.compile(r"[1-9]\d*\.\d\d?"), ",": re.compile(r"[1-9]\d*,\d\d?")}
 
 
 @dataclass
@@ -88,14 +91,21 @@ class Table:
         usual_marks = ".," if self.delimiter == ";" else "."
         advice = "which is not a time. Write it in seconds, or like 1:02.5."
         return (
-            self._parse("start", starts, as_seconds, usual_marks, advice),
-            self._parse("end", ends, as_seconds, usual_marks, advice),
+            self._parse("start", starts, as_seconds, usual_marks, advice, alike=ends),
+            self._parse("end", ends, as_seconds, usual_marks, advice, alike=starts),
         )
 
     def _parse(
-        self, name: str, cells: list[str], parse: Callable[[str], float | None], usual_marks: str, advice: str
+        self,
+        name: str,
+        cells: list[str],
+        parse: Callable[[str], float | None],
+        usual_marks: str,
+        advice: str,
+        alike: Sequence[str] = (),
     ) -> list[float | None]:
-        if (row := doubtful_number(cells, usual_marks, lambda: self._decimal_marks)) is not None:
+        """`alike` are another column's cells that are surely written in the same way."""
+        if (row := doubtful_number(cells, usual_marks, lambda: self._decimal_marks, alike)) is not None:
             raise self.error(
                 row,
                 f"'{name}' is '{cells[row]}', where the mark may be decimal or may separate thousands. "
@@ -119,7 +129,9 @@ class Table:
         if self.delimiter is None:  # a workbook's real numbers say nothing of those typed as text
             return set()
         columns = [found[0] for title, found in self._columns.items() if title not in _NAME_COLUMNS]
-        return decimal_marks(row[column] for row in self.rows for column in columns)
+        cells = {row[column] for row in self.rows for column in columns}
+        pattern = _NO_DECIMALS.get(self.delimiter)
+        return decimal_marks(cell for cell in cells if not (pattern and pattern.fullmatch(cell)))
 
 
 class _QuoteError(UserError):
@@ -185,8 +197,10 @@ def _from_text(path: Path, text: str, one_of: Collection[str], default_header: l
     if first and f'"{header[-1]}"' in lines[0]:  # R quotes all text, so its bare NA is an empty cell
         edge = rf"[^{re.escape(mark)}\r\n]"
         text = re.sub(rf'("[^"]*")|(?<!{edge})NA(?!{edge})', r"\1", text)
+    # A space after the delimiter shows in the header, or before a quotation mark that opens a cell.
+    spaced = bool(first and f"{mark} " in lines[0]) or bool(re.search(rf'{re.escape(mark)} +"[^",;\r\n]', text))
     try:
-        rows = _refuse_swallowed(path, _records(path, text, mark), mark, len(header))
+        rows = _refuse_swallowed(path, _records(path, text, mark), mark, len(header), spaced)
         return _fill(Table(path, header, mark), (row for row in rows if row[0] > first))
     except _QuoteError:
         # Many programs never quote a tab-separated cell, so a quotation mark there is only part of the text.
@@ -214,10 +228,12 @@ def _known_titles(header: list[str]) -> int:
 
 def _fill(table: Table, rows: Iterable[Row]) -> Table:
     header, width = table.header, len(table.header)
+    lengths = []
     for line, cells in rows:
         if not any(cells) or cells[:width] == header:  # tables pasted together repeat the header
             continue
         table.lines.append(line)
+        lengths.append(min(len(cells), width))
         table.rows.append((cells + [""] * width)[:width])
         if len(cells) == 1 and width > 2 and table.delimiter:
             raise table.error(
@@ -229,25 +245,30 @@ def _fill(table: Table, rows: Iterable[Row]) -> Table:
                 f"the row has {len(cells)} cells but the header has {width}. "
                 f"Put quotes around a cell that holds '{table.delimiter or ','}', or name the extra column.",
             )
+    if table.delimiter and len(set(lengths)) > 1:
+        _check_short_rows(table, lengths)
     return table
 
 
+def _check_short_rows(table: Table, lengths: list[int]) -> None:
+    """People and some programs leave empty cells off a row's end. One left out earlier moves all that follow."""
+    longest = max(lengths)
+    find_gap = gap_finder([row[:longest] for row, length in zip(table.rows, lengths, strict=True) if length == longest])
+    short = [row for row, length in enumerate(lengths) if length < longest]
+    for row in short:
+        if (gap := find_gap(table.rows[row][: lengths[row]])) is not None:
+            raise table.error(
+                row,
+                f"the row has {lengths[row]} cells but the header has {len(table.header)}, and "
+                f"'{table.rows[row][gap][:40]}' seems not to belong under '{table.header[gap]}'. "
+                "Give the row a cell for each column, even an empty one.",
+            )
+    lines = some([f"line {table.lines[row]}" for row in short])
+    table.notes.append(f"a row with too few cells is read as if its last ones were empty: {lines} of {table.path}")
+
+
 def _drop_survey_headers(table: Table) -> None:
-    """Under the names, survey tools put a row of questions, and Qualtrics also one of its own ids."""
-
-    def letters(text: str) -> str:
-        return re.sub(r"[\W_]", "", text.casefold())
-
-    count = max((row + 1 for row, cells in enumerate(table.rows[:2]) if '{"ImportId":' in "".join(cells)), default=0)
-    if table.rows and not count:
-        first = table.rows[0]
-        same = {
-            key for title, cell in zip(table.header, first, strict=True) if (key := letters(title)) == letters(cell)
-        }
-        is_qualtrics = bool(same & {"media", "responseid", "startdate", "recordeddate"})
-        is_surveymonkey = not first[0] and bool({"Response", "Open-Ended Response"} & set(first))
-        count = int(is_qualtrics or is_surveymonkey)
-    if count:
+    if count := survey_header_rows(table.header, table.rows):
         lines = " and ".join(f"line {line}" for line in table.lines[:count])
         table.notes.append(f"a survey's further header is passed over: {lines} of {table.path}")
         del table.rows[:count], table.lines[:count]
@@ -267,10 +288,10 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[Row]:
         ) from None
 
 
-def _refuse_swallowed(path: Path, rows: Iterable[Row], delimiter: str, width: int) -> Iterator[Row]:
+def _refuse_swallowed(path: Path, rows: Iterable[Row], delimiter: str, width: int, spaced: bool) -> Iterator[Row]:
     """A quotation that opens in one row and closes in a later one makes one valid cell of all between."""
-    # In prose a space follows a comma; between cells, none does.
-    between_cells = re.compile(re.escape(delimiter) + ("(?! )" if delimiter in ",;" else ""))
+    # In prose a space follows a comma; between cells, none does unless the file is `spaced`.
+    between_cells = re.compile(re.escape(delimiter) + ("(?! )" if delimiter in ",;" and not spaced else ""))
     for line, cells in rows:
         for cell in cells:
             if delimiter in cell and ("\n" in cell or "\r" in cell) and width > 1:

@@ -19,6 +19,11 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     try:
         content = path.read_bytes()
         codec = next((name for mark, name in _MARKS.items() if content.startswith(mark)), encoding or "UTF-8")
+        if not codecs.lookup(codec).name.startswith("utf") and _is_utf8_beyond_ascii(content):
+            raise UserError(
+                f"{path} is UTF-8 text, which `encoding: {codec}` would garble. "
+                "Remove that setting, and save any other table that needed it as UTF-8."
+            )
         text = content.decode(codec)
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
@@ -29,3 +34,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         setting = ", or give the dataset the file's `encoding`, such as cp1252 or gbk" if encoding else ""
         raise UserError(f"{path}, line {line}: this is not {codec} text. Save the file as UTF-8{setting}.")
     return text.removeprefix("\ufeff")
+
+
+def _is_utf8_beyond_ascii(content: bytes) -> bool:
+    """Text in a code page is hardly ever valid UTF-8 as well."""
+    return not content.isascii() and content.decode(errors="ignore").encode() == content
