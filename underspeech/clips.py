@@ -49,6 +49,7 @@ class Dataset:
     max_seconds: float | None = None  # training reads only this much of each clip
     notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
     encoding: str = "UTF-8"  # of its tables, unless one begins with a byte-order mark
+    missing: list[str] = field(default_factory=list)  # codes such as -99 that stand for no value in its tables
 
     @property
     def classes(self) -> list[str]:

@@ -111,6 +111,12 @@ def test_a_workbook_reads_as_the_clean_table(folder):
         ("media,start,end,y\na,0,1:75,1", "line 2: 'end' is '1:75', which is not a time"),
         ("id,text,y\ncafé,x,1\n".encode() + b"b,it\x92s,2", "line 3: this is not UTF-8 text.*`encoding`"),
         ("id,text,y\na,x,1".encode("utf-16-le"), "line 1: this is not UTF-8"),
+        ("id;text;y;item\na;x;52.000;1.2\nb;x;950;0.1", "line 2.*thousands"),
+        ("id;text;y;item\na;x;52.125;1.2\nb;x;48.500;1.3", "line 2.*thousands"),
+        ("id,text,speaker,y,z\na,hello,p,1,7\nb,q,2,8", "line 3: the row has 4 cells.*'2' seems not to belong"),
+        ("id,text,speaker,team,y\na,hello,p,red,\nb,p,red,", "line 3: the row has 4 cells.*'p' seems not to belong"),
+        ('id, text, y\na, "Well, 2\nb, yes", 3', "line 2: a quotation opens here"),
+        ('id,text,y\na, "Well, 2\nb, yes", 3', "line 2: a quotation opens here"),
         ("id,text,y\na,x,1e999", "not a number"),
         ('id,text,y\na,x,"1,234"', "may be decimal or may separate thousands"),
         ("id;text;y\na;x;1.234\nb;y;0,5", "line 2.*thousands"),
@@ -231,6 +237,18 @@ def test_a_code_page_is_read_only_when_it_is_named(folder, encoding, name):
         ]
 
 
+def test_a_table_saved_again_as_utf8_is_not_garbled(folder):
+    with pytest.raises(UserError, match="is UTF-8 text, which `encoding: cp1252` would garble"):
+        read(folder, "id,text\na,schön".encode(), encoding="cp1252")
+    assert read(folder, b"id,text\na,plain").clips[0].text == "plain"
+
+
+def test_empty_cells_may_be_left_off_a_rows_end(folder):
+    dataset = read(folder, "id,text,y,z,notes\na,x,1,2,loud\nb,y,2,3\nc,z,NA\nd,w", task="regression", targets="y")
+    assert labels(dataset) == {"a": 1, "b": 2, "c": None, "d": None}
+    assert "line 3, line 4, line 5" in dataset.notes[0]
+
+
 def test_quotation_marks_in_an_unquoted_tsv_are_text(folder):
     texts = ['"I said no.', "Never.", 'That was it."', '"Well," she said']
     content = "id\ttext\ty\n" + "".join(f"c{row}\t{text}\t{row}\n" for row, text in enumerate(texts))
@@ -300,6 +318,21 @@ def test_a_surveys_further_headers_are_passed_over(folder, extra):
     dataset = read(folder, f"ResponseId,media,y\n{extra}\nR_1,a.mp4,joy", task="classification", targets="y")
     assert labels(dataset) == {"a.mp4": "joy"}
     assert "line 2" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    "top", ["V1,V2,media,y\nResponseID,ResponseSet", "CASE,SERIAL,media,y\nInterview-Nummer,Serie"]
+)
+def test_other_surveys_further_headers_are_passed_over(folder, top):
+    dataset = read(folder, f"{top},Clip,Emotion\n1,,a.mp4,joy", task="classification", targets="y")
+    assert labels(dataset) == {"a.mp4": "joy"}
+
+
+@pytest.mark.parametrize("question", ["How did they feel?", "Please rate the feeling"])
+def test_an_unknown_surveys_question_is_no_class(folder, question):
+    rows = "".join(f"\nc{row},x,{'joy' if row % 2 else 'fear'}" for row in range(6))
+    with pytest.raises(UserError, match=r"line 2: .* looks like a survey's question"):
+        read(folder, f"id,text,y\nClip,What was said,{question}{rows}", task="classification", targets="y")
 
 
 def test_a_workbook_reads_as_its_owner_sees_it(folder):

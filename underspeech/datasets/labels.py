@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from underspeech.clips import Dataset, has_classes
+from underspeech.datasets.codes import USUAL_CODES, far_out, missing_setting, no_answer_names
 from underspeech.errors import some
 from underspeech.formats.cells import NOT_AVAILABLE, as_number
 from underspeech.formats.tables import Table
@@ -14,7 +15,6 @@ _ADVICE = (
     "for classes, use `task: classification`."
 )
 _WHOLE = re.compile(r"^(-?\d+)[.,]0+$")  # a spreadsheet or a data frame may write 1 as 1.0
-_USUAL_CODE = re.compile(r"-[1789]|9|-?(9+[6-9]|88+|77+|66+)")  # what surveys put for "no answer"
 
 
 def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None:
@@ -24,13 +24,15 @@ def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
         missing = missing_cells(table, name, codes or ()) | (set() if codes == [] else NOT_AVAILABLE)
         if has_classes(dataset.task):
             column: list = [_WHOLE.sub(r"\1", cell) or None for cell in read_names(table, name, missing)]
+            _refuse_question(table, name, column)
+            dataset.notes += no_answer_notes(table, name, column, codes)
         else:
             column = table.numbers(name, missing, _ADVICE)
-        if far := _far_out({label for label in column if label is not None}, column):
+        if far := _far_labels(column):
             named = [f"{label} (line {table.lines[column.index(value)]})" for value, label in far.items()]
             dataset.notes.append(
-                f"'{name}' is far from its other values at {some(named)}. If that stands for no answer, "
-                f"give the dataset `missing: [{', '.join([*(codes or ()), *list(far.values())[:5]])}]`"
+                f"'{name}' is far from its other values at {some(named)}, and is used as it stands. If that means "
+                f"no answer, give the dataset {missing_setting([*(codes or ()), *list(far.values())[:5]])}"
             )
         columns.append(column)
     unlabelled = []
@@ -87,26 +89,42 @@ def read_names(table: Table, name: str, missing: Collection[str] = (), caseless:
     return [chosen[keys[cell]] for cell in cells]
 
 
-def _far_out(distinct: set[float | str], labels: list[float | str | None]) -> dict[float | str, str]:
+def no_answer_notes(table: Table, name: str, column: list, codes: list[str] | None) -> list[str]:
+    """NA may be someone's initials, or North America, so it stays a name. `missing: []` says that all such are."""
+    found = [] if codes == [] else no_answer_names(set(filter(None, column)))
+    if not found:
+        return []
+    named = some([f"'{cell}' (line {table.lines[column.index(cell)]})" for cell in found])
+    return [
+        f"in '{name}', {named} is read as a name like any other. If it means no answer, "
+        f"give the dataset {missing_setting([*(codes or ()), *found])}"
+    ]
+
+
+def _refuse_question(table: Table, name: str, classes: list[str | None]) -> None:
+    """Whichever tool wrote it, a survey's question shows as a wordy class that only the first row has."""
+    first, others = classes[0], set(filter(None, classes[1:]))
+    if not first or not others or first in others:
+        return
+    asks = " " in first and "?" in first and not any("?" in other and " " in other for other in others)
+    if asks or (
+        len(first.split()) >= 3 + max(len(other.split()) for other in others) and len(others) < len(classes) / 2
+    ):
+        raise table.error(
+            0,
+            f"'{name}' is '{first[:60]}', which looks like a survey's question. "
+            "Delete the row; if it is a clip, move it further down.",
+        )
+
+
+def _far_labels(labels: list[float | str | None]) -> dict[float | str, str]:
     """Labels that look like a code for "no answer", or like a slip of the hand, and how to write each."""
-    written = {label: label if isinstance(label, str) else f"{label:.12g}" for label in distinct}
+    written = {
+        label: label if isinstance(label, str) else f"{label:.12g}" for label in set(labels) if label is not None
+    }
     numbers = {label: number for label, text in written.items() if (number := as_number(text)) is not None}
-    codes = {label for label in numbers if _USUAL_CODE.fullmatch(written[label])}
-    others = sorted(numbers[label] for label in labels if label in numbers and label not in codes)
-    if not others:  # classes with names, or nothing but such numbers
-        far = {label for label in codes if len(numbers) < len(distinct) or numbers[label] < -1}
-        return {label: written[label] for label in sorted(far)}
-    # Any value is far at ten times the width of the middle 80% from it. A usual code is far sooner: at the others'
-    # own width, or by being the only kind that is negative.
-    trim = (len(others) + 5) // 10
-    low, high = others[trim], others[-1 - trim]
-    reach = 10 * (high - low)
-    far = {label for label, number in numbers.items() if reach and not low - reach <= number <= high + reach}
-    near = [numbers[label] for label in numbers.keys() - far - codes]
-    low, high = min(near), max(near)
-    for label in codes:
-        gap = max(low - numbers[label], numbers[label] - high)
-        reach = 2 if numbers[label] < 0 <= low else max(high - low, 2)
-        if gap >= reach and (low < high or numbers[label] != -1):  # -1 and 1 alone are a scale
-            far.add(label)
-    return {label: written[label] for label in sorted(far, key=numbers.__getitem__)}
+    if len(numbers) < len(written) and USUAL_CODES.issuperset(numbers.values()):  # among classes with names
+        far = set(numbers.values())
+    else:
+        far = set(far_out([numbers[label] for label in labels if label in numbers]))
+    return {label: written[label] for label in sorted(numbers, key=numbers.__getitem__) if numbers[label] in far}

@@ -9,12 +9,12 @@ from pydantic import AfterValidator, model_validator
 from underspeech.clips import SPLITS, Clip, Dataset, Task
 from underspeech.config import Limits
 from underspeech.datasets.folders import PathFinder
-from underspeech.datasets.labels import missing_cells, read_labels, read_names
+from underspeech.datasets.labels import missing_cells, no_answer_notes, read_labels, read_names
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import assign_splits, read_splits
 from underspeech.datasets.voices import VOICE_COLUMNS, read_voices
 from underspeech.errors import some
-from underspeech.formats.cells import NOT_AVAILABLE
+from underspeech.formats.cells import NOT_AVAILABLE, as_number
 from underspeech.formats.tables import Table, read_table
 from underspeech.names import caseless_key, name_key, tidy_name
 from underspeech.paths import BUNDLE
@@ -45,9 +45,11 @@ class TableLayout(Layout):
     def read(self, limits: Limits) -> Dataset:
         table = read_table(self.location, ("media", "text"), limits.table_megabytes, self.encoding)
         dataset = Dataset(_identify(table), self.task, self.targets, self.groups, notes=table.notes)
+        dataset.missing = self.missing or []
         read_labels(table, dataset, self.missing)
         for name in self.groups:
             cells = read_names(table, name, missing_cells(table, name, self.missing or ()))
+            dataset.notes += no_answer_notes(table, name, cells, self.missing)
             for clip, cell in zip(dataset.clips, cells, strict=True):
                 if cell:
                     clip.groups[name] = cell
@@ -68,13 +70,21 @@ class TableLayout(Layout):
         if absent := [f"'{clip.id}'" for clip in dataset.clips if clip.text in ("NA", "N/A", "NaN", "nan", "NULL")]:
             dataset.notes.append(f"a text such as NA is read as spoken. Empty it if nothing is said: {some(absent)}")
 
+    def _names(self, table: Table, dataset: Dataset, name: str, caseless: bool) -> list[str]:
+        """Speakers or sources. They are often numbered, so a code such as 9 or 99 is still somebody."""
+        codes = [code for code in dataset.missing if (number := as_number(code)) is None or number < 0]
+        cells = read_names(table, name, missing_cells(table, name, codes), caseless)
+        if name not in map(caseless_key, [*self.targets, *self.groups]):  # those are noted already
+            dataset.notes += no_answer_notes(table, name, cells, self.missing)
+        return cells
+
     def _read_splits(self, table: Table, dataset: Dataset) -> None:
         clips = dataset.clips
         if "speaker" in table:
-            for clip, speaker in zip(clips, read_names(table, "speaker"), strict=True):
+            for clip, speaker in zip(clips, self._names(table, dataset, "speaker", caseless=True), strict=True):
                 clip.speaker = speaker or None
         if "source" in table and "source" not in map(caseless_key, [*self.targets, *self.groups]):
-            for clip, source in zip(clips, read_names(table, "source", caseless=False), strict=True):
+            for clip, source in zip(clips, self._names(table, dataset, "source", caseless=False), strict=True):
                 clip.source = source or None
         if "split" not in table:
             self._draw_splits(dataset, "id" in table)
