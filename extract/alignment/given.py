@@ -3,13 +3,32 @@
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
+from extract.faults import ClipFailed
 from underspeech.formats.textgrids import Timing
 from underspeech.words import is_unknown_word, letters, shared_edges, split_words
 
 _UNKNOWN = "?"  # equal to no word's letters
+_LONGEST_WORD = 60  # seconds; even a held vowel is shorter, and hardly a word is as short in milliseconds
+_REMEDY = "Give the times in seconds from the clip's start"
+
+
+def check_against_clip(timings: Sequence[Timing], seconds: float | None) -> list[str]:
+    """Fails a clip whose times are in another unit or on another clock. Returns warnings of a lesser misfit."""
+    if seconds is None:
+        typical = median((end - start) / max(len(split_words(label)), 1) for label, start, end in timings)
+        if typical >= _LONGEST_WORD:
+            raise ClipFailed(f"its timings give a word {typical:g} s, so they may be milliseconds. {_REMEDY}")
+        return []
+    if (last := max(end for _, _, end in timings)) > 2 * seconds + 1:
+        # The recording is no part of the key, and may be replaced by a whole one.
+        raise ClipFailed(f"its timings run to {last:g} s, but it lasts {seconds:.1f} s. {_REMEDY}", retry=True)
+    if timings[-1][1] >= seconds:
+        return [f"Some words are timed after the clip's end, where no row lies under them. {_REMEDY}"]
+    return []
 
 
 def given_times(words: Sequence[str], timings: Sequence[Timing]) -> tuple[np.ndarray, np.ndarray]:

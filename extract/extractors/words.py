@@ -6,10 +6,10 @@ from itertools import groupby
 import numpy as np
 
 from extract.alignment.boundaries import STEP, loudness, word_times
-from extract.alignment.given import evenly, given_times
+from extract.alignment.given import check_against_clip, evenly, given_times
 from extract.extractors.hub import HubExtractor, HubSettings
 from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
-from extract.faults import NothingThere
+from extract.faults import ClipFailed, NothingThere
 from extract.media.windows import encode_in_windows
 from extract.source import Source
 from underspeech.clips import Dataset
@@ -56,7 +56,7 @@ class Words(HubExtractor):
         self.neural = not self.settings.given_only
         self.reads = ("text", "timings", "audio") if self.neural else ("text", "timings")
         if not self.neural:
-            self.cost, self.packages = 0.0002, ()
+            self.cost, self.packages = 0.003, ()
 
     def weights(self) -> list[HubModel]:
         return super().weights() if self.neural else []
@@ -83,13 +83,16 @@ class Words(HubExtractor):
         rows = Rows.untimed(np.zeros((len(source.words), 2), np.float32), words=source.words)
         rows.valid[:] = False
         if source.clip.timings:
+            warnings = check_against_clip(source.clip.timings, _known_seconds(source))
             labels = [label for label, _, _ in source.clip.timings]
             rows.time, guessed = given_times(source.words, source.clip.timings)
             rows.valid = ~np.isnan(rows.time[:, 0])
             rows.data[:, 0], rows.data[:, 1] = rows.valid, guessed
             _share_gaps(rows, source.clip.timings[-1][2])
             if not {*map(letters, source.words)} & {*map(letters, split_words(" ".join(labels)))}:
-                rows.notes["warnings"] = ["Its timings have no word in common with its transcript"]
+                warnings.append("Its timings have no word in common with its transcript")
+            if warnings:
+                rows.notes["warnings"] = warnings
         elif self.neural:
             try:
                 self._align(rows, source)
@@ -147,6 +150,16 @@ class Words(HubExtractor):
         if len(samples) < _SHORTEST_SECONDS * self._rate:
             raise NothingThere("under 25 ms of sound")
         return self._run(samples=self._prepare(samples, sampling_rate=self._rate, return_tensors="np").input_values)
+
+
+def _known_seconds(source: Source) -> float | None:
+    """Given timings need no recording, so one that is absent or unreadable only leaves the length unknown."""
+    if source.clip.end is not None:
+        return source.clip.end - (source.clip.start or 0)
+    try:
+        return source.recording.seconds
+    except (NothingThere, ClipFailed):
+        return None
 
 
 def _share_gaps(rows: Rows, seconds: float) -> None:

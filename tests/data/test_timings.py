@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.media import write_wav
 from support.real_data import data
 
 from extract.alignment.given import given_times
@@ -137,3 +138,22 @@ def test_unknown_and_unspaced_words_keep_their_times_in_the_stream(folder):
     assert (rows.words, rows.time.tolist()) == (["今天", "天气", "很好。"], [[0.5, 1], [1.25, 1.5], [2, 2.5]])
     assert (rows.valid.all(), rows.notes) == (True, {})
     assert "no word in common" in stream["b"].notes["warnings"][0]
+
+
+@pytest.mark.parametrize("clip", [{"media": "a.wav"}, {"media": "gone.wav", "end": 5}, {"media": "gone.wav"}])
+def test_times_in_milliseconds_fail_their_clip(folder, clip):
+    write_wav(folder / "a.wav", np.zeros(5 * 16000))
+    folder.write("words.csv", "id,word,start,end\nms,hello,0,600\nms,there,700,1300\ngood,hello,0.2,5.1")
+    folder.table([{"id": name, **clip} for name in ("ms", "good")], timings="words.csv")
+    stream = folder.stream("words")
+    assert "in seconds from the clip's start" in stream.entry("ms")["reason"]
+    assert (stream["good"].valid.tolist(), stream["good"].notes) == ([True], {})
+
+
+def test_times_past_the_recordings_end_are_noticed(folder):
+    write_wav(folder / "a.wav", np.zeros(5 * 16000))
+    folder.write("words.csv", "id,word,start,end\nfar,hello,130,130.4\nnear,hello,4,5\nnear,there,6,6.5")
+    folder.table([{"id": name, "media": "a.wav"} for name in ("far", "near")], timings="words.csv")
+    stream = folder.stream("words")
+    assert "run to 130.4 s, but it lasts 5.0 s" in stream.entry("far")["reason"]
+    assert "after the clip's end" in stream["near"].notes["warnings"][0]

@@ -35,10 +35,10 @@ def add_timings(dataset: Dataset, path: Path, limits: Limits) -> None:
             clip.text = " ".join(labels)
         elif clip.text and labels:
             clip.text = divide_like(clip.text, labels)
-        if clip.timings and clip.start and clip.end and clip.timings[0][1] >= clip.end - clip.start:
+        if clip.timings and clip.end and clip.timings[0][1] >= (seconds := clip.end - (clip.start or 0)):
             raise UserError(
                 f"In {path}, the first word of clip '{clip.id}' starts at {clip.timings[0][1]:g} s, but the clip lasts "
-                f"{clip.end - clip.start:g} s. Give times in seconds from the clip's start, not the recording's."
+                f"{seconds:g} s. Give times in seconds from the clip's start, not the recording's."
             )
     if not any(clip.timings for clip in dataset.clips):
         raise UserError(f"{path} has timings for no clip. They go by the clip's id, such as '{dataset.clips[0].id}'.")
