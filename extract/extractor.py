@@ -35,6 +35,7 @@ class Extractor:
     group_size = 1  # how many clips `extract_group` is given at once
     feeds_in_threads = False  # decodes the clips of a group side by side, ahead of its network
     locations: tuple[str, ...] = ()  # settings that say where something is, and change no value
+    per_dataset: tuple[str, ...] = ()  # settings that say how a file is written; a model may meet other ones
     by_product: str | None = None  # an extractor that needs the same analysis of a recording, and so runs beside this
     optional_upstream: tuple[str, ...] = ()  # roles that the stream can do without
 

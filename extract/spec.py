@@ -1,5 +1,6 @@
 """What a stream is: its description, and the one place where a stream and its upstream are resolved."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -174,9 +175,18 @@ def refuse_other_features(trained: StreamSpec, present: Resolved) -> None:
         update={
             "version": trained.version if mended else now.version,
             "code": trained.code if is_same_code(trained.code, now.code) else now.code,
-            "settings": {name: now.settings.get(name) for name in trained.settings},  # later ones have a default
+            "settings": {  # later ones have a default
+                name: value if name in present.extractor.per_dataset else now.settings.get(name)
+                for name, value in trained.settings.items()
+            },
         }
     )
+    columns = trained.settings.get("columns")
+    if trained.extractor == now.extractor == "table" and columns != now.settings["columns"]:
+        raise UserError(
+            f"The model was trained on other columns of '{present.name}', or on another order of them. "
+            f"Give the stream `columns: {json.dumps(columns, ensure_ascii=False)}`, or train the model again."
+        )
     for part in ("extractor", "version", "code", "settings", "weights", "precision"):
         if getattr(trained, part) != getattr(comparable, part):
             raise UserError(
