@@ -29,7 +29,7 @@ def extract_outcomes(extractor: Extractor, sources: Sequence[Source]) -> Iterato
 
 
 def _finish(extractor: Extractor, source: Source, rows: Rows) -> Outcome:
-    """Give the rows the store's types. Rows that are not finite are masked and counted."""
+    """Give the rows the store's types. Rows that are not finite are masked, counted and warned of."""
     name = type(extractor).__name__
     if not isinstance(rows, Rows) or rows.data.ndim != 2 or not len(rows.time) == len(rows.valid) == len(rows):
         raise UserError(f"{name}.extract must return Rows: data (rows, width), time (rows, 2) and valid (rows,).")
@@ -47,10 +47,12 @@ def _finish(extractor: Extractor, source: Source, rows: Rows) -> Outcome:
     finite = np.isfinite(data).all(axis=1)
     valid = np.asarray(rows.valid, bool)
     notes = {**source.recording.notes, **rows.notes}
-    if warnings := [*source.recording.notes.get("warnings", ()), *rows.notes.get("warnings", ())]:
-        notes["warnings"] = list(dict.fromkeys(warnings))
+    warnings = [*source.recording.notes.get("warnings", ()), *rows.notes.get("warnings", ())]
     if spoilt := int((valid & ~finite).sum()):
         notes["not_finite_rows"] = spoilt
+        warnings.append("A row that holds NaN or an infinite value is masked whole")
+    if warnings:
+        notes["warnings"] = list(dict.fromkeys(warnings))
     valid = valid & finite
     data = data if valid.all() else np.where(valid[:, None], data, 0)
     word = None if rows.word is None else np.asarray(rows.word, np.int32)

@@ -2,10 +2,12 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
 
+from extract.extractors.egemaps import EGeMAPS
 from extract.faults import ClipFailed, NothingThere
 from extract.importers.base import ABSENT, OUTSIDE, Importer, ImportSettings, rows_from
 from extract.openface.output import OutputSettings, read_output
@@ -15,16 +17,24 @@ from underspeech.datasets.matching import NamedFiles
 from underspeech.errors import UserError
 from underspeech.store.rows import Rows
 
+_UNVOICED_AMPLITUDE, _FORMANTS = -201, 3  # what openSMILE writes for each formant of an unvoiced frame
+
+
+class FolderSettings(ImportSettings):
+    owners: list[str] = []  # found out from the dataset: subfolders that belong to some clips and not to the rest
+
 
 class FolderImport(Importer):
     """A file named after the clip's id is the clip's. One named after its recording is cut to the clip's span."""
 
+    settings: FolderSettings
     suffix: str
+    locations = ("path", "owners")
     version = 2
 
     @cached_property
     def _files(self) -> NamedFiles:
-        return NamedFiles(self.location, self.suffix)
+        return NamedFiles(self.location, self.suffix, self.settings.owners)
 
     def adapt_to(self, dataset: Dataset) -> None:
         super().adapt_to(dataset)
@@ -33,6 +43,7 @@ class FolderImport(Importer):
                 f"No file under {self.origin} is named after a clip or its recording, "
                 f"such as {dataset.clips[0].id}{self.suffix}. Rename the files, or correct the stream's `path`."
             )
+        self.settings = self.settings.model_copy(update={"owners": sorted(self._files.owners)})
 
     def files(self, clip: Clip) -> list[str]:
         match = self._files.match(clip)
@@ -57,12 +68,38 @@ class FolderImport(Importer):
         raise NotImplementedError
 
 
+def _check_names(columns: object) -> object:
+    if isinstance(columns, str) and columns != "egemaps":
+        raise ValueError("write a list with a name for each column, or `egemaps` for openSMILE's 25 descriptors")
+    if isinstance(columns, list) and len(set(map(str, columns))) < len(columns):
+        raise ValueError("it names a column twice")
+    return columns
+
+
 class NpyImport(FolderImport):
-    class Settings(ImportSettings):
+    class Settings(FolderSettings):
         rate: PositiveFloat | None
+        columns: Annotated[list[str] | Literal["egemaps"] | None, BeforeValidator(_check_names)] = None
 
     settings: Settings
     suffix = ".npy"
+
+    def load(self) -> None:
+        if self.settings.columns == "egemaps":
+            egemaps = EGeMAPS(EGeMAPS.Settings(sample_rate=16000), self.runtime)
+            egemaps.load()
+            self.columns = egemaps.columns
+        elif self.settings.columns:
+            self.columns = list(self.settings.columns)
+
+    def extract(self, source: Source) -> Rows:
+        rows = super().extract(source)
+        if not self.settings.columns and (rows.data == _UNVOICED_AMPLITUDE).sum(axis=1).max(initial=0) == _FORMANTS:
+            rows.notes["warnings"] = [
+                "The rows look like openSMILE's, whose placeholders count in averages unless the columns have names. "
+                "Give the stream `columns: egemaps`, or a list of the names"
+            ]
+        return rows
 
     def read(self, path: Path, span: tuple[float, float] | None) -> Rows:
         rate = self.settings.rate
@@ -82,7 +119,7 @@ class NpyImport(FolderImport):
 
 
 class OpenFaceImport(FolderImport):
-    class Settings(ImportSettings, OutputSettings):
+    class Settings(FolderSettings, OutputSettings):
         pass
 
     settings: Settings

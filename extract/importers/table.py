@@ -6,9 +6,10 @@ from extract.faults import NothingThere
 from extract.importers.base import ABSENT, Importer, ImportSettings
 from extract.source import Source
 from underspeech.clips import Dataset
+from underspeech.datasets.codes import USUAL_CODES, far_out, missing_setting
 from underspeech.datasets.table import CLIP_COLUMNS
 from underspeech.errors import UserError, some
-from underspeech.formats.cells import NOT_AVAILABLE
+from underspeech.formats.cells import NOT_AVAILABLE, as_number
 from underspeech.formats.tables import Table, read_table
 from underspeech.names import caseless_key, name_key
 from underspeech.progress import tell
@@ -16,20 +17,31 @@ from underspeech.settings import Encoding, OneOrMore
 from underspeech.store.rows import Rows
 
 _MISSING = NOT_AVAILABLE | {"inf", "-inf"}
+_CODES = sorted(USUAL_CODES - {8, 9})  # among features, these two are ordinary counts
+_ADVICE = " If it means no value, list it under the stream's `missing`."
+_BLANK_REMEDY = (
+    "Fill those cells, or list only the other columns under the stream's `columns`. "
+    "A stream's own `missing` replaces the dataset's codes"
+)
 
 
 class TableImport(Importer):
     class Settings(ImportSettings):
         columns: OneOrMore[str] | None
         encoding: Encoding | None = None  # None is the dataset's
+        missing: OneOrMore[str] | None = None  # codes that stand for no value; None is the dataset's
 
     settings: Settings
-    version = 2
+    version = 3
+    per_dataset = ("encoding", "missing")
 
     def adapt_to(self, dataset: Dataset) -> None:
         """Settles the columns here, where the dataset's targets are known: a label among the features would leak."""
         super().adapt_to(dataset)
-        self.settings = self.settings.model_copy(update={"encoding": self.settings.encoding or dataset.encoding})
+        missing = dataset.missing if self.settings.missing is None else self.settings.missing
+        self.settings = self.settings.model_copy(
+            update={"encoding": self.settings.encoding or dataset.encoding, "missing": missing}
+        )
         table = self._read()
         if not {name_key(clip.id) for clip in dataset.clips} & _rows_by_id(table).keys():
             raise UserError(
@@ -48,15 +60,56 @@ class TableImport(Importer):
         table = self._read()
         self.columns = list(self.settings.columns or [])
         self._rows = _rows_by_id(table)
-        self._values = np.array([table.numbers(name, _MISSING) for name in self.columns], float).T
+        codes = self.settings.missing or []
+        missing = _MISSING | {code.lower() for code in codes}
+        self._values = np.array([table.numbers(name, missing, _ADVICE) for name in self.columns], float).T
+        self._values[np.isin(self._values, np.array(list(map(as_number, codes)), float))] = np.nan
+        self._refuse_many_blanks(table)
+        self._far = _far_codes(self._values)
 
     def extract(self, source: Source) -> Rows:
-        if (row := self._rows.get(name_key(source.clip.id))) is None:
+        row = self._rows.get(name_key(source.clip.id))
+        if row is None or (blank := np.isnan(self._values[row])).all():
             raise NothingThere(ABSENT)
-        return Rows.untimed(self._values[[row]])
+        rows = Rows.untimed(self._values[[row]])
+        if blank.any():  # a row is valid or masked as a whole
+            rows.valid[:] = False
+            warning = f"A row with no value in {self._named(blank)} is masked whole. {_BLANK_REMEDY}"
+            rows.notes = {"not_finite_rows": 1, "warnings": [warning]}
+        elif (far := self._far[row]).any():
+            codes = [f"{code:.12g}" for code in np.unique(self._values[row, far])]
+            rows.notes["warnings"] = [
+                f"{some(codes)} is far from the other values of {self._named(far)}, and is used as it stands. If that "
+                f"means no value, give the stream {missing_setting([*(self.settings.missing or ()), *codes])}"
+            ]
+        return rows
+
+    def _refuse_many_blanks(self, table: Table) -> None:
+        """As many rows may be lost to blank cells as clips may fail. A row with no value at all loses nothing."""
+        blank, allowed = np.isnan(self._values), self.runtime.failures
+        lost = np.flatnonzero(blank.any(axis=1) & ~blank.all(axis=1))
+        if len(lost) > max(allowed.count, allowed.share * len(blank)):
+            columns = self._named(blank[lost].any(axis=0))
+            raise UserError(
+                f"{table.path}: {len(lost)} of {len(blank)} rows have no value in {columns} "
+                f"(lines {some([table.lines[row] for row in lost])}), and would lose their other features too. "
+                f"{_BLANK_REMEDY}. To go on with these rows masked, raise `failures.share`."
+            )
+
+    def _named(self, chosen: np.ndarray) -> str:
+        return some([f"'{self.columns[column]}'" for column in np.flatnonzero(chosen)])
 
     def _read(self) -> Table:
         return read_table(self.location, ("id",), self.runtime.limits.table_megabytes, self.settings.encoding)
+
+
+def _far_codes(values: np.ndarray) -> np.ndarray:
+    """(rows, width): True for a usual code far from the rest of its column. Other outliers are ordinary in features."""
+    far = np.isin(values, _CODES)
+    for column in np.flatnonzero(far.any(axis=0)):
+        cells = values[:, column]
+        far[:, column] &= np.isin(cells, far_out(cells[~np.isnan(cells)].tolist()))
+    return far
 
 
 def _rows_by_id(table: Table) -> dict[str, int]:

@@ -30,7 +30,8 @@ def test_a_csd_is_cut_to_each_clip_and_wild_values_are_masked(folder):
     assert stream["a"].data.tolist() == [[4, 5], [0, 0], [0, 0], [0, 0], [12, 13]]
     assert stream["a"].valid.tolist() == [True, False, False, False, True]
     assert stream["a"].time[[0, -1]].tolist() == [[0, 1], [4, 5]]
-    assert (stream["a"].notes, stream.entry("b")["state"]) == ({"not_finite_rows": 3}, "empty")
+    assert (stream["a"].notes["not_finite_rows"], stream.entry("b")["state"]) == (3, "empty")
+    assert "NaN or an infinite value is masked" in stream["a"].notes["warnings"][0]
 
 
 def test_a_whole_video_is_not_taken_for_a_clip_of_it(folder):
@@ -174,6 +175,13 @@ TAKES = [{"media": f"video/{who}/take1.mp4"} for who in ("anna", "ben")]
         (["anna/take1", "ben/take1"], TAKES, ["anna/take1", "ben/take1"]),
         (["Anna/out/take1", "Ben/out/take1"], TAKES, ["Anna/out/take1", "Ben/out/take1"]),
         (["anna/take2", "ben/take1"], TAKES, [None, "ben/take1"]),
+        (["ben/take1"], TAKES, [None, "ben/take1"]),
+        (["ben/take1", "ben/take2"], [TAKES[0], {"media": "video/ben/take2.mp4"}], [None, "ben/take2"]),
+        (
+            ["Ben/take1", "Ben/take2"],
+            [{"media": "take1.mp4", "speaker": "anna"}, {"media": "take2.mp4", "speaker": "ben"}],
+            [None, "Ben/take2"],
+        ),
         (["anna_1", "ben/1"], [{"id": name, "text": "w"} for name in ("anna_1", "ben_1")], ["anna_1", "ben/1"]),
         (["anna/take1", "ben/take1"], [{"id": "take1", "text": "w", "speaker": "ben"}], ["ben/take1"]),
         (["batch/zoe\u0308 1 "], [{"media": "video/zoë 1.mp4"}], ["batch/zoe\u0308 1 "]),
@@ -192,7 +200,7 @@ def test_a_file_in_anothers_folder_is_not_taken(folder):
     ("files", "rows", "message"),
     [
         (["take1"], TAKES, "take1.npy could belong to clip 'video/anna/take1.mp4' .* or to clip 'video/ben/take1.mp4'"),
-        (["ben/take1"], TAKES, "ben/take1.npy could belong to clip"),
+        (["out/take1"], TAKES, "out/take1.npy could belong to clip"),
         (["old/take1", "new/take1"], TAKES[:1], "Both in/new/take1.npy and in/old/take1.npy"),
         (["1"], [{"id": "1", "media": "7.mp4"}, {"id": "2", "media": "1.mp4"}], "could belong to clip '1'"),
     ],

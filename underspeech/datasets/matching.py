@@ -1,7 +1,7 @@
 """Which file in a folder is whose: TextGrids and imported features, named after a clip or after its recording."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -19,9 +19,10 @@ class Match(NamedTuple):
 
 
 class NamedFiles:
-    """A clip's match depends on no other clip, so a job finds the file that its plan did."""
+    """A clip's match depends on the others only through `owners`, so a job that has those finds what its plan did."""
 
-    def __init__(self, folder: Path, suffix: str) -> None:
+    def __init__(self, folder: Path, suffix: str, owners: Iterable[str] = ()) -> None:
+        self.owners = set(owners)  # the folders here that are named for a speaker, a source or a recording's folder
         self._folders: dict[Path, Parts] = {}  # between `folder` and each file, as written
         self._by_ending: dict[Parts, list[Path]] = {}
         for path in files_under(folder, (suffix,)):
@@ -44,8 +45,10 @@ class NamedFiles:
                 return Match(self._closest(clip, paths), True)
         return None
 
-    def match_all(self, clips: Iterable[Clip]) -> dict[str, Match]:
-        """By id, for the clips that have a file. Stops where one file would serve two recordings."""
+    def match_all(self, clips: Sequence[Clip]) -> dict[str, Match]:
+        """By id, for the clips that have a file. Sets `owners`. Stops where a file would serve two recordings."""
+        names = {name for clip in clips for name in (clip.speaker, clip.source, _parent_name(clip)) if name}
+        self.owners = set(map(caseless_key, names)) & self._folder_names
         pairs = [(clip, match) for clip in clips if (match := self.match(clip))]
         refuse_shared((clip, str(match.path)) for clip, match in pairs)
         return {clip.id: match for clip, match in pairs}
@@ -65,12 +68,12 @@ class NamedFiles:
         return best
 
     def _is_anothers(self, clip: Clip, path: Path) -> bool:
-        """`ben/take1.npy` is not for `anna/take1.mp4` if anna has a folder here too, or ben has such a recording."""
+        """`ben/take1.npy` is not for `anna/take1.mp4` if anna has a folder too, or ben has clips or such a file."""
         inner, recording = self._folders[path], Path(clip.media or "")
         folders, names = set(map(caseless_key, inner)), _folder_names(clip)
         if folders <= names:
             return False
-        if (names & self._folder_names) - folders:
+        if (names & self._folder_names) - folders or (folders - names) & self.owners:
             return True
         beside = (above.joinpath(*inner[-depth:], recording.name) for depth, above in _ancestors(recording, len(inner)))
         return any(other != recording and os.path.exists(other) for other in beside)  # noqa: PTH110  (never raises)
@@ -96,6 +99,10 @@ def _recording(clip: Clip) -> str:
 def _ancestors(recording: Path, most: int) -> Iterable[tuple[int, Path]]:
     """The folders that lie 1, 2, ... above the recording's own."""
     return enumerate(recording.parents[1 : most + 1], start=1)
+
+
+def _parent_name(clip: Clip) -> str:
+    return os.path.basename(os.path.dirname(clip.media or ""))  # noqa: PTH119, PTH120  (speed)
 
 
 def _folder_names(clip: Clip) -> set[str]:
