@@ -33,7 +33,8 @@ class Extractor:
     neural = False  # computes in torch: may use a GPU, and `precision` applies
     embeds = False  # the rows are embeddings, which float16 holds well enough
     group_size = 1  # how many clips `extract_group` is given at once
-    feeds_in_threads = False  # decodes the clips of a group side by side, ahead of its network
+    feeds_in_threads = False  # clips are decoded side by side, ahead of its network
+    sound_rate: int | None = None  # set by `load`, it lets a job with several threads decode the next clips' sound
     locations: tuple[str, ...] = ()  # settings that say where something is, and change no value
     per_dataset: tuple[str, ...] = ()  # settings that say how a file is written; a model may meet other ones
     by_product: str | None = None  # an extractor that needs the same analysis of a recording, and so runs beside this
@@ -72,7 +73,7 @@ class Extractor:
         return "audio" in self.reads or "video" in self.reads
 
     def threads(self, on_gpu: bool) -> int:
-        """How many CPUs a job should have. Decoding pictures on one would leave a card waiting."""
+        """How many CPUs a job should have. Decoding on one would leave a card waiting."""
         return self.runtime.jobs.feed_threads if on_gpu and self.feeds_in_threads else 1
 
     def weights(self) -> Sequence[Weights]:

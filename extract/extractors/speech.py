@@ -24,7 +24,9 @@ class SpeechEncoder(HubExtractor):
     modality = "audio"
     reads = ("audio",)
     embeds = True
+    feeds_in_threads = True
     cost = 0.15
+    feed_cost = 0.01
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
@@ -35,7 +37,7 @@ class SpeechEncoder(HubExtractor):
         network = load_pretrained(self.folder, name)
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         self._input = network.main_input_name
-        self._rate = self._prepare.sampling_rate
+        self._rate = self.sound_rate = self._prepare.sampling_rate
         self._hop = getattr(network.config, "inputs_to_logits_ratio", _HOP)
         layers = layer_numbers(network, self.settings.layer, name)
         self._run = Frozen(network, self.runtime, LayerReader(network, layers), max(layers))

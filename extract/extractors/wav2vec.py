@@ -22,7 +22,10 @@ class Wav2Vec(Extractor):
     licence = "MIT"
     neural = embeds = True
     columns = numbered_columns(512)
+    feeds_in_threads = True
+    sound_rate = _RATE
     cost = 0.2
+    feed_cost = 0.01
     load_seconds = 5.0
 
     def weights(self) -> list[WeightFile]:

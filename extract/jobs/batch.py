@@ -2,7 +2,9 @@
 
 import importlib.metadata
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,6 +19,7 @@ from underspeech.clips import Clip
 from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.hashes import FileHashes, digest, signature
+from underspeech.jobs.machine import job_threads
 from underspeech.jobs.plans import Plan
 from underspeech.paths import store_of
 from underspeech.progress import Progress, tell
@@ -86,10 +89,11 @@ class Batch:
         upstream = {role: open_keys(keys) for role, keys in plan.upstream.items()}
         progress = Progress(main.label, len(waiting), "clips")
         saved_at = time.monotonic()
+        ahead = _read_ahead([plan.clips[index].clip for index in waiting], main.extractor)
         try:
             for group in _groups(waiting, main.extractor.group_size, {*suspects, *crashed}):
                 items = [plan.clips[index] for index in group]
-                sources = [Source(item.clip, Recording(item.clip, plan.runtime), upstream) for item in items]
+                sources = [Source(item.clip, next(ahead), upstream) for item in items]
                 begin(range(group[0], group[-1] + 1))
                 for writer in self._writers:
                     writer.extract(items, sources, crashed.get(group[0]))
@@ -154,6 +158,23 @@ class _Writer:
             made_with = {name: importlib.metadata.version(name) for name in extractor.packages} | extractor.made_with
             about = {"recipe": self._stream.basis, "columns": extractor.columns, "made_with": made_with}
             write_segment(self._store, outcomes, about, self._name)
+
+
+def _read_ahead(clips: list[Clip], extractor: Extractor) -> Iterator[Recording]:
+    """Each clip's recording. Where the job has threads to spare, the next few are being decoded meanwhile."""
+    recordings = (Recording(clip, extractor.runtime) for clip in clips)
+    if not extractor.sound_rate or (threads := job_threads()) == 1:
+        yield from recordings
+        return
+    decoders, begun = ThreadPoolExecutor(threads, "decoder"), deque[Recording]()
+    for recording in recordings:
+        recording.read_ahead(extractor.sound_rate, decoders)
+        begun.append(recording)
+        if len(begun) > 2 * threads:
+            yield begun.popleft()
+    decoders.shutdown(wait=False)
+    while begun:
+        yield begun.popleft()
 
 
 def _groups(indices: list[int], size: int, alone: set[int]) -> Iterator[list[int]]:

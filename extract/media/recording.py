@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Generator, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from underspeech.clips import Clip
 from underspeech.config import Runtime
 
 VERSION = 2  # raise it whenever a recording decodes to other values; that makes the streams that read one stale
+_AHEAD_SECONDS = 60  # of a longer clip, the rest is decoded when it is wanted
 
 
 class Recording:
@@ -25,6 +28,7 @@ class Recording:
         self._clip, self._runtime = clip, runtime
         self._contents: dict[str, Contents] = {}
         self._heard: tuple[list[AudioTrack], list[str]] | None = None
+        self._ahead: dict[int, Future[Iterator[np.ndarray]]] = {}  # by sample rate
         self.notes: dict[str, Any] = {}  # what the audit should know about the decoding
         self.analyses: dict[Any, Any] = {}  # costly findings that several extractors share, such as the faces
 
@@ -54,6 +58,25 @@ class Recording:
 
     def audio(self, rate: int) -> Iterator[np.ndarray]:
         """Blocks of mono float32 samples. Where the track starts late or has a gap, silence fills in."""
+        if ahead := self._ahead.pop(rate, None):
+            yield from ahead.result()
+        else:
+            yield from self._decode_audio(rate)
+
+    def read_ahead(self, rate: int, decoders: Executor) -> None:
+        """Begins to decode what `audio` will be asked for. A fault is raised there, as if nothing had been begun."""
+
+        def begin() -> Iterator[np.ndarray]:
+            blocks, first = self._decode_audio(rate), []
+            for block in blocks:
+                first.append(block)
+                if sum(map(len, first)) > _AHEAD_SECONDS * rate:
+                    break
+            return chain(first, blocks)
+
+        self._ahead[rate] = decoders.submit(begin)
+
+    def _decode_audio(self, rate: int) -> Iterator[np.ndarray]:
         clip = self._clip
         span = self._span(clip.audio, None, None) if clip.audio else self._span(clip.media, clip.start, clip.end)
         tracks, warnings = self._heard = self._heard or tracks_to_hear(span, clip.track, clip.channel)

@@ -5,8 +5,10 @@ import pytest
 import torch
 from support.media import ffmpeg, hub_folder, samples_of, tone, write_wav
 from support.real_data import DEMO, SHARED
+from support.studies import LEVELS, spoken_study
 
 from extract.extractors import speech
+from extract.media.recording import Recording
 from extract.media.windows import encode_in_windows
 
 SPEECH = DEMO / "s01-1.mp4"
@@ -86,3 +88,23 @@ def test_wav2vec_matches_the_authors_network(folder, seeded_weights):
         stream["a"].data, np.load(SHARED / "reference/expected.npz")["wav2vec"], atol=1e-4, rtol=0
     )
     assert stream.recipe["weights"]["wav2vec_large.pt"].startswith("sha256:")
+
+
+def test_sound_that_is_decoded_ahead_gives_the_same_rows_and_faults(folder, monkeypatch):
+    rows = spoken_study(folder, 12)
+    write_wav(folder / rows[2]["media"], tone(300, seconds=130))  # longer than what is read ahead
+    folder.write(rows[5]["media"], "not sound " * 20)
+    expected = folder.stream("levels")
+    expected = {clip: (rows.data.tobytes(), expected.entry(clip).get("reason")) for clip, rows in expected.items()}
+    folder.write("mine.py", LEVELS + "    sound_rate = 8000\n")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    begun, read_ahead = [], Recording.read_ahead
+
+    def note_how_far_ahead(self, *arguments):
+        begun.append(len((folder / "calls.txt").read_text().split()) - len(rows))
+        read_ahead(self, *arguments)
+
+    monkeypatch.setattr(Recording, "read_ahead", note_how_far_ahead)
+    stream = folder.stream("levels")
+    assert {clip: (rows.data.tobytes(), stream.entry(clip).get("reason")) for clip, rows in stream.items()} == expected
+    assert [number - done for number, done in enumerate(begun)] == [0, 1, 2, 3, *[4] * 8]

@@ -34,6 +34,11 @@ class Capacity:
         return self.cards if on_gpu else max(self.slots // threads, 1)
 
 
+def job_threads() -> int:
+    """Snakemake tells a job its threads in this variable, where torch reads them too."""
+    return int(os.environ.get("OMP_NUM_THREADS") or 1)
+
+
 def memory_mb() -> int:
     """The installed memory, or less where Slurm or a container has set a limit."""
     limits = [psutil.virtual_memory().total]

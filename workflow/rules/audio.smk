@@ -56,7 +56,7 @@ rule wav2vec:
         plan=jobs.plan,
     log:
         EXTRACTION_LOG,
-    threads: 1
+    threads: jobs.threads
     priority: jobs.priority
     resources:
         mem_mb=jobs.memory(3000),
@@ -76,7 +76,7 @@ rule speech:
         plan=jobs.plan,
     log:
         EXTRACTION_LOG,
-    threads: 1
+    threads: jobs.threads
     priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
