@@ -79,6 +79,8 @@ class Table:
 
     def spans(self) -> tuple[list[float | None], list[float | None]]:
         """The columns `start` and `end` in seconds. None for an empty cell, and throughout a column that is absent."""
+        if "start" not in self and "end" not in self:
+            return [None] * len(self.rows), [None] * len(self.rows)
         starts, ends = (
             self.texts(name, NOT_AVAILABLE) if name in self else [""] * len(self.rows) for name in ("start", "end")
         )

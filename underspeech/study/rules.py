@@ -131,16 +131,16 @@ class Jobs:
 
     @exits_on_user_error
     def plan(self, wildcards: Any, output: Any) -> str:
-        """Writes the plan when it is first asked for, which spares the jobs that do not run."""
+        """Snakemake also asks this of jobs that will not run, so a plan is written only when one is due."""
         if not (job := self._jobs.get(str(output[0]))):
             return str(Path(output[0]).with_suffix(".json"))
-        path = self._path_of(job, ".json")
-        if self._snakemake.executes and job not in self._planned:
-            self._planned.add(job)
-            if job.why and (self._started or self._snakemake.is_under_way):
+        if self._started or self._snakemake.is_under_way:
+            self._write_plan(job)
+            if job.why:
                 self._prepare([job])
-            write_plan(path, job.plan(), job.needs)
-        return str(path)
+        elif job.why and self._snakemake.executes:
+            self._write_plan(job)
+        return str(self._path_of(job, ".json"))
 
     def image(self, wildcards: Any, output: Any) -> str:
         return self._needs(wildcards).image or "none: a local program"
@@ -201,13 +201,22 @@ class Jobs:
             )
         take_errors()
         self._started = True
-        self._prepare(self._jobs[output] for output in outputs if output in self._jobs)
+        due = [self._jobs[output] for output in outputs if output in self._jobs]
+        self._prepare(due)
+        for job in due:
+            if not job.why:  # it is up to date, and runs because it was forced or an input will be newer
+                self._write_plan(job)
         if self._snakemake.is_local:  # unless the user gave limits, jobs that run together must fit the machine
             self._memory_mb = self._snakemake.limit_resource("mem_mb", memory_mb())
             if cards := self._graph.capacity.cards:
                 self._snakemake.limit_resource("gpu", cards)
             elif self._graph.study.config.device != "cpu" and (fault := driver_fault()):
                 tell(f"Note: {fault}")
+
+    def _write_plan(self, job: Job) -> None:
+        if job not in self._planned:
+            self._planned.add(job)
+            write_plan(self._path_of(job, ".json"), job.plan(), job.needs)
 
     def _prepare(self, due: Iterable[Job]) -> None:
         """Takes the locks, and fetches what the batches need. After a user's checkpoint, more may have been planned."""
