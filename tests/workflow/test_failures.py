@@ -74,6 +74,13 @@ def test_a_fault_of_the_machine_is_never_stored_and_finished_clips_are_kept(fold
     assert calls(folder) == ["c5", "c6", "c7"]
 
 
+def test_a_job_that_is_killed_is_named_even_in_a_quiet_run(folder):
+    spoken_study(folder, 2)
+    folder.write("c0.fault", "os.kill(os.getppid(), signal.SIGKILL); time.sleep(9)")
+    said = folder.run("--quiet", "all", "--", LEVELS, fails=True).output
+    assert re.search(r"ended without saying why.*logs/features/d/levels/\S+batch1.log", said)
+
+
 def test_a_file_that_changes_while_its_job_waits_is_not_stored_under_the_old_key(folder):
     spoken_study(folder)
     original = (folder / "audio/5.wav").read_bytes()

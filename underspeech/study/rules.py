@@ -231,7 +231,11 @@ class Jobs:
 
     def _repeat_errors(self) -> None:
         """So that the causes are the last thing on the terminal."""
-        for message in take_errors():
+        messages = take_errors()
+        logs = [log for output, log in self._snakemake.failed_jobs().items() if output in self._jobs]
+        if logs and not messages:
+            messages = [f"Error: a job ended without saying why, as when memory or time runs out. See {some(logs, 3)}."]
+        for message in messages:
             tell(f"\n{message}")
 
 

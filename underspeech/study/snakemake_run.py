@@ -50,6 +50,12 @@ class SnakemakeRun:
         jobs = self._workflow.dag.needrun_jobs()
         return {str(job.output[0]): list(map(str, job.output)) for job in jobs if job.output}
 
+    def failed_jobs(self) -> dict[str, str]:
+        """The log of each, under its first output."""
+        return {
+            str(job.output[0]): str(job.log[0]) for job in self._workflow.scheduler.failed if job.output and job.log
+        }
+
     def overrides(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """`config` without what Snakemake read from config.yaml, which we read ourselves.
 
