@@ -24,7 +24,7 @@ test: install
 
 # Whole runs from a wheel, under Slurm, in Apptainer and in Chromium. Each skips without its service.
 test-system: install
-	$(PYTEST) -m system
+	$(PYTEST) -m 'system and not slow'
 
 test-slow: install
 	$(PYTEST) -m slow

@@ -26,5 +26,5 @@ def test_a_run_with_fetched_weights_opens_no_network_connection(folder, landmark
         *watch, COMMAND, "run", "-c2", "results/d/linmult_lite.json", "results/d/report.html", program=strace
     )
     trace = (folder / "trace.txt").read_text()
-    assert '"extract", "batch"' in trace  # the jobs were watched too
+    assert '"underspeech.jobs"' in trace  # the jobs were watched too
     assert not re.findall(r".*sa_family=AF_INET.*", trace)
