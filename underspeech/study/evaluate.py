@@ -48,7 +48,7 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
     specs = {name: StreamSpec(**trained.recipe) for name, trained in about.streams.items()}
     for name, spec in specs.items():
         refuse_other_features(spec, study.stream(dataset, name).resolved)
-    build_streams(dataset, list(specs))
+    build_streams(dataset, [name for name in specs if not study.stream(dataset, name).is_current])
 
     stored = {name: open_keys(study.stream(dataset, name).stream_keys()) for name in specs}
     roles, warnings = _roles_in_training(study, model, dataset, clips, stored)
