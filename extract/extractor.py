@@ -14,7 +14,7 @@ from underspeech.settings import Settings
 from underspeech.store.rows import Rows
 from underspeech.weights import Weights, require
 
-Input = Literal["audio", "video", "text", "timings", "language"]
+Input = Literal["audio", "video", "text", "timings", "language", "speakers"]
 
 
 class StreamSettings(Settings):

@@ -33,6 +33,12 @@ class Clip:
     track: int | None = None  # the audio track that holds the voice, counted from 1
     channel: int | None = None  # its channel, counted from 1
     language: str | None = None  # of the speech, as a lower-case ISO 639 code; None: it is detected
+    face: list[float] | None = None  # the part of the picture where the person's face is, as `crop`; []: not in view
+    role: str | None = None  # in a conversation, such as participant or interviewer
+    overlap: float | None = None  # seconds of a turn in which someone else speaks too
+    # Only for an uncut recording:
+    speakers: int | None = None  # how many people speak in it, if that is known
+    speech: list[tuple[int, float, float]] | None = None  # given (voice, start, end); voices are counted from 0
 
     @property
     def span_in_source(self) -> tuple[float | None, float | None]:
@@ -50,6 +56,8 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
     encoding: str = "UTF-8"  # of its tables, unless one begins with a byte-order mark
     missing: list[str] = field(default_factory=list)  # codes such as -99 that stand for no value in its tables
+    unit: Literal["clip", "speaker"] = "clip"  # what a label belongs to
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)  # the user's other columns, by name and clip id
 
     @property
     def classes(self) -> list[str]:

@@ -72,6 +72,8 @@ class KeyMaker:
                 self._facts[kind] = _Facts([digest(clip.timings) if clip.timings else "" for clip in self._clips])
             elif kind == "language":
                 self._facts[kind] = _Facts([clip.language or "" for clip in self._clips])
+            elif kind == "speakers":
+                self._facts[kind] = _Facts([digest([clip.speakers, clip.speech]) for clip in self._clips])
             else:
                 self._facts[kind] = self._recordings(kind)
         return self._facts[kind]
