@@ -6,6 +6,7 @@ from typing import Any
 from train.report.audit import audit_clips, count_states, suspects, warned_clips
 from train.report.charts import Charts
 from train.report.comparison import Comparison, Result
+from train.report.figures import Figures
 from train.report.intervals import LEAST_UNITS
 from train.report.leakage import find_leaks
 from train.report.methods import describe_methods
@@ -25,6 +26,7 @@ def write_report(plan: ReportPlan) -> None:
     comparison = Comparison(results, clips) if results else None
     audits = audit_clips(clips, streams, results)
     leaks, unchecked = find_leaks(clips)
+    figures = Figures()
     write_page(
         plan.output,
         "train.report",
@@ -35,7 +37,7 @@ def write_report(plan: ReportPlan) -> None:
         comparison=comparison,
         **(_table(comparison, plan.benchmark) if comparison else {}),
         least_units=LEAST_UNITS,
-        charts=Charts(),
+        charts=Charts(figures),
         leaks=leaks,
         leaked={clip for leak in leaks if leak.split == "test" for clip in leak.shared},
         unchecked=unchecked,
