@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from train.fitting import TrainingData
 from train.inputs import Inputs, as_float32
 from train.results import FitFacts
-from train.scaling import FARTHEST, divisors
+from train.scaling import FARTHEST, divisors, weighted_moments
 from underspeech.store.averages import column_moments
 
 _PENALTIES = 10 ** np.arange(5, -2.1, -0.5)  # strongest first, so that a tie goes to the simpler fit
@@ -23,7 +23,7 @@ class Constant:
         self._weights: dict[str, np.ndarray] = {}
 
     def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
-        self._weights = {"bias": data.task.constant(data.train.labels)}
+        self._weights = {"bias": data.task.constant(data.train.labels, data.train.weights)}
         return FitFacts(parameters=data.task.outputs, device="cpu")
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
@@ -55,7 +55,8 @@ class Linear(Constant):
             fits = list(solver.fits(np.isin(data.train.ids, target.train.ids), target))
             known = valid[np.isin(data.valid.ids, target.valid.ids)]
             predictions = (target.task.finish(known @ fit.weight + fit.bias) for fit in fits)
-            best.append(fits[np.argmin([target.task.error(target.valid.labels, each) for each in predictions])])
+            errors = [target.task.error(target.valid.labels, each, target.valid.weights) for each in predictions]
+            best.append(fits[np.argmin(errors)])
         self._weights["weight"] = np.hstack([fit.weight for fit in best])
         self._weights["bias"] = np.hstack([fit.bias for fit in best])
         penalties = [fit.penalty for fit in best]
@@ -69,9 +70,8 @@ class Linear(Constant):
         return self._standardise(_summarise(inputs, clips)) @ self._weights["weight"] + self._weights["bias"]
 
     def _learn_scaling(self, summaries: np.ndarray, data: TrainingData) -> None:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column that no clip defines
-            wide = summaries.astype(np.float64)  # squares in very small or large units leave float32's range
-            mean, deviation = np.nanmean(wide, axis=0), np.nanstd(wide, axis=0)
+        # Squares in very small or large units leave float32's range.
+        mean, deviation = weighted_moments(summaries.astype(np.float64), data.train.weights)
         scales = (data.surveys[name].moments.scale(stream) for name, stream in data.inputs.streams.items())
         silent = np.concatenate([np.tile(np.isinf(scale), 2) for scale in scales])
         self._weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}
@@ -98,16 +98,19 @@ class Ridge(Solver):
         super().__init__(features)
         self._decomposed = lru_cache(maxsize=1)(self._decompose)
 
-    def _decompose(self, known: tuple[bool, ...]) -> tuple[np.ndarray, ...]:
+    def _decompose(self, known: tuple[bool, ...], weights: tuple[float, ...]) -> tuple[np.ndarray, ...]:
         features = self._features[list(known)]
-        centre = features.mean(axis=0)
+        centre = np.average(features, axis=0, weights=weights)
         features -= centre
+        features *= np.sqrt(weights)[:, None]
         return centre, *np.linalg.svd(features, full_matrices=False)
 
     def fits(self, known: np.ndarray, target: TrainingData) -> Iterator[Fit]:
-        centre, left, strengths, right = self._decomposed(tuple(known))
-        mean = target.train.labels.mean(axis=0)
-        projected = left.T @ (target.train.labels - mean)
+        labels, weights = target.train.labels, target.train.weights
+        weights = np.ones(len(labels)) if weights is None else weights
+        centre, left, strengths, right = self._decomposed(tuple(known), tuple(weights))
+        mean = np.average(labels, axis=0, weights=weights)
+        projected = left.T @ ((labels - mean) * np.sqrt(weights)[:, None])
         for penalty in _PENALTIES:
             weight = right.T @ (projected * (strengths / (strengths**2 + penalty))[:, None])
             yield Fit(penalty, weight, mean - centre @ weight)
@@ -123,7 +126,7 @@ class Logistic(Solver):
         # With few validation clips the strongest penalties tie with better ones, and give flat probabilities.
         for penalty in _PENALTIES[4:]:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                regression.set_params(C=1 / penalty).fit(features, target.train.labels)
+                regression.set_params(C=1 / penalty).fit(features, target.train.labels, target.train.weights)
             weight, bias = np.zeros((features.shape[1], outputs)), np.full(outputs, -1e4)
             bias[regression.classes_] = 0  # a class that a training subset lacks stays impossible
             fitted = regression.classes_[-len(regression.coef_) :]  # of two classes, only the second has weights

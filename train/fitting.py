@@ -20,11 +20,15 @@ class Diverged(UserError):
 class Split(NamedTuple):
     ids: list[str]
     labels: np.ndarray  # as the task encodes them
+    # (clips,) How much each clip counts in fitting and in choices; None: each counts once. A weight of 2 is as if the
+    # clip were there twice, so their sum is the size of the data that `linear` sets against its penalty.
+    weights: np.ndarray | None = None
 
     def of_target(self, index: int) -> "Split":
         """The clips that have a label for one target of several."""
         known = np.flatnonzero(~np.isnan(self.labels[:, index]))
-        return Split([self.ids[clip] for clip in known], self.labels[known, index : index + 1])
+        weights = None if self.weights is None else self.weights[known]
+        return Split([self.ids[clip] for clip in known], self.labels[known, index : index + 1], weights)
 
 
 @dataclass

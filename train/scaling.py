@@ -56,6 +56,14 @@ def _dead_columns(stream: Outcomes) -> Collection[str]:
     return _DEAD.get(source["extractor"], ())
 
 
+def weighted_moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the deviation of each column of (clips, columns), without its NaNs. NaN if it holds nothing else."""
+    weights = (1 if weights is None else weights[:, None]) * ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        mean = np.nansum(values * weights, axis=0) / weights.sum(axis=0)
+        return mean, np.sqrt(np.nansum((values - mean) ** 2 * weights, axis=0) / weights.sum(axis=0))
+
+
 def divisors(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
     """The deviations. A column that is constant but for rounding gets infinity, which silences it in any unit."""
     return np.where(deviation > _ROUNDING * np.abs(mean), deviation, np.inf)

@@ -39,6 +39,7 @@ class Trainer:
     def __init__(self, predictor: Predictor, data: TrainingData, training: Training, precision: str) -> None:
         self._predictor, self._data, self._training = predictor, data, training
         self._labels = self._labels_of(data.train).to(predictor.device)
+        self._weights = _weights_of(data.train, predictor.device)
         self._total_steps = training.epochs * len(by_length(np.zeros(len(self._labels)), training.batch_size))
         self.gradients = Gradients(predictor, self._loss, precision)
         self._parameters = list(predictor.parameters())
@@ -104,7 +105,8 @@ class Trainer:
         return torch.from_numpy(split.labels.astype(self._data.task.tensor_type))
 
     def _loss(self, outputs: Tensor, indices: list[int]) -> Tensor:
-        return self._data.task.loss(outputs, self._labels[indices], self._training)
+        weights = None if self._weights is None else self._weights[indices]
+        return self._data.task.loss(outputs, self._labels[indices], self._training, weights)
 
     def _move_average(self, *weights_and_count: Any) -> None:
         """An even mean at first, so that the initial weights do not linger."""
@@ -115,10 +117,10 @@ class Trainer:
         judged = self._average.module if self._average else self._predictor
         assert isinstance(judged, Predictor)
         outputs = judged.outputs(self._data.inputs, valid.ids)
-        loss = task.loss(torch.from_numpy(outputs), self._labels_of(valid), training).item()
+        loss = task.loss(torch.from_numpy(outputs), self._labels_of(valid), training, _weights_of(valid, "cpu")).item()
         if not math.isfinite(loss):
             raise Diverged(f"{label}: the loss stopped being finite in epoch {epoch}. Lower `learning_rate`.")
-        error = task.error(valid.labels, task.finish(outputs))
+        error = task.error(valid.labels, task.finish(outputs), valid.weights)
         if (criterion := loss if training.select == "loss" else error) < history.best_error:
             history.best_epoch, history.best_error = epoch, criterion
             self._best = copy.deepcopy(judged.state_dict())
@@ -151,6 +153,12 @@ class Trainer:
             part.load_state_dict(state[name])
         self._best, self._history = state["best"], History(**state["history"])
         return True
+
+
+def _weights_of(split: Split, device: torch.device | str) -> Tensor | None:
+    if split.weights is None:
+        return None
+    return torch.tensor(split.weights / split.weights.mean(), dtype=torch.float32, device=device)
 
 
 def step_schedule(optimiser: Optimizer, training: Training, steps: int) -> LRScheduler | None:

@@ -12,12 +12,12 @@ def bell(errors: Tensor) -> Tensor:
     return -_BELL_HEIGHT * torch.expm1(-errors.square() / (2 * _BELL_WIDTH**2))
 
 
-def error_loss(errors: Tensor, training: Training) -> Tensor:
-    """The mean over (clips, targets)."""
+def error_losses(errors: Tensor, training: Training) -> Tensor:
+    """(clips, targets), as the errors are."""
     if training.loss == "l1":
-        return errors.abs().mean()
+        return errors.abs()
     if training.loss == "mse":
-        return errors.square().mean()
+        return errors.square()
     # The bell alone is flat for large errors, so Lin-MulT's author adds the other two.
     errors = errors * training.bell_scale
-    return (bell(errors) + errors.square() + errors.abs()).mean()
+    return bell(errors) + errors.square() + errors.abs()

@@ -67,7 +67,7 @@ class Predictor(nn.Module):
                 assert isinstance(standardiser, Standardiser)
                 moments = data.surveys[name].moments
                 standardiser.fit(moments.mean, moments.scale(stream))
-        self.labels.fit(*data.task.output_scaling(data.train.labels))
+        self.labels.fit(*data.task.output_scaling(data.train.labels, data.train.weights))
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         return self.with_losses(streams).values

@@ -22,7 +22,10 @@ Label = float | str | None  # None where a clip lacks this target
 
 
 class Task(Record):
-    """A model gives `outputs` numbers a clip. `finish` makes predictions of them, and `encode` arrays of labels."""
+    """A model gives `outputs` numbers a clip. `finish` makes predictions of them, and `encode` arrays of labels.
+
+    `weights` are always a Split's: how much each clip counts.
+    """
 
     task: TaskName
     names: list[str]  # of the targets
@@ -53,7 +56,7 @@ class Task(Record):
     @abstractmethod
     def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray: ...
 
-    def scaled_by(self, labels: np.ndarray) -> Self:
+    def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         """The task as it is for a model that trains on these labels."""
         return self
 
@@ -68,16 +71,18 @@ class Task(Record):
     def outputs(self) -> int: ...
 
     @abstractmethod
-    def constant(self, labels: np.ndarray) -> np.ndarray:
+    def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """The outputs of a model that knows only these training labels."""
 
     @abstractmethod
-    def output_scaling(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def output_scaling(self, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the scale that bring a network's values, which start near 0, to `outputs`."""
 
     @abstractmethod
-    def loss(self, outputs: "Tensor", labels: "Tensor", training: Training) -> "Tensor":
-        """A mean over clips."""
+    def loss(
+        self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
+    ) -> "Tensor":
+        """A mean over clips, each times its weight. The weights average 1 over the split, and not over a batch."""
 
     @abstractmethod
     def loss_settings(self, training: Training) -> dict[str, Any]:
@@ -111,9 +116,9 @@ class Task(Record):
     def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """(..., clips) from (..., clips, outputs). Their mean gives the headline, and lower is better."""
 
-    def error(self, labels: np.ndarray, predictions: np.ndarray) -> float:
+    def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
         """What every choice on the validation clips minimises."""
-        return float(self.clip_errors(labels, predictions).mean())
+        return float(np.average(self.clip_errors(labels, predictions), weights=weights))
 
     def headline_from(self, error: float) -> float:
         """Also its own inverse."""

@@ -63,16 +63,22 @@ class Classification(Task):
     def outputs(self) -> int:
         return len(self.classes)
 
-    def constant(self, labels: np.ndarray) -> np.ndarray:
-        return np.log(np.bincount(labels, minlength=self.outputs).clip(1e-9) / len(labels))
+    def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        counts = np.bincount(labels, weights, self.outputs)
+        return np.log(counts.clip(1e-9) / counts.sum())
 
-    def output_scaling(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def output_scaling(self, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(self.outputs), np.ones(self.outputs)
 
-    def loss(self, outputs: "Tensor", labels: "Tensor", training: Training) -> "Tensor":
+    def loss(
+        self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
+    ) -> "Tensor":
         from torch.nn.functional import cross_entropy
 
-        return cross_entropy(outputs, labels, label_smoothing=training.label_smoothing)
+        if weights is None:
+            return cross_entropy(outputs, labels, label_smoothing=training.label_smoothing)
+        losses = cross_entropy(outputs, labels, reduction="none", label_smoothing=training.label_smoothing)
+        return (losses * weights).mean()
 
     def loss_settings(self, training: Training) -> dict[str, Any]:
         return {"loss": "cross-entropy", "label_smoothing": training.label_smoothing}

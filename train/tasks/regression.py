@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from train.recipe import Training
+from train.scaling import weighted_moments
 from train.scores import Scores, figure, mean_of
 from train.tasks.base import Label, Task
 from underspeech.clips import SPLITS, Clip
@@ -45,9 +46,9 @@ class Regression(Task):
     def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray:
         return np.array(labels, np.float64).reshape(len(labels), len(self.names))
 
-    def scaled_by(self, labels: np.ndarray) -> Self:
+    def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         varies = np.nanmax(labels, axis=0) > np.nanmin(labels, axis=0)  # a constant's deviation may round above 0
-        return self.model_copy(update={"deviations": (np.nanstd(labels, axis=0) * varies).tolist()})
+        return self.model_copy(update={"deviations": (weighted_moments(labels, weights)[1] * varies).tolist()})
 
     def by_target(self) -> list[Task]:
         return [
@@ -59,17 +60,20 @@ class Regression(Task):
     def outputs(self) -> int:
         return len(self.names)
 
-    def constant(self, labels: np.ndarray) -> np.ndarray:
-        return np.nanmean(labels, axis=0)
+    def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return weighted_moments(labels, weights)[0]
 
-    def output_scaling(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.nanmean(labels, axis=0), np.nanstd(labels, axis=0)
+    def output_scaling(self, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        return weighted_moments(labels, weights)
 
-    def loss(self, outputs: "Tensor", labels: "Tensor", training: Training) -> "Tensor":
-        from train.neural.losses import error_loss
+    def loss(
+        self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
+    ) -> "Tensor":
+        from train.neural.losses import error_losses
 
         errors = (outputs - labels).masked_fill(labels.isnan(), 0)
-        return error_loss(errors / outputs.new_tensor(self._units), training)
+        losses = error_losses(errors / outputs.new_tensor(self._units), training)
+        return (losses if weights is None else losses * weights[:, None]).mean()
 
     def loss_settings(self, training: Training) -> dict[str, Any]:
         return {"loss": training.loss, "bell_scale": training.bell_scale if training.loss == "bell" else None}
@@ -133,7 +137,7 @@ class Regression(Task):
 class Ratings(Regression):
     """Numbers on one known scale, in which the papers take their losses."""
 
-    def scaled_by(self, labels: np.ndarray) -> Self:
+    def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         return self
 
 
