@@ -142,10 +142,8 @@ jobs:
 
 # ---------------------------------------------------------------------------------------------------------------------
 # What each layout does unless a dataset says otherwise. Any dataset also takes `max_seconds`, `timings`,
-# `language` and `encoding`; a table also takes `missing` (docs/recordings.md).
+# `language`, `encoding`, `folds` and `split_seed`; a table also takes `missing`, `labels` and `unit` (docs/recordings.md).
 layouts:
-  table:
-    split_seed: 0  # for a table without a split column
   fi: {max_seconds: 15}  # training reads this much of each clip, as Fodor et al. 2022 do
   mosi: {max_seconds: 10}
   mosei: {max_seconds: 10}

@@ -7,6 +7,7 @@ Task = Literal["regression", "sentiment", "traits", "classification"]
 Modality = Literal["text", "audio", "video"]
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
 SPLITS = ("train", "valid", "test")
+PARTICIPANT = "participant"  # the role of the people whom a study is about
 
 
 def has_classes(task: Task | None) -> bool:
@@ -36,6 +37,7 @@ class Clip:
     face: list[float] | None = None  # the part of the picture where the person's face is, as `crop`; []: not in view
     role: str | None = None  # in a conversation, such as participant or interviewer
     overlap: float | None = None  # seconds of a turn in which someone else speaks too
+    fold: str | None = None  # under `folds: COLUMN`, its value there
     # Only for an uncut recording:
     speakers: int | None = None  # how many people speak in it, if that is known
     speech: list[tuple[int, float, float]] | None = None  # given (voice, start, end); voices are counted from 0
@@ -58,6 +60,13 @@ class Dataset:
     missing: list[str] = field(default_factory=list)  # codes such as -99 that stand for no value in its tables
     unit: Literal["clip", "speaker"] = "clip"  # what a label belongs to
     columns: dict[str, dict[str, str]] = field(default_factory=dict)  # the user's other columns, by name and clip id
+    folds: int | str | None = None  # how many, `speaker`, or a column. With them, no clip has a split
+    split_seed: int = 0  # shuffles the folds
+    standard_split: bool = False  # a benchmark's, which is not the user's to change
+
+    @property
+    def fold_column(self) -> str | None:
+        return self.folds if isinstance(self.folds, str) and self.folds != "speaker" else None
 
     @property
     def classes(self) -> list[str]:
@@ -67,4 +76,5 @@ class Dataset:
     @property
     def labelled(self) -> list[Clip]:
         """Sorted, so that the order of a table's rows changes no result."""
-        return sorted((clip for clip in self.clips if clip.labels and clip.split), key=lambda clip: clip.id)
+        clips = (clip for clip in self.clips if clip.labels and (clip.split or self.folds))
+        return sorted(clips, key=lambda clip: clip.id)

@@ -5,16 +5,45 @@ from collections.abc import Collection
 
 from underspeech.clips import Dataset, has_classes
 from underspeech.datasets.codes import USUAL_CODES, far_out, missing_setting, no_answer_names
+from underspeech.datasets.splits import read_splits
 from underspeech.errors import some
 from underspeech.formats.cells import NOT_AVAILABLE, as_number
 from underspeech.formats.tables import Table
-from underspeech.names import name_key, tidy_name
+from underspeech.names import caseless_key, name_key, tidy_name
 
 _ADVICE = (
     " Empty the cell, or list it under the dataset's `missing`, to leave the clip out; "
     "for classes, use `task: classification`."
 )
 _WHOLE = re.compile(r"^(-?\d+)[.,]0+$")  # a spreadsheet or a data frame may write 1 as 1.0
+
+
+def read_columns(table: Table, dataset: Dataset, codes: list[str] | None) -> None:
+    """The targets and groups, and the fold or split if the table has it. The dataset has a clip for each row."""
+    read_labels(table, dataset, codes)
+    for name in dataset.groups:
+        cells = read_names(table, name, missing_cells(table, name, codes or ()))
+        dataset.notes += no_answer_notes(table, name, cells, codes)
+        for clip, cell in zip(dataset.clips, cells, strict=True):
+            if cell:
+                clip.groups[name] = cell
+    if (column := dataset.fold_column) and column in table:
+        for clip, cell in zip(dataset.clips, read_people(table, dataset, column, codes), strict=True):
+            clip.fold = _WHOLE.sub(r"\1", cell) or None
+    if "split" in table and not dataset.folds:
+        for row, (clip, split) in enumerate(zip(dataset.clips, read_splits(table, "split"), strict=True)):
+            if clip.labels and not split:
+                raise table.error(row, f"clip '{clip.id}' has a label but no split. Write train, valid or test.")
+            clip.split = split
+
+
+def read_people(table: Table, dataset: Dataset, name: str, codes: list[str] | None, caseless: bool = True) -> list[str]:
+    """Speakers, sources or folds. They are often numbered, so a code such as 9 or 99 is still somebody."""
+    negative = [code for code in codes or () if (number := as_number(code)) is None or number < 0]
+    cells = read_names(table, name, missing_cells(table, name, negative), caseless)
+    if caseless_key(name) not in map(caseless_key, [*dataset.targets, *dataset.groups]):  # those are noted already
+        dataset.notes += no_answer_notes(table, name, cells, codes)
+    return cells
 
 
 def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None:

@@ -2,8 +2,9 @@
 
 import unicodedata
 from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
-from pydantic import PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
 
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
@@ -11,8 +12,18 @@ from underspeech.datasets.folders import find_path
 from underspeech.datasets.timings import add_timings
 from underspeech.errors import UserError, some
 from underspeech.languages import Language
-from underspeech.names import visible
+from underspeech.names import caseless_key, tidy_name, visible
 from underspeech.settings import Encoding, PathText, Settings
+
+
+def _read_folds(value: Any) -> int | str | None:
+    if value is None or value is False:
+        return None
+    if str(value).isdecimal() and int(value) > 1:
+        return int(value)
+    if not isinstance(value, str) or not value.strip() or value.isdecimal():
+        raise ValueError("write a number of folds from 2 up, `speaker`, or the name of a column")
+    return "speaker" if caseless_key(value) == "speaker" else tidy_name(value)
 
 
 class Layout(Settings):
@@ -21,6 +32,10 @@ class Layout(Settings):
     timings: PathText | None = None  # a table of words, or a folder of TextGrids
     language: Language | None = None  # of the speech, for clips that do not give their own
     encoding: Encoding = Dataset.encoding
+    folds: Annotated[int | str | None, BeforeValidator(_read_folds)] = None
+    split_seed: int = Dataset.split_seed  # for a drawn split, or for folds
+
+    standard_split: ClassVar[bool] = False
 
     @property
     def location(self) -> Path:
@@ -33,6 +48,7 @@ class Layout(Settings):
         """The clips, after the checks and mending that every layout shares."""
         dataset = self.read(limits)
         dataset.path, dataset.max_seconds, dataset.encoding = self.path, self.max_seconds, self.encoding
+        dataset.folds, dataset.split_seed, dataset.standard_split = self.folds, self.split_seed, self.standard_split
         if not dataset.clips:
             raise UserError(f"No clip was found in {self.path}. Check `path` and `layout` in config.yaml.")
         ids, early = set(), []

@@ -178,7 +178,7 @@ def _from_workbook(path: Path, one_of: Collection[str]) -> Table | None:
     if not found:
         return None
     # A sheet that explains the columns names them too, a row each, but seldom two in one row.
-    name, (_, titles), rows = max(found, key=lambda sheet: _known_titles(sheet[1][1]) > 1)
+    name, (_, titles), rows = max(found, key=lambda sheet: _known_titles(sheet[1][1], one_of) > 1)
     table = _fill(Table(path, titles, None), rows)
     if others := [f"'{other}'" for other, _, _ in found if other != name]:
         table.notes.append(f"only the sheet '{name}' of {path} is read, and not {', '.join(others)}")
@@ -224,8 +224,8 @@ def _find_header(rows: Iterator[Row], one_of: Collection[str]) -> Row | None:
     return None
 
 
-def _known_titles(header: list[str]) -> int:
-    return len({*_NAME_COLUMNS, "split", "start", "end"} & set(map(caseless_key, header)))
+def _known_titles(header: list[str], one_of: Collection[str]) -> int:
+    return len({*_NAME_COLUMNS, *one_of, "split", "start", "end"} & set(map(caseless_key, header)))
 
 
 def _fill(table: Table, rows: Iterable[Row]) -> Table:

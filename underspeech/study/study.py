@@ -79,7 +79,11 @@ class Study:
             return []
         read: set[str | None] = set()
         for name, owner in self.datasets.items():
-            read |= {owner.dataset.path, self.config.datasets[name].get("timings"), *owner.hashes.seen}
+            read |= {
+                owner.dataset.path,
+                *map(self.config.datasets[name].get, ("timings", "labels")),
+                *owner.hashes.seen,
+            }
         files = {Path(path).expanduser().absolute() for path in read if path}
         folders = {parent for file in files for parent in file.parents} - {Path.cwd(), *Path.cwd().parents}
         return [
