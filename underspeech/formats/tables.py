@@ -18,6 +18,7 @@ from underspeech.formats.cells import (
     decimal_marks,
     doubtful_number,
     doubtful_time,
+    unguarded,
 )
 from underspeech.formats.odd_rows import gap_finder, survey_header_rows
 from underspeech.formats.text_files import read_text
@@ -279,10 +280,11 @@ def _drop_survey_headers(table: Table) -> None:
 def _records(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    line, has_guards = 1, any(f"'{sign}" in text for sign in "=+-@")
     try:
         for cells in reader:
-            yield line, list(map(visible, cells))
+            cells = list(map(visible, cells))
+            yield line, list(map(unguarded, cells)) if has_guards else cells
             line = reader.line_num + 1
     except csv.Error:
         raise _QuoteError(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from underspeech.errors import UserError
-from underspeech.formats.cells import Typed
+from underspeech.formats.cells import Typed, unguarded
 from underspeech.names import visible
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
@@ -94,7 +94,7 @@ def _marked_cells(xml: bytes) -> tuple[dict[int, list[int]], dict[int, list[int]
 def _shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, str):
-        return visible(value)
+        return unguarded(visible(value))  # it may be a CSV of ours, saved as a workbook
     if isinstance(value, float):
         return Typed(value)
     number_format = cell.number_format
