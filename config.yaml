@@ -3,6 +3,7 @@
 # Names of datasets, streams, sets and models hold letters, digits and `-`.
 
 # What a run with no target builds: every dataset x model x set. Several such groups can be listed.
+# `report: true` and `behaviour: true` add each dataset's report and behaviour tables; models and sets are then optional.
 experiments:
   - {datasets: [demo], models: [mean, linear, linmult], sets: [demo]}
 

@@ -6,9 +6,9 @@ Entries under `datasets`, `streams` and `models` are checked by the layout, extr
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from underspeech.errors import UserError, suggest
 from underspeech.formats.yaml_files import read_yaml
@@ -26,8 +26,18 @@ _KINDS = {"datasets": "layout", "streams": "extractor", "models": "architecture"
 
 class Experiment(Settings):
     datasets: OneOrMore[str]
-    models: OneOrMore[str]
-    sets: OneOrMore[str]
+    models: OneOrMore[str] = []
+    sets: OneOrMore[str] = []
+    report: bool = False
+    behaviour: bool = False
+
+    @model_validator(mode="after")
+    def _check_asks(self) -> Self:
+        if bool(self.models) != bool(self.sets):
+            raise ValueError("give both `models` and `sets`, or neither")
+        if not (self.models or self.report or self.behaviour):
+            raise ValueError("it asks for nothing. Give `models` and `sets`, `report: true` or `behaviour: true`")
+        return self
 
 
 class Range(Settings):

@@ -18,6 +18,7 @@ PLANS = STATE / "plans"
 ERRORS = STATE / "errors"
 HASHES = STATE / "hashes"
 
+BEHAVIOUR = "behaviour.csv"  # by person, among a dataset's results
 ALIGNED = ".aligned.zarr"  # ends the name of a set's word-aligned tensors, which lie beside the stores
 
 

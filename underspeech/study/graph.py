@@ -26,7 +26,7 @@ class JobGraph:
     def __init__(self, study: Study, capacity: Capacity, targets: Collection[str] = ()) -> None:
         """`targets` are all that the run is asked for."""
         self.study, self.extraction = study, Extraction(capacity)
-        self.capacity, self._targets = capacity, targets
+        self.capacity, self.targets = capacity, set(targets)
         for method in ("stream", "aligned", "result", "search", "report", "paper"):
             setattr(self, method, cache(getattr(self, method)))
 
@@ -53,7 +53,7 @@ class JobGraph:
         return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
     def report(self, dataset: str) -> Job:
-        return self._gathering("report", dataset, plan_report(self.study, dataset, self._targets))
+        return self._gathering("report", dataset, plan_report(self.study, dataset, self.targets))
 
     def paper(self, name: str) -> Job:
         return self._gathering("paper", "papers", plan_paper(self.study, name))

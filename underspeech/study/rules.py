@@ -25,7 +25,7 @@ from underspeech.jobs.locks import hold_features, hold_target
 from underspeech.jobs.machine import Capacity, count_gpus, driver_fault, memory_mb
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import explain, take_errors
-from underspeech.paths import LOGS, PLANS, RESULTS
+from underspeech.paths import LOGS, PLANS
 from underspeech.progress import tell
 from underspeech.study.doctor import trial_jobs
 from underspeech.study.graph import JobGraph, Outline
@@ -92,7 +92,9 @@ class Jobs:
 
     @exits_on_user_error
     def experiments(self, wildcards: Any) -> list[Path]:
-        return [RESULTS / dataset / f"{name}.json" for dataset, name in self._graph.study.experiments()]
+        targets = self._graph.study.experiments()
+        self._graph.targets.update(map(str, targets))  # a report shows what this run builds
+        return targets
 
     @exits_on_user_error
     def for_stream(self, wildcards: Any) -> list[str]:

@@ -14,6 +14,7 @@ from train.seen import Identity
 from underspeech.config import Config, load_config
 from underspeech.datasets import LAYOUTS, layout_of
 from underspeech.errors import UserError, look_up, suggest
+from underspeech.paths import BEHAVIOUR, RESULTS
 from underspeech.plugins import is_plugin
 from underspeech.progress import tell
 from underspeech.study.identities import identities
@@ -92,20 +93,18 @@ class Study:
             if (made := Path(path).absolute()) in folders or files.intersection([made, *made.parents]) - {Path.cwd()}
         ]
 
-    def experiments(self) -> list[tuple[str, str]]:
-        """(dataset, MODEL_SET) for everything that `experiments` lists."""
-        pairs = [
-            (dataset, f"{model}_{streams}")
-            for experiment in self.config.experiments
-            for dataset in experiment.datasets
-            for model in experiment.models
-            for streams in experiment.sets
-        ]
-        if {dataset for dataset, _ in pairs} == {"demo"}:
+    def experiments(self) -> list[Path]:
+        """The targets that `experiments` lists."""
+        targets = []
+        for experiment in self.config.experiments:
+            names = [f"{model}_{streams}.json" for model in experiment.models for streams in experiment.sets]
+            names += [BEHAVIOUR] * experiment.behaviour + ["report.html"] * experiment.report
+            targets += [RESULTS / dataset / name for dataset in experiment.datasets for name in names]
+        if {target.parent.name for target in targets} == {"demo"}:
             tell(
                 "No target was named, so this is the demo. For your data, name one such as results/mine/pool_lite.json."
             )
-        return list(dict.fromkeys(pairs))
+        return list(dict.fromkeys(targets))
 
 
 def check_entries(config: Config) -> None:
