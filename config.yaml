@@ -23,6 +23,7 @@ streams:
   egemaps: {extractor: egemaps}
   wav2vec2: {extractor: speech, model: facebook/wav2vec2-base-960h, layer: 5}
   wav2vec: {extractor: wav2vec}
+  voices: {extractor: voices}  # who speaks when in an uncut recording (docs/voices.md)
   openface: {extractor: openface}
   pyfeat: {extractor: pyfeat}
   blendshapes: {extractor: blendshapes}

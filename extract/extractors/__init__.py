@@ -11,6 +11,7 @@ from underspeech.settings import merge, validate
 EXTRACTORS = {
     "egemaps": "extract.extractors.egemaps:EGeMAPS",
     "speech": "extract.extractors.speech:SpeechEncoder",
+    "voices": "extract.extractors.voices:Voices",
     "blendshapes": "extract.extractors.blendshapes:Blendshapes",
     "face": "extract.extractors.face:FaceTrack",
     "frames": "extract.extractors.frames:FrameEncoder",

@@ -14,7 +14,7 @@ import numpy as np
 from extract.faults import NothingThere
 from extract.media.pictures import Pictures, Region
 from extract.media.probe import AudioTrack, Contents, probe
-from extract.media.sound import read_sound, tracks_to_hear
+from extract.media.sound import read_channels, read_sound, tracks_to_hear
 from extract.media.spans import SLACK_SECONDS, Span
 from underspeech.clips import Clip
 from underspeech.config import Runtime
@@ -76,9 +76,21 @@ class Recording:
 
         self._ahead[rate] = decoders.submit(begin)
 
-    def _decode_audio(self, rate: int) -> Iterator[np.ndarray]:
+    def channel_counts(self) -> list[int]:
+        """How many channels each audio track has."""
+        return [track.channels for track in self._sound_span().contents.audio_tracks]
+
+    def channels(self, track: int, rate: int) -> Iterator[np.ndarray]:
+        """Blocks of (channels, samples) of one audio track, counted from 1, on the same clock as `audio`."""
+        span = self._sound_span()
+        return read_channels(span, span.contents.audio_tracks[track - 1], rate)
+
+    def _sound_span(self) -> Span:
         clip = self._clip
-        span = self._span(clip.audio, None, None) if clip.audio else self._span(clip.media, clip.start, clip.end)
+        return self._span(clip.audio, None, None) if clip.audio else self._span(clip.media, clip.start, clip.end)
+
+    def _decode_audio(self, rate: int) -> Iterator[np.ndarray]:
+        clip, span = self._clip, self._sound_span()
         tracks, warnings = self._heard = self._heard or tracks_to_hear(span, clip.track, clip.channel)
         for warning in warnings:
             span.warn(warning)

@@ -69,7 +69,17 @@ def _check_number(span: Span, column: str, number: int | None, thing: str, count
 
 
 def read_sound(span: Span, tracks: list[AudioTrack], channel: int | None, rate: int) -> Iterator[np.ndarray]:
-    passes = [_blocks(span.aside() if index else span, track, channel, rate) for index, track in enumerate(tracks)]
+    return added([_blocks(span.aside() if index else span, track, channel, rate) for index, track in enumerate(tracks)])
+
+
+def read_channels(span: Span, track: AudioTrack, rate: int) -> Iterator[np.ndarray]:
+    """Blocks of (channels, samples)."""
+    span.check_start()
+    return (signals[1:] if len(signals) > 1 else signals for signals in _signals(span, track, None, rate))
+
+
+def added(passes: list[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
+    """The sum of several signals that come in blocks of one length."""
     for blocks in zip_longest(*passes, fillvalue=np.zeros(0, np.float32)):
         total, *others = sorted(blocks, key=len, reverse=True)
         for block in others:

@@ -84,3 +84,23 @@ rule speech:
         gpu=jobs.gpus,
     shell:
         RUN_JOB
+
+
+rule voices:
+    """pyannote's segmentation and CAM++: an uncut recording's sound -> who speaks when."""
+    input:
+        jobs.upstream,
+    output:
+        touch(receipt("voices")),
+    params:
+        plan=jobs.plan,
+    log:
+        EXTRACTION_LOG,
+    threads: 1
+    priority: jobs.priority
+    resources:
+        mem_mb=jobs.memory(1500),
+        runtime=jobs.minutes,
+        gpu=0,
+    shell:
+        RUN_JOB

@@ -1,0 +1,61 @@
+"""Voice embeddings of short pieces of speech, and the voice prints that are their means."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from extract.voices.frames import HOP, Sound, excerpts, frames_in, runs
+
+WIDTH = 192
+_LONGEST_SECONDS = 2.0  # of a piece; a change of speaker that nothing else shows is found to within one piece
+_SHORTEST_SECONDS = 0.15  # less says nothing of a voice
+_MOST_PIECES = 60  # a print is no better for more
+
+Embed = Callable[[np.ndarray], np.ndarray]
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scaled to length 1 along the last axis. Zeros stay zeros."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def cut_pieces(speech: np.ndarray, levels: np.ndarray, changes: np.ndarray | None = None) -> np.ndarray:
+    """The runs of `speech`, cut at the frames `changes` and then at quiet moments until they are short, (pieces, 2)."""
+    changes = np.zeros(0, int) if changes is None else changes
+
+    def halved(start: int, end: int) -> Iterator[tuple[int, int]]:
+        if end - start <= frames_in(_LONGEST_SECONDS):
+            yield start, end
+            return
+        margin = max(frames_in(_LONGEST_SECONDS / 3), (end - start) // 4)
+        middle = (
+            start + margin + int(np.convolve(levels[start + margin - 2 : end - margin + 2], [1] * 5, "valid").argmin())
+        )
+        yield from halved(start, middle)
+        yield from halved(middle, end)
+
+    pieces: list[tuple[int, int]] = []
+    for start, end in runs(speech):
+        for first, last in pairwise([start, *changes[(changes > start) & (changes < end)], end]):
+            pieces += halved(first, last)
+    return np.array(pieces, int).reshape(-1, 2)
+
+
+def embed_pieces(sound: Sound, pieces: np.ndarray, embed: Embed) -> np.ndarray:
+    """(pieces, width), with zeros for a piece that is too short or silent. `pieces` are sorted by their start."""
+    embeddings = np.zeros((len(pieces), WIDTH), np.float32)
+    for index, samples in enumerate(excerpts(sound(), pieces * HOP)):
+        if len(samples) >= frames_in(_SHORTEST_SECONDS) * HOP and samples.any():
+            embeddings[index] = embed(samples)
+    return embeddings
+
+
+def voice_print(sound: Sound, speech: np.ndarray, others: np.ndarray, levels: np.ndarray, embed: Embed) -> np.ndarray:
+    """The print of the voice in the frames `speech`, taken where the `others` are silent if it ever does."""
+    pieces = cut_pieces(speech & ~others, levels)
+    if np.diff(pieces).max(initial=0) < frames_in(2 * _SHORTEST_SECONDS):
+        pieces = cut_pieces(speech, levels)
+    pieces = pieces[np.sort(np.argsort(-np.diff(pieces)[:, 0], kind="stable")[:_MOST_PIECES])]
+    pieces[:, 1] = np.maximum(pieces[:, 1], pieces[:, 0] + frames_in(_SHORTEST_SECONDS))
+    return unit(np.diff(pieces)[:, 0] @ embed_pieces(sound, pieces, embed))

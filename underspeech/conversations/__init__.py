@@ -1,0 +1,1 @@
+"""From uncut conversations to turns."""
