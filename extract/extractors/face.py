@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 
 from extract.extractor import Extractor, StreamSettings
 from extract.faces.landmarker import BUNDLE, check_mediapipe
+from extract.faces.regions import region_of
 from extract.faces.speaker import find_speaker
 from extract.faces.tracks import Face
 from extract.faults import NothingThere
@@ -42,11 +43,11 @@ class SpeakerFinder(Extractor):
 
     def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, Any]]:
         """The speaker's face in each frame, and the notes for the audit."""
-        settings = self.settings
+        settings, region = self.settings, region_of(source)
         # `face` and `blendshapes` are given the same recording, so MediaPipe runs once for both.
         analyses, key = source.recording.analyses, ("faces", settings.fps, settings.max_side, settings.max_faces)
         if key not in analyses:
-            analyses[key] = find_speaker(source.recording, self.path_of(BUNDLE), *key[1:])
+            analyses[key] = find_speaker(source.recording, self.path_of(BUNDLE), *key[1:], region)
         speaker, notes = analyses[key]
         if not notes["faces"]:
             raise NothingThere("no face")

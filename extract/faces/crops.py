@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from extract.faces.regions import region_of
 from extract.faces.squares import Square
 from extract.faults import NothingThere
 from extract.media.pictures import Region
@@ -13,7 +14,7 @@ from extract.media.recording import Recording
 from extract.source import Source
 from underspeech.store.rows import Rows
 
-_MAX_SIDE = 1920
+_MAX_SIDE, _REGION_SIDE = 1920, 640
 _SPEAKER_SIDE, _SPEAKER_MARGIN = 384, 0.4  # the whole head, and little of a neighbour
 _BLOCK = 16  # pixels; on this grid, FFmpeg gives a region the colours that it has in the whole picture
 _RESTART_PIXELS = 8e7  # starting FFmpeg again costs about as much as piping so many
@@ -85,9 +86,13 @@ def _region_visited(track: Rows, shape: tuple[int, ...], margin: float) -> Regio
 def speaker_crops(source: Source, track: Rows | None, fps: float) -> Iterator[np.ndarray] | None:
     """For a tool that finds the face itself: frames that show only the speaker, and are black without them.
 
-    None unless several faces are in view, or the speaker's is small; the tool then gets the whole picture.
+    None for one near face in a clip without `face`; the tool then gets the whole picture.
     """
-    if track is None or (track.notes["faces"] < 2 and not track.notes.get("small_face_frames")):
+    if region := region_of(source):
+        if "track" not in source.upstream:
+            return source.recording.cropped(region).frames(fps, _REGION_SIDE)
+        track = source.rows("track")  # if nobody is found there, the tool must not turn to someone else
+    elif track is None or (track.notes["faces"] < 2 and not track.notes.get("small_face_frames")):
         return None
     black = np.zeros((_SPEAKER_SIDE, _SPEAKER_SIDE, 3), np.uint8)
     # Pillow resizes these: a job for OpenFace does not load torch.

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,7 @@ class Landmarker:
         parts = zip(found.face_landmarks, found.face_blendshapes, found.facial_transformation_matrixes, strict=True)
         faces = [_describe(*part, seen) for part in parts]
         if square is not None:
-            faces = [_in_frame(face, square, picture) for face in faces]
+            faces = [in_whole(face, square.shares(picture.shape), seen.shape) for face in faces]
         self._previous = picture, faces
         return faces
 
@@ -112,14 +113,18 @@ def _describe(landmarks: Any, scores: Any, pose: np.ndarray, picture: np.ndarray
     )
 
 
-def _in_frame(face: Face, square: Square, frame: np.ndarray) -> Face:
-    """A face that was found in a square, as it would have been described in the whole frame."""
-    height, width = frame.shape[:2]
-    box = (face.box * square.side + (square.left, square.top) * 2) / ((width, height) * 2)
+def in_whole(face: Face, part: Sequence[float], shape: tuple[int, ...]) -> Face:
+    """A face that was found in `part` of a picture, as it would have been described in the whole.
+
+    `part` is left, top, right and bottom as shares of the picture, and `shape` is that of the part's pixels.
+    """
+    left, top, right, bottom = part
+    width, height = right - left, bottom - top
+    box = face.box * np.array((width, height) * 2) + (left, top) * 2
     # MediaPipe's camera looks at the middle of what it is shown. x is to the right, y up, and z towards the camera.
     x, y, z = face.values[-3:]
-    centimetres = -z / (_FOCAL_LENGTH * square.side)  # a pixel, at the face's distance
-    x += (square.left + (square.side - width) / 2) * centimetres
-    y -= (square.top + (square.side - height) / 2) * centimetres
-    values = np.array([*face.values[:-3], x, y, z * height / square.side], np.float32)
+    centimetres = -z / _FOCAL_LENGTH  # the part's height, at the face's distance
+    x += (left + right - 1) / 2 / width * (shape[1] / shape[0]) * centimetres
+    y -= (top + bottom - 1) / 2 / height * centimetres
+    values = np.array([*face.values[:-3], x, y, z / height], np.float32)
     return replace(face, box=box.astype(np.float32), values=values)

@@ -4,7 +4,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from extract.faces.landmarker import Landmarker
+from extract.faces.landmarker import Landmarker, in_whole
+from extract.faces.regions import faces_within, surroundings
 from extract.faces.shots import CutFinder, mask_listeners
 from extract.faces.small import SmallFaces
 from extract.faces.tracks import Face, follow_speaker
@@ -12,20 +13,28 @@ from extract.media.recording import Recording
 
 
 def find_speaker(
-    recording: Recording, bundle: Path, fps: float, max_side: int, max_faces: int
+    recording: Recording, bundle: Path, fps: float, max_side: int, max_faces: int, region: list[float] | None = None
 ) -> tuple[list[Face | None], dict[str, Any]]:
-    """The faces, and the notes for the audit."""
+    """The faces, and the notes for the audit. With a `region`, as `Clip.face`, faces elsewhere do not count."""
+    part = surroundings(region) if region else None
+    recording = recording.cropped(part) if part else recording
+
+    def wanted(found: list[Face]) -> list[Face]:
+        return faces_within(found, region, part) if region and part else found
+
     faces, cuts = [], CutFinder(fps)
     with closing(Landmarker(bundle, max_faces, fps)) as landmarker:
         for index, frame in enumerate(recording.frames(fps, max_side)):
-            faces.append(landmarker.find(frame, index))
+            faces.append(wanted(landmarker.find(frame, index)))
             cuts.watch(frame)
     small = SmallFaces(recording, bundle, fps, max_faces).missed(faces, frame.shape)
-    speaker, crowd = follow_speaker([near + far for near, far in zip(faces, small, strict=True)], fps)
+    speaker, crowd = follow_speaker([wanted(near + far) for near, far in zip(faces, small, strict=True)], fps)
     speaker, warnings = mask_listeners(speaker, cuts.found(), fps)
     notes: dict[str, Any] = {"faces": crowd}
     if count := sum(any(face is chosen for face in far) for chosen, far in zip(speaker, small, strict=True)):
         notes["small_face_frames"] = count
     if warnings:
         notes["warnings"] = warnings
+    if part:
+        speaker = [face and in_whole(face, part, frame.shape) for face in speaker]
     return speaker, notes

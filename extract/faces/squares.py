@@ -20,6 +20,11 @@ class Square(NamedTuple):
         side = max(round(max(right - left, bottom - top) * (1 + 2 * margin)), 1)
         return cls(round((left + right - side) / 2), round((top + bottom - side) / 2), side)
 
+    def shares(self, shape: tuple[int, ...]) -> list[float]:
+        """Left, top, right and bottom, as shares of a picture of this `shape`."""
+        (height, width), (left, top, side) = shape[:2], self
+        return [left / width, top / height, (left + side) / width, (top + side) / height]
+
     def cut(self, picture: np.ndarray) -> np.ndarray:
         """A copy of its pixels; black beyond the picture."""
         x, y, side = self

@@ -49,6 +49,8 @@ class TableImport(Importer):
                 f"(such as '{dataset.clips[0].id}'). Use the same ids in both tables."
             )
         others = {caseless_key(name) for name in (*CLIP_COLUMNS, *dataset.targets, *dataset.groups, "")}
+        if all(clip.face is None for clip in dataset.clips):
+            others.remove("face")  # a feature may have that name
         columns = self.settings.columns or [name for name in table.header if caseless_key(name) not in others]
         if not self.settings.columns and any(name in table for name in dataset.targets):
             tell(f"Note: {self.origin} holds labels too. Its features, unless `columns` says: {some(columns, 12)}.")

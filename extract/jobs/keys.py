@@ -90,7 +90,7 @@ class KeyMaker:
                 continue
             span = content if kind == "audio" and clip.audio else f"{content} {float(clip.start or 0)} {clip.end}"
             if kind == "video":
-                span += f" {clip.crop}"
+                span += f" {clip.crop}" + ("" if clip.face is None else f" {list(map(float, clip.face))}")
             elif clip.track or clip.channel:
                 span += f" {clip.track} {clip.channel}"
             facts.texts.append(span)

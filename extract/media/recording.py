@@ -1,7 +1,7 @@
 """Decoding on one clock: upright, square pixels, a constant frame rate, and the same zero for sound and picture."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
@@ -111,6 +111,14 @@ class Recording:
         OpenFace's values move with the slightest loss, so there is none unless the file would run to gigabytes.
         """
         return self._pictures(fps, max_side).write(path)
+
+    def cropped(self, part: Sequence[float]) -> "Recording":
+        """The same clip, with only this part of its pictures: left, top, right, bottom, as shares of them."""
+        corner, opposite = np.reshape(self._clip.crop or (0, 0, 1, 1), (2, 2))
+        crop = (corner + np.reshape(part, (2, 2)) * (opposite - corner)).ravel().tolist()
+        other = Recording(replace(self._clip, crop=crop), self._runtime)
+        other._contents, other.notes = self._contents, self.notes
+        return other
 
     def _pictures(self, fps: float, max_side: int | None) -> Pictures:
         clip = self._clip

@@ -127,12 +127,15 @@ def predict(
     text: Annotated[
         str | None, typer.Option(help="The transcript; else NAME.txt beside the file, else Whisper's.")
     ] = None,
+    face: Annotated[
+        str | None, typer.Option(help="Where the person's face is, as in a table's column `face`: left, top right...")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score new recordings with a trained model. A long one gets a score for each window."""
     from underspeech.cli.predict import predict_files
 
-    predict_files(result, media or [], text, as_json)
+    predict_files(result, media or [], text, as_json, face)
 
 
 @app.command()

@@ -65,7 +65,7 @@ def _facts(clip: Clip, owner: DatasetPlan) -> ClipFacts:
         split=clip.split,
         speaker=clip.speaker,
         source=clip.source or (content or clip.media if is_cut else None),
-        content=content and digest([content, clip.start, clip.end, clip.crop, clip.track, clip.channel]),
+        content=content and digest([content, clip.start, clip.end, clip.crop, clip.track, clip.channel, clip.face]),
         groups=clip.groups,
         text=clip.text if owner.config.report.transcripts else None,
     )

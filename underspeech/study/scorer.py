@@ -18,6 +18,7 @@ from extract.spec import Resolver, StreamSpec
 from train.trained import TrainedModel
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
+from underspeech.datasets.faces import FACE_CELLS, face_region
 from underspeech.datasets.folders import files_under
 from underspeech.datasets.layout import tidy_text
 from underspeech.errors import UserError
@@ -30,7 +31,10 @@ _SUFFIXES = (
 _CLIPS_AT_ONCE = 16
 
 
-def find_recordings(media: list[Path], text: str | None, config: Config) -> list[Clip]:
+def find_recordings(media: list[Path], text: str | None, config: Config, face: str | None = None) -> list[Clip]:
+    region = None if face is None else face_region(face)
+    if face is not None and region is None:
+        raise UserError(f"--face is '{face}'. Write {FACE_CELLS}.")
     paths: list[Path | None] = []
     for path in media:
         found = list(files_under(path, _SUFFIXES)) if path.is_dir() else [path] * path.is_file()
@@ -46,7 +50,7 @@ def find_recordings(media: list[Path], text: str | None, config: Config) -> list
     clips = []
     for recording in paths or [None]:
         beside = recording.with_suffix(".txt") if recording else None
-        clip = Clip(str(recording or ""), str(recording) if recording else None, text)
+        clip = Clip(str(recording or ""), str(recording) if recording else None, text, face=region)
         if text is None and beside and beside.is_file():
             clip.text = read_text(beside)
         tidy_text(clip, config.limits)
