@@ -13,6 +13,7 @@ datasets:
   fi: {layout: fi, path: data/fi}
   mosi: {layout: mosi, path: data/mosi}
   mosei: {layout: mosei, path: data/mosei}
+  mosei-emotions: {layout: mosei, path: data/mosei, task: multilabel}  # copies the features that mosei has
   iemocap: {layout: iemocap, path: data/iemocap}
   # Your own recordings (docs/recordings.md):
   # mine: {layout: table, path: data/mine/clips.csv, task: regression, targets: [warmth], groups: [sex]}
@@ -74,7 +75,12 @@ models:
   mult-aligned: &mult-aligned  # MulT as Tsai et al. 2019 published it, which Sourav and Ouyang rerun
     architecture: mult
     aligned: true
-    datasets: {fi: &fifty-words {max_words: 50}, iemocap: *fifty-words, mosi: *fifty-words, mosei: *fifty-words}
+    datasets:
+      fi: &fifty-words {max_words: 50}
+      iemocap: *fifty-words
+      mosi: *fifty-words
+      mosei: *fifty-words
+      mosei-emotions: *fifty-words
     width: 30
     heads: 5
     dropout: 0.1
@@ -293,6 +299,7 @@ architectures:
       iemocap: &sseft-cuts {max_rows: {text: 512, audio: 935, video: 300}}
       mosi: *sseft-cuts
       mosei: *sseft-cuts
+      mosei-emotions: *sseft-cuts
   late:  # Sourav and Ouyang 2021
     <<: &sourav
       aligned: true
@@ -307,7 +314,8 @@ architectures:
         fi: {max_words: 50}
         iemocap: {max_words: 50, learning_rate: 0.02}
         mosi: {max_words: 50, epochs: 100, batch_size: 128}
-        mosei: {max_words: 50, epochs: 40, batch_size: 40}
+        mosei: &sourav-mosei {max_words: 50, epochs: 40, batch_size: 40}
+        mosei-emotions: *sourav-mosei
     readout: mean
   roundrobin:
     <<: *sourav
@@ -335,4 +343,5 @@ architectures:
       demo: {batch_size: 8, average: 0.9}
       # Many steps make an epoch here, and the best comes early.
       mosei: &many-clips {epochs: 6, stop_after: 2, average: 0.998}
+      mosei-emotions: *many-clips
       fi: *many-clips

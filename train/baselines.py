@@ -121,12 +121,19 @@ class Logistic(Solver):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        features, outputs = self._features[known], target.task.outputs
+        features, outputs, train = self._features[known], target.task.outputs, target.train
+        labels, weights = train.labels.astype(int).ravel(), target.label_weights(train)
+        if not np.ptp(labels):  # a fold or a subset may hold one class
+            yield Fit(_PENALTIES[0], np.zeros((features.shape[1], outputs)), target.task.constant(train.labels))
+            return
         regression = LogisticRegression(max_iter=300, warm_start=True)
         # With few validation clips the strongest penalties tie with better ones, and give flat probabilities.
         for penalty in _PENALTIES[4:]:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                regression.set_params(C=1 / penalty).fit(features, target.train.labels, target.train.weights)
+                regression.set_params(C=1 / penalty).fit(features, labels, None if weights is None else weights.ravel())
+            if outputs == 1:  # the logit of yes
+                yield Fit(penalty, regression.coef_.T.copy(), regression.intercept_.copy())
+                continue
             weight, bias = np.zeros((features.shape[1], outputs)), np.full(outputs, -1e4)
             bias[regression.classes_] = 0  # a class that a training subset lacks stays impossible
             fitted = regression.classes_[-len(regression.coef_) :]  # of two classes, only the second has weights

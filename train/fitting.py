@@ -41,6 +41,13 @@ class TrainingData:
     valid: Split
     surveys: Mapping[str, Survey]  # of the training clips, by stream
 
+    def label_weights(self, split: Split) -> np.ndarray | None:
+        """How much each of the split's labels counts in a loss, shaped as the labels. None if all count once."""
+        known = ~np.isnan(split.labels)
+        if split.weights is None:
+            return None if known.all() else known.astype(float)
+        return (known.T * split.weights).T
+
     def by_target(self) -> list[Self]:
         if len(self.task.names) == 1:
             return [self]

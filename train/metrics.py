@@ -3,6 +3,10 @@
 scikit-learn takes a second to import, so planning, training and `predict` do without this module.
 """
 
+from collections.abc import Iterable
+from itertools import repeat
+from statistics import fmean
+
 import numpy as np
 from sklearn import metrics
 
@@ -67,6 +71,37 @@ def classification_scores(labels: np.ndarray, guesses: np.ndarray, classes: list
             for number, name in enumerate(classes)
             for metric, values in by_class.items()
         },
+    }
+
+
+def yes_or_no_scores(labels: np.ndarray, guesses: np.ndarray, probabilities: np.ndarray) -> Scores:
+    """Of one target. Balanced accuracy is what papers on MOSEI's emotions call weighted accuracy (WA)."""
+    both = classification_scores(labels, guesses, ["no", "yes"]) if len(labels) else {}
+    can_rank = len(np.unique(labels)) == 2
+    return {
+        "balanced_accuracy": both.get("uar"),
+        **{name: both.get(f"yes/{name}") for name in ("accuracy", "recall", "precision", "f1_plain", "f1")},
+        "auc": float(metrics.roc_auc_score(labels, probabilities)) if can_rank else None,
+        "average_precision": float(metrics.average_precision_score(labels, probabilities)) if can_rank else None,
+    }
+
+
+def multilabel_scores(labels: np.ndarray, guesses: np.ndarray, each: list[Scores]) -> Scores:
+    """Of (clips, targets), whose own scores are `each`. A mean is over the targets for which the score exists."""
+
+    def mean(metric: str, weights: Iterable[float] = repeat(1)) -> float | None:
+        pairs = [(of[metric], weight) for of, weight in zip(each, weights, strict=False) if weight]
+        defined = [(value, weight) for value, weight in pairs if value is not None]
+        return fmean(*zip(*defined, strict=True)) if defined else None
+
+    known = ~np.isnan(labels)
+    f1_micro = metrics.f1_score(labels[known], guesses[known], zero_division=np.nan) if known.any() else np.nan
+    return {
+        **{metric: mean(metric) for metric in ("balanced_accuracy", "accuracy", "auc", "average_precision")},
+        "f1_macro": mean("f1_plain"),
+        "f1_weighted": mean("f1_plain", (labels == 1).sum(axis=0)),
+        "f1_micro": None if np.isnan(f1_micro) else float(f1_micro),
+        "f1_yes_no": mean("f1"),
     }
 
 

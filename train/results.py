@@ -66,6 +66,12 @@ def describe_cuts(inputs: Mapping[str, Mapping[str, InputCounts]], settings: Map
     return [f"Clips are cut ({', '.join(limits)}): {'; '.join(losses)}."] if losses else []
 
 
+def describe_missing(missing: Mapping[str, int], total: int) -> list[str]:
+    """A sentence, if some of the `total` test clips lack a label. `missing` is by target."""
+    counts = ", ".join(f"{name} on {total - count:,}" for name, count in missing.items())
+    return [f"Some of the {total:,} test cases lack a label, so targets are scored on fewer: {counts}."] * bool(missing)
+
+
 class ClipSeconds(Record):
     typical: float
     longest: float
@@ -166,6 +172,7 @@ class ResultRecord(Named):
     classes: list[str] = []
     deviations: list[float] = []
     clips: dict[str, int]  # by split
+    missing_labels: dict[str, dict[str, int]] = {}  # by split and target, where there are any
     metrics: BySplit
     baseline: BySplit
     seeds: dict[int, BySplit]
@@ -181,6 +188,11 @@ class ResultRecord(Named):
     def shown(self, metric: str) -> str:
         """The test score as the mean and deviation over seeds."""
         return with_spread(metric, [scores["test"][metric] for scores in self.seeds.values()])
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader of the scores must know of the labels and the predictions."""
+        return describe_missing(self.missing_labels.get("test", {}), self.clips["test"])
 
     @property
     def cuts(self) -> list[str]:

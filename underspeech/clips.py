@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-Task = Literal["regression", "sentiment", "traits", "classification"]
+Task = Literal["regression", "sentiment", "traits", "classification", "multilabel"]
 Modality = Literal["text", "audio", "video"]
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
 SPLITS = ("train", "valid", "test")

@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -157,3 +158,19 @@ def test_a_pickle_that_names_anything_else_is_not_run(folder, protocol):
     assert not (folder / "ran").exists()
     plain = folder.write("plain.pkl", pickle.dumps({"a": np.arange(3.0), "b": np.float32(2)}, protocol))
     assert read_pickle(plain)["a"].tolist() == [0, 1, 2]
+
+
+def test_moseis_emotions_are_a_yes_wherever_a_rater_saw_them(folder):
+    trees.raw_mosei_tree(folder / "data/mosei", CLIPS)
+    dataset = folder.dataset("mosei-emotions")
+    assert (dataset.task, dataset.targets[0], dataset.targets[-1]) == ("multilabel", "happy", "fear")
+    labels = [list(clip.labels.values()) for clip in dataset.clips]
+    assert labels == [[0, 0, 0, 0, 0, 1], [1, 0, 0, 0, 0, 1], [1, 0, 0, 0, 0, 1], [1, 0, 0, 0, 0, 0]]
+    assert [replace(clip, labels={}) for clip in dataset.clips] == [
+        replace(clip, labels={}) for clip in folder.dataset("mosei").clips
+    ]
+    folder.write("data/mosei/label.csv", "video_id,clip_id,text,label,mode\nzz,1,a,0,test\nzz,0,b,0,test\n")
+    assert [clip.labels.get("happy") for clip in folder.dataset("mosei-emotions").clips] == [1, None]
+    (folder / "data/mosei/CMU_MOSEI_Labels.csd").unlink()
+    with pytest.raises(UserError, match="emotions are only in CMU's"):
+        folder.dataset("mosei-emotions")

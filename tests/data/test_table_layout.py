@@ -149,8 +149,7 @@ def test_an_empty_label_is_never_a_zero(folder):
     dataset = read(folder, "id,text,split,y\na,x,train,1\nb,x,train,", task="regression", targets="y")
     assert [clip.id for clip in dataset.labelled] == ["a"]
     assert "'b' (line 3)" in dataset.notes[0]
-    with pytest.raises(UserError, match="line 2: clip 'a' has no 'z'"):
-        read(folder, "id,text,y,z\na,x,1,", targets=["y", "z"])
+    assert read(folder, "id,text,y,z\na,x,1,", targets=["y", "z"]).clips[0].labels == {"y": 1}
 
 
 def test_classes_that_cannot_be_learnt_are_named(folder):

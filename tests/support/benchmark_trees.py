@@ -110,7 +110,8 @@ def raw_mosei_tree(root, clips):
         lines = f"{video}___0___2.6___2.9___unlabelled\n{video}___1___-0.48___2.5___{clip['text']}\n"
         _write(root / "Raw/Transcript/Segmented/Combined" / f"{video}.txt", lines)
     labels = {
-        video: ([[index - 1.0, 0, 0, 0, 0, 0, 0]], [[-0.48, 2.5]]) for index, video in enumerate([*videos, "unfolded"])
+        video: ([[index - 1.0, index / 3, 0, 0, 0, 0, 3 - index % 4]], [[-0.48, 2.5]])
+        for index, video in enumerate([*videos, "unfolded"])
     }
     write_csd(root / "CMU_MOSEI_Labels.csd", labels)
     folds = {"train": videos[:2], "valid": videos[2:3], "test": videos[3:]}

@@ -64,6 +64,7 @@ def labels_for(task, signal):
         "sentiment": {"y": 6 * signal - 3},
         "traits": {"y": signal, "z": 1 - signal},
         "classification": {"y": ["low", "mid", "high"][min(int(signal * 3), 2)]},
+        "multilabel": {"y": "yes" if signal > 0.5 else "no", "z": int(signal < 1 / 3)},
     }[task]
 
 

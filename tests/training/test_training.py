@@ -14,7 +14,7 @@ from train.neural.loop import Trainer
 from train.results import ResultRecord
 from underspeech import UserError
 
-TASKS = ["regression", "sentiment", "traits", "classification"]
+TASKS = ["regression", "sentiment", "traits", "classification", "multilabel"]
 
 
 def weights(folder, name):

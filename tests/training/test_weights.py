@@ -30,7 +30,7 @@ def fitted(folder, model, copy):
     return task.finish(model.outputs(inputs, clips["test"])), [facts.penalty or 0, *losses]
 
 
-@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize("task", ["regression", "classification", "multilabel"])
 def test_a_weight_counts_as_so_many_copies(folder, task):
     feature_study(folder, task)
     folder.configure(train={"batch_size": 100, "input_dropout": 0, "learning_rate": 0.01})

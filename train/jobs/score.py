@@ -60,6 +60,9 @@ def score_result(plan: ScorePlan) -> None:
         **task.model_dump(exclude={"names"}),
         targets=task.names,
         clips={"train": of_first_seed[0].train_clips, **{name: len(split.ids) for name, split in splits.items()}},
+        missing_labels={
+            name: counts for name, split in {"train": train, **splits}.items() if (counts := task.missing(split.labels))
+        },
         **_scores(task, splits, predictions),
         baseline=_scored(task, splits, _constant_predictions(plan)),
         inputs=_total_inputs(of_first_seed),
@@ -90,7 +93,7 @@ def score_result(plan: ScorePlan) -> None:
         for stream, columns in of_first_seed[0].constant_columns.items()
         if columns
     ]
-    tell("\n  ".join([describe(result), *result.cuts, *ignored, *plan.warnings]))
+    tell("\n  ".join([describe(result), *result.cuts, *result.remarks, *ignored, *plan.warnings]))
 
 
 def describe(result: ResultRecord) -> str:

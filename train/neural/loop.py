@@ -39,7 +39,7 @@ class Trainer:
     def __init__(self, predictor: Predictor, data: TrainingData, training: Training, precision: str) -> None:
         self._predictor, self._data, self._training = predictor, data, training
         self._labels = self._labels_of(data.train).to(predictor.device)
-        self._weights = _weights_of(data.train, predictor.device)
+        self._weights = _weights_of(data, data.train, predictor.device)
         self._total_steps = training.epochs * len(by_length(np.zeros(len(self._labels)), training.batch_size))
         self.gradients = Gradients(predictor, self._loss, precision)
         self._parameters = list(predictor.parameters())
@@ -117,7 +117,9 @@ class Trainer:
         judged = self._average.module if self._average else self._predictor
         assert isinstance(judged, Predictor)
         outputs = judged.outputs(self._data.inputs, valid.ids)
-        loss = task.loss(torch.from_numpy(outputs), self._labels_of(valid), training, _weights_of(valid, "cpu")).item()
+        loss = task.loss(
+            torch.from_numpy(outputs), self._labels_of(valid), training, _weights_of(self._data, valid, "cpu")
+        ).item()
         if not math.isfinite(loss):
             raise Diverged(f"{label}: the loss stopped being finite in epoch {epoch}. Lower `learning_rate`.")
         error = task.error(valid.labels, task.finish(outputs), valid.weights)
@@ -155,10 +157,10 @@ class Trainer:
         return True
 
 
-def _weights_of(split: Split, device: torch.device | str) -> Tensor | None:
-    if split.weights is None:
+def _weights_of(data: TrainingData, split: Split, device: torch.device | str) -> Tensor | None:
+    if (weights := data.label_weights(split)) is None:
         return None
-    return torch.tensor(split.weights / split.weights.mean(), dtype=torch.float32, device=device)
+    return torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
 
 
 def step_schedule(optimiser: Optimizer, training: Training, steps: int) -> LRScheduler | None:

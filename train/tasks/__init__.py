@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from train.tasks.base import Task
 from train.tasks.classification import Classification
+from train.tasks.multilabel import Multilabel
 from train.tasks.regression import Regression, Sentiment, Traits
 from underspeech.clips import SPLITS, Dataset
 from underspeech.clips import Task as TaskName
@@ -17,6 +18,7 @@ TASKS: dict[TaskName, type[Task]] = {
     "sentiment": Sentiment,
     "traits": Traits,
     "classification": Classification,
+    "multilabel": Multilabel,
 }
 
 

@@ -32,7 +32,7 @@ class Task(Record):
 
     tensor_type: ClassVar[type]  # of the labels, as `loss` takes them
     linear_fit: ClassVar[Literal["ridge", "logistic"]]
-    chart: ClassVar[Literal["scatter", "confusion"]]
+    chart: ClassVar[Literal["scatter", "confusion", "yes-or-no"]]
     interval: ClassVar[Literal["student", "wilson"]]
 
     # Labels.
@@ -55,6 +55,14 @@ class Task(Record):
 
     @abstractmethod
     def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray: ...
+
+    def missing(self, labels: np.ndarray) -> dict[str, int]:
+        """How many of these clips lack a label, for each target that some do."""
+        return {}
+
+    def unlabelled(self, labels: np.ndarray) -> list[str]:
+        """The targets that none of these clips has a label for."""
+        return [name for name, count in self.missing(labels).items() if count == len(labels)]
 
     def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         """The task as it is for a model that trains on these labels."""
@@ -82,7 +90,7 @@ class Task(Record):
     def loss(
         self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
     ) -> "Tensor":
-        """A mean over clips, each times its weight. The weights average 1 over the split, and not over a batch."""
+        """A mean over labels, each times its weight. Weights have the labels' shape, and average 1 over the split."""
 
     @abstractmethod
     def loss_settings(self, training: Training) -> dict[str, Any]:

@@ -8,16 +8,17 @@ import numpy as np
 from train.recipe import Training
 from train.scaling import weighted_moments
 from train.scores import Scores, figure, mean_of
-from train.tasks.base import Label, Task
-from underspeech.clips import SPLITS, Clip
+from train.tasks.base import Task
+from train.tasks.targets import Targets
+from underspeech.clips import Clip
 from underspeech.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-class Regression(Task):
-    """Numbers in any unit. Labels are (clips, targets), with NaN for a missing one."""
+class Regression(Targets):
+    """Numbers in any unit."""
 
     # Of each target's training labels. Errors are measured in these, so that no unit decides what is learnt.
     deviations: list[float] = []
@@ -35,17 +36,6 @@ class Regression(Task):
                 f"but {rule}."
             )
 
-    def check_training(self, dataset: str, clips: Sequence[Clip]) -> None:
-        for split in SPLITS:
-            labels = self.encode([self.labels_of(clip) for clip in clips if clip.split == split])
-            for target in np.flatnonzero(np.isnan(labels).all(axis=0)):
-                raise UserError(
-                    f"{dataset}: no {split} clip has a label for '{self.names[target]}'. Label some of them."
-                )
-
-    def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray:
-        return np.array(labels, np.float64).reshape(len(labels), len(self.names))
-
     def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         varies = np.nanmax(labels, axis=0) > np.nanmin(labels, axis=0)  # a constant's deviation may round above 0
         return self.model_copy(update={"deviations": (weighted_moments(labels, weights)[1] * varies).tolist()})
@@ -55,10 +45,6 @@ class Regression(Task):
             self.model_copy(update={"names": [name], "deviations": self.deviations[index : index + 1]})
             for index, name in enumerate(self.names)
         ]
-
-    @property
-    def outputs(self) -> int:
-        return len(self.names)
 
     def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return weighted_moments(labels, weights)[0]
@@ -73,7 +59,7 @@ class Regression(Task):
 
         errors = (outputs - labels).masked_fill(labels.isnan(), 0)
         losses = error_losses(errors / outputs.new_tensor(self._units), training)
-        return (losses if weights is None else losses * weights[:, None]).mean()
+        return (losses if weights is None else losses * weights).mean()
 
     def loss_settings(self, training: Training) -> dict[str, Any]:
         return {"loss": training.loss, "bell_scale": training.bell_scale if training.loss == "bell" else None}
@@ -95,16 +81,11 @@ class Regression(Task):
         return np.reshape(columns["prediction"], (-1, self.outputs))
 
     def score(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
-        each = [
-            self._score_target(labels[known, index], predictions[known, index])
-            for index, known in enumerate(~np.isnan(labels.T))
-        ]
+        each = [self._score_target(*pair) for pair in self._known(labels, predictions)]
         scores = mean_of(each)
         if self._mixes_units:
             scores["scaled_mae"] = None if scores["mae"] is None else self.error(labels, predictions)
-        for name, of_target in zip(self.breakdown[1], each, strict=False):
-            scores |= {f"{name}/{metric}": value for metric, value in of_target.items()}
-        return scores
+        return scores | self._by_name(dict(zip(self.breakdown[1], each, strict=False)))
 
     def _score_target(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
         from train.metrics import regression_scores

@@ -23,8 +23,8 @@ def show_scores(dataset: str) -> None:
     for metrics, rows in tables.items():
         print(as_text([f"{dataset}, test clips", *metrics, ""], rows))
     for name, result in results.items():
-        for cut in result.record.cuts:
-            print(f"{name}: {cut}")
+        for remark in (*result.record.cuts, *result.record.remarks):
+            print(f"{name}: {remark}")
     if any(result.is_stale for result in results.values()):
         print("A stale result no longer follows from the data and config.yaml. Run it again before you quote it.")
     for reason in dict.fromkeys(result.unchecked for result in results.values() if result.unchecked):

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from underspeech.formats.text_files import read_text
 
 _SDK = "https://github.com/CMU-MultiComp-Lab/CMU-MultimodalSDK"
 _SAME_TIME = 0.02  # seconds between a label's times and its transcript line's
+_EMOTIONS = ("happy", "sad", "anger", "surprise", "disgust", "fear")  # after the sentiment, in a row of MOSEI's labels
 
 
 class Download:
@@ -54,7 +55,10 @@ class CmuLayout(Layout):
     labels_file: ClassVar[str]
 
     def read(self, limits: Limits) -> Dataset:
-        download = Download(require_folder(self.location, "the dataset, unzipped,"), self.encoding)
+        folder = require_folder(self.location, "the dataset, unzipped,")
+        return self.read_download(Download(folder, self.encoding), limits)
+
+    def read_download(self, download: Download, limits: Limits) -> Dataset:
         dataset = Dataset([], "sentiment", ["sentiment"])
         table, labels = download.find("label.csv"), download.find(self.labels_file)
         if table:
@@ -115,6 +119,19 @@ class Mosei(CmuLayout):
 
     labels_file = "CMU_MOSEI_Labels.csd"
 
+    task: Literal["sentiment", "multilabel"] = "sentiment"  # `multilabel` is the six emotions
+
+    def read_download(self, download: Download, limits: Limits) -> Dataset:
+        dataset = super().read_download(download, limits)
+        if self.task == "multilabel":
+            if not (path := download.find(self.labels_file)):
+                raise UserError(
+                    f"MOSEI's emotions are only in CMU's {self.labels_file}, which is not under {download.folder}. "
+                    f"The SDK ({_SDK}) fetches it."
+                )
+            _label_emotions(dataset, path)
+        return dataset
+
     def add_times(self, clips: list[Clip], labels: Sequence, download: Download) -> None:
         lines = {video: _mosei_lines(download, video) for video in {str(clip.source) for clip in clips}}
         for clip in clips:
@@ -149,6 +166,32 @@ class Mosei(CmuLayout):
             dataset.notes.append(
                 f"no line under Raw/Transcript/Segmented has these labels' times, so no text: {some(untold)}"
             )
+
+
+def _label_emotions(dataset: Dataset, path: Path) -> None:
+    """An emotion is there if any rater saw it, so that its mean intensity is above 0."""
+    labels = Sequence(path)
+    videos = {
+        video: (labels.intervals(video), labels.features(video)[:])
+        for video in labels.names & {str(clip.source) for clip in dataset.clips}
+    }
+    dataset.task, dataset.targets = "multilabel", list(_EMOTIONS)
+    for clip in dataset.clips:
+        clip.labels = {}
+        if clip.source_span and clip.source in videos:
+            spans, rows = videos[clip.source]
+            apart = np.abs(spans - clip.source_span).max(axis=1)
+            if apart.min() < _SAME_TIME:
+                rated = zip(_EMOTIONS, rows[apart.argmin(), 1:], strict=True)
+                clip.labels = {name: float(value > 0) for name, value in rated if not np.isnan(value)}
+    lacking = [clip.id for clip in dataset.clips if not clip.labels]
+    if len(lacking) == len(dataset.clips):
+        raise UserError(
+            f"No clip could be joined to the emotions in {path}, which takes the clips' times. "
+            "Put CMU's Raw/Transcript/Segmented in the dataset's folder."
+        )
+    if lacking:
+        dataset.notes.append(f"no emotions at these clips' times, so left out of training: {some(lacking)}")
 
 
 def _read_mmsa(path: Path, download: Download, limits: Limits) -> list[Clip]:

@@ -31,7 +31,9 @@ class LabelledLayout(Layout):
     @model_validator(mode="after")
     def _check_task(self) -> Self:
         if self.targets and not self.task:
-            raise ValueError("with `targets`, give the `task`: regression, sentiment, traits or classification")
+            raise ValueError(
+                "with `targets`, give the `task`: regression, sentiment, traits, classification or multilabel"
+            )
         if len(set(map(caseless_key, self.targets))) < len(self.targets):
             raise ValueError("`targets` names a column twice")
         return self

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from underspeech.clips import Dataset, has_classes
 from underspeech.datasets.codes import USUAL_CODES, far_out, missing_setting, no_answer_names
 from underspeech.datasets.splits import read_splits
-from underspeech.errors import some
-from underspeech.formats.cells import NOT_AVAILABLE, as_number
+from underspeech.errors import counted, some
+from underspeech.formats.cells import NOT_AVAILABLE, as_answer, as_number
 from underspeech.formats.tables import Table
 from underspeech.names import caseless_key, name_key, tidy_name
 
@@ -55,9 +55,11 @@ def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
             column: list = [_WHOLE.sub(r"\1", cell) or None for cell in read_names(table, name, missing)]
             _refuse_question(table, name, column)
             dataset.notes += no_answer_notes(table, name, column, codes)
+        elif dataset.task == "multilabel":
+            column = _read_answers(table, name, missing)
         else:
             column = table.numbers(name, missing, _ADVICE)
-        if far := _far_labels(column):
+        if dataset.task != "multilabel" and (far := _far_labels(column)):
             named = [f"{label} (line {table.lines[column.index(value)]})" for value, label in far.items()]
             dataset.notes.append(
                 f"'{name}' is far from its other values at {some(named)}, and is used as it stands. If that means "
@@ -66,15 +68,14 @@ def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
         columns.append(column)
     unlabelled = []
     for row, (clip, *labels) in enumerate(zip(dataset.clips, *columns, strict=True)):
-        if None not in labels:
-            clip.labels = dict(zip(dataset.targets, labels, strict=True))
-        elif all(label is None for label in labels):
+        clip.labels = {name: label for name, label in zip(dataset.targets, labels, strict=True) if label is not None}
+        if labels and not clip.labels:
             unlabelled.append(row)
-        else:
-            raise table.error(
-                row,
-                f"clip '{clip.id}' has no '{dataset.targets[labels.index(None)]}' but has other labels. "
-                "Fill it in, or empty them all to leave the clip out of training.",
+    for name, column in zip(dataset.targets, columns, strict=True):
+        if lines := [table.lines[row] for row, clip in enumerate(dataset.clips) if clip.labels and column[row] is None]:
+            dataset.notes.append(
+                f"'{name}' is missing in {counted(len(lines), 'row')} (line {some(lines)}). "
+                "Each still counts for its other targets"
             )
     if unlabelled:
         written = [table.cell(row, dataset.targets[0]) for row in unlabelled]
@@ -83,6 +84,18 @@ def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
             for row, cell in zip(unlabelled, written, strict=True)
         ]
         dataset.notes.append(f"no label, so left out of training and scoring: {some(named)}")
+
+
+def _read_answers(table: Table, name: str, missing: Collection[str]) -> list[float | None]:
+    cells = table.texts(name, missing)
+    answers = {cell: as_answer(cell) for cell in dict.fromkeys(cells)}
+    for cell in (cell for cell, answer in answers.items() if cell and answer is None):
+        raise table.error(
+            cells.index(cell),
+            f"'{name}' is '{cell}', which is neither yes nor no. Write 1 or 0, yes or no, or TRUE or FALSE. "
+            "If it means no answer, empty the cell or list it under the dataset's `missing`.",
+        )
+    return [answers[cell] for cell in cells]
 
 
 def missing_cells(table: Table, name: str, codes: Collection[str]) -> set[str]:

@@ -104,11 +104,12 @@ def _labels(dataset: Dataset, clips: Sequence[Clip]) -> dict[str, Any]:
         names = [str(clip.labels[dataset.targets[0]]) for clip in clips]
         numbers = np.array([classes.index(name) for name in names], float)
         return {"regression_labels": numbers, "classification_labels": numbers, "class_names": names}
-    values = np.array([[clip.labels[target] for target in dataset.targets] for clip in clips], float)
+    values = np.array([[clip.labels.get(target) for target in dataset.targets] for clip in clips], float)
     values = values.reshape(len(clips), len(dataset.targets))
     if len(dataset.targets) > 1:
         return {"regression_labels": values}
-    return {"regression_labels": values[:, 0], "classification_labels": np.sign(values[:, 0]) + 1}
+    numbers = values[:, 0] if dataset.task == "multilabel" else np.sign(values[:, 0]) + 1
+    return {"regression_labels": values[:, 0], "classification_labels": numbers}
 
 
 def _mmsa_id(clip: Clip) -> str:

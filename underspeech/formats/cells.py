@@ -9,6 +9,10 @@ from underspeech.names import name_key
 # What R, pandas, SPSS, Stata and databases write for a missing value, in lower case.
 NOT_AVAILABLE = frozenset({"na", "n/a", "<na>", "nan", "null", "."})
 
+# How people, R and spreadsheets in some common languages write yes and no, in lower case.
+_YES = frozenset({"yes", "y", "true", "t", "ja", "wahr", "waar", "oui", "vrai", "sí", "si", "verdadero", "vero"})
+_NO = frozenset({"no", "n", "false", "f", "nein", "nee", "falsch", "onwaar", "non", "faux", "falso"})
+
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # Thousands set apart beyond doubt, under the decimal mark that this implies: 1,200.25 and 1.234.567 and 1 200.
@@ -43,6 +47,13 @@ def as_number(cell: str) -> float | None:
             return None
         cell = re.sub(rf"[^-\d{mark or '.,'}]", "", cell)
     return number if math.isfinite(number := float(cell.replace(",", "."))) else None
+
+
+def as_answer(cell: str) -> float | None:
+    """1 for a yes and 0 for a no. None for anything else."""
+    word = name_key(cell).lower()
+    number = 1.0 if word in _YES else 0.0 if word in _NO else as_number(cell)
+    return number if number in (0, 1) else None
 
 
 def as_seconds(cell: str) -> float | None:

@@ -12,12 +12,12 @@ from extract.jobs.plan import StreamPlan
 from extract.spec import Resolved, StreamSpec, refuse_other_features
 from train.inputs import survey
 from train.predictions import predicted_clips
-from train.results import BySplit, describe_cuts
+from train.results import BySplit, describe_cuts, describe_missing
 from train.scores import mean_of
 from train.seen import Seen
 from train.tasks import Task
 from train.trained import TrainedModel
-from underspeech.clips import Clip, Dataset, has_classes
+from underspeech.clips import Clip, Dataset
 from underspeech.errors import UserError, some
 from underspeech.paths import store_of
 from underspeech.records import Record
@@ -62,6 +62,7 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
     streams = {name: _as_trained(study.stream(dataset, name), specs[name], clips, stored[name]) for name in specs}
     surveys = survey(model.inputs(streams), ids, with_moments=False)
     warnings += describe_cuts({name: {"test": found.counts()} for name, found in surveys.items()}, dict(about.recipe))
+    warnings += describe_missing(task.missing(labels), len(ids))
     return Evaluation(
         trained_on=about.dataset,
         dataset=dataset,
@@ -74,12 +75,13 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
 
 
 def _test_clips(name: str, dataset: Dataset, task: Task) -> list[Clip]:
-    if not set(task.names) <= set(dataset.targets) or has_classes(dataset.task) != has_classes(task.task):
+    is_same_kind = dataset.task == task.task or not {dataset.task, task.task} & {"classification", "multilabel"}
+    if not set(task.names) <= set(dataset.targets) or not is_same_kind:
         raise UserError(
             f"The model predicts {some(task.names)} ({task.task}), and '{name}' has "
             f"{some(dataset.targets) or 'no targets'} ({dataset.task}). Give it the same task and target names."
         )
-    clips = [clip for clip in dataset.labelled if clip.split == "test"]
+    clips = [clip for clip in dataset.labelled if clip.split == "test" and clip.labels.keys() & task.names]
     if not clips:
         raise UserError(f"'{name}' has no labelled test clip. Give the clips to be scored the split `test`.")
     task.check(name, dataset.labelled)
