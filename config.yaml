@@ -238,12 +238,13 @@ recipe:
   max_rows: {}  # by modality, for the others: {text: 512}
   max_rate: null  # average neighbouring rows down to this many a second
   train_clips: null  # train on a fixed random subset of this size
-  standardise: all  # or `measured`, which leaves embeddings as they are
+  standardise: all  # or `measured`, which leaves embeddings as they are; or `speaker`, by each person's own rows
+  class_weights: null  # or `balanced`, or by class: {fear: 5}. For multilabel, by target: what a yes counts beside a no
 
   per_target: false  # a network for each target
   epochs: 40
   stop_after: 12  # epochs without a better validation result; null runs them all
-  select: loss  # the best epoch has the lowest validation `loss`, or the best `score` (the task's main metric)
+  select: loss  # the best epoch has the best validation `loss`, `score` (the task's main metric), or any metric: uar
   batch_size: 16
   learning_rate: 0.001  # Adam
   betas: [0.9, 0.999]
@@ -253,7 +254,7 @@ recipe:
   schedule: plateau  # or `linear` decay to zero, or `constant`
   patience: 8  # plateau: epochs without a lower validation loss before the rate is divided by 10
   warmup: 0.0  # share of all steps over which the rate rises from zero
-  loss: l1  # or mse, bell; classification always uses cross-entropy
+  loss: l1  # or mse, bell; classification and multilabel use cross-entropy. For any task: mine.py:my_loss
   bell_scale: 1.0  # errors are multiplied by this in the bell loss; under `task: regression` they are in deviations
   label_smoothing: 0.0
   stream_dropout: 0.0  # chance that a training clip loses a whole stream

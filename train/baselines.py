@@ -55,8 +55,8 @@ class Linear(Constant):
             fits = list(solver.fits(np.isin(data.train.ids, target.train.ids), target))
             known = valid[np.isin(data.valid.ids, target.valid.ids)]
             predictions = (target.task.finish(known @ fit.weight + fit.bias) for fit in fits)
-            errors = [target.task.error(target.valid.labels, each, target.valid.weights) for each in predictions]
-            best.append(fits[np.argmin(errors)])
+            # A fold's validation clips may all lack this target. It then gets the middle penalty.
+            best.append(fits[np.argmin(list(map(target.valid_error, predictions))) if len(known) else len(fits) // 2])
         self._weights["weight"] = np.hstack([fit.weight for fit in best])
         self._weights["bias"] = np.hstack([fit.bias for fit in best])
         penalties = [fit.penalty for fit in best]

@@ -9,6 +9,7 @@ import numpy as np
 
 from train.inputs import Inputs, Survey
 from train.results import FitFacts
+from train.scores import is_error
 from train.tasks import Task
 from underspeech.errors import UserError
 
@@ -41,12 +42,35 @@ class TrainingData:
     valid: Split
     surveys: Mapping[str, Survey]  # of the training clips, by stream
 
+    def __post_init__(self) -> None:
+        for name in self.task.unlabelled(self.train.labels):
+            raise UserError(
+                f"None of the {len(self.train.ids):,} clips that this run trains on has a label for '{name}'. "
+                "Label the clips of more people, or drop it from `targets`."
+            )
+
     def label_weights(self, split: Split) -> np.ndarray | None:
         """How much each of the split's labels counts in a loss, shaped as the labels. None if all count once."""
         known = ~np.isnan(split.labels)
-        if split.weights is None:
-            return None if known.all() else known.astype(float)
-        return (known.T * split.weights).T
+        wanted = self.inputs.reading.class_weights
+        if split.weights is None and not wanted and known.all():
+            return None
+        weights = (known.T * (1.0 if split.weights is None else split.weights)).T
+        if wanted:
+            weights *= self.task.class_weights(wanted, self.train.labels, self.train.weights, split.labels)
+        return weights
+
+    def valid_error(self, predictions: np.ndarray, metric: str = "score") -> float:
+        """What a choice on the validation clips minimises. Infinite where the metric is undefined.
+
+        `score` is the task's main metric. Accuracy follows the class weights, or the choice would undo them.
+        """
+        task, valid = self.task, self.valid
+        if metric == "score":
+            weights = self.label_weights(valid) if valid.labels.ndim == 1 else valid.weights
+            return task.error(valid.labels, predictions, weights)
+        value = task.score(valid.labels, predictions)[metric]
+        return np.inf if value is None else value if is_error(metric) else -value
 
     def by_target(self) -> list[Self]:
         if len(self.task.names) == 1:

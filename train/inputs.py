@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from train.recipe import Reading
 from train.results import InputCounts
-from train.scaling import Moments
+from train.scaling import Moments, Scaling
 from underspeech.config import POOLED
 from underspeech.errors import UserError
 from underspeech.store.averages import defined_values
@@ -35,6 +35,8 @@ class Inputs:
     # A model of format 1 was trained with both off.
     skip_placeholders: bool = True
     seconds_cut_words: bool = True
+    # By clip and stream. `standardise: speaker` reads no clip without them; train/speakers.py computes them.
+    speaker_scalings: Mapping[str, Mapping[str, Scaling]] = field(default_factory=dict)
 
     def without(self, stream: str) -> Self:
         return replace(self, withheld=stream)
@@ -44,6 +46,8 @@ class Inputs:
         timed = {name: rows for name, rows in stored.items() if self.seconds_cut_words or not name.endswith(POOLED)}
         kept = rows_within(timed, self.reading.max_seconds)
         inputs = [self._shorten(name, rows, kept.get(name, len(rows))) for name, rows in stored.items()]
+        if self.reading.standardise == "speaker":
+            inputs = [self._by_speaker(name, clip, rows) for name, rows in zip(stored, inputs, strict=True)]
         if self.reading.aligned and len({len(rows.data) for rows in inputs} - {0}) > 1:
             counts = ", ".join(f"{name} has {len(rows)}" for name, rows in stored.items())
             raise UserError(
@@ -63,6 +67,12 @@ class Inputs:
     def _stored(self, name: str, clip: str) -> Rows:
         rows = None if name == self.withheld else self.streams[name].outcome(clip).rows
         return Rows.none(len(self.streams[name].columns)) if rows is None else rows
+
+    def _by_speaker(self, name: str, clip: str, rows: Input) -> Input:
+        if not rows.valid.any():
+            return rows
+        scaling = self.speaker_scalings[clip][name]
+        return rows._replace(data=scaling.apply(as_float32(rows.data), rows.valid, self.placeholder_columns(name)))
 
     def _shorten(self, name: str, rows: Rows, kept: int) -> Input:
         reading, pooled = self.reading, name.endswith(POOLED)

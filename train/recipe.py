@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
@@ -21,9 +22,18 @@ from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
 from underspeech.settings import OneOrMore, Settings, merge, validate
 
+Standardise = Literal["all", "measured", "speaker"]
+ClassWeights = Literal["balanced"] | dict[str, PositiveFloat] | None
+
+
+def _known_loss(name: str) -> str:
+    if name not in ("l1", "mse", "bell") and not is_plugin(name):
+        raise ValueError(f"'{name}' is no loss. Write l1, mse or bell, or name your own as file.py:name")
+    return name
+
 
 class Reading(Settings):
-    """Which clips and rows a model is given. The baselines have no other settings."""
+    """Which clips and rows a model is given, and what each counts for. The baselines have no other settings."""
 
     seeds: Annotated[OneOrMore[NonNegativeInt], Field(min_length=1)]
     aligned: bool
@@ -32,11 +42,14 @@ class Reading(Settings):
     max_rows: dict[Modality, PositiveInt | None]
     max_rate: PositiveFloat | None
     train_clips: PositiveInt | None
+    # These defaults are what a saved model had if it does not say.
+    standardise: Standardise = "all"
+    class_weights: ClassWeights = None
 
 
 class Training(Reading):
     per_target: bool
-    standardise: Literal["all", "measured"]
+    standardise: Standardise
     epochs: PositiveInt
     stop_after: PositiveInt | None
     batch_size: PositiveInt
@@ -48,12 +61,12 @@ class Training(Reading):
     schedule: Literal["plateau", "linear", "constant"]
     patience: NonNegativeInt
     warmup: Share
-    loss: Literal["bell", "l1", "mse"]
+    loss: Annotated[str, AfterValidator(_known_loss)]
     bell_scale: PositiveFloat
     label_smoothing: Share
     stream_dropout: Share
     average: Share
-    select: Literal["loss", "score"]
+    select: str  # `loss`, `score`, or a metric of the task
 
 
 class Recipe(Reading):
@@ -69,6 +82,8 @@ class Recipe(Reading):
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         values = self.to_json()
         network = {name: changes.get(name, value) for name, value in values["network"].items()}
+        if "loss" in changes:
+            values.pop("loss_code", None)
         return read_recipe({**values, **changes, "network": network})
 
     def pinned(self, dataset: Dataset) -> Self:
@@ -82,7 +97,12 @@ class Recipe(Reading):
 
 
 class NetworkRecipe(Recipe, Training):
-    pass
+    standardise: Standardise
+    loss_code: str | None = None  # a digest of the user's loss
+
+    def pinned(self, dataset: Dataset) -> Self:
+        code = code_digest(self.loss) if is_plugin(self.loss) else None
+        return super().pinned(dataset).model_copy(update={"loss_code": code})
 
 
 def read_recipe(values: Recipe | Mapping[str, Any]) -> Recipe:
@@ -90,6 +110,10 @@ def read_recipe(values: Recipe | Mapping[str, Any]) -> Recipe:
     if isinstance(values, Recipe):
         return values
     kind = Recipe if values["architecture"] in BASELINES else NetworkRecipe
+    if values["architecture"] == "mean":
+        values = {**values, "standardise": "all", "class_weights": None}
+    elif kind is Recipe and values.get("standardise") == "measured":  # `linear` standardises embeddings too
+        values = {**values, "standardise": "all"}
     network = _settings_class(values["architecture"]).model_validate(values["network"])
     return kind.model_validate(
         {name: values[name] for name in kind.model_fields if name in values} | {"network": network}

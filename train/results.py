@@ -16,7 +16,7 @@ from train.scores import Scores, with_spread
 from train.seen import Seen
 from train.tasks import AnyTask, Task, read_task
 from underspeech.clips import Task as TaskName
-from underspeech.errors import UserError, counted
+from underspeech.errors import UserError, counted, some
 from underspeech.files import read_record, write_json
 from underspeech.records import Record
 
@@ -177,6 +177,7 @@ class ResultRecord(Named):
     baseline: BySplit
     seeds: dict[int, BySplit]
     ensemble: BySplit | None = None
+    never_predicted: list[str] = []  # the test labels' classes, or targets with a yes, that no seed predicts
     withheld: dict[str, Scores]
     inputs: dict[str, dict[str, InputCounts]]
     failed: list[str]
@@ -192,7 +193,20 @@ class ResultRecord(Named):
     @property
     def remarks(self) -> list[str]:
         """What a reader of the scores must know of the labels and the predictions."""
-        return describe_missing(self.missing_labels.get("test", {}), self.clips["test"])
+        remarks, settings = (
+            describe_missing(self.missing_labels.get("test", {}), self.clips["test"]),
+            self.provenance.settings,
+        )
+        if names := some([f"'{name}'" for name in self.never_predicted], 20):
+            remedy = (
+                "Raise the weight under `class_weights`, or label more such clips"
+                if settings.get("class_weights")
+                else "To make rare classes count as much as common ones, give the model `class_weights: balanced`"
+            )
+            remarks.append(f"Never predicted, though among the test labels: {names}. {remedy}.")
+        if settings.get("standardise") == "speaker":
+            remarks.append("Standardised by speaker: a test person's clips, without their labels, set her own scale.")
+        return remarks
 
     @property
     def cuts(self) -> list[str]:

@@ -1,11 +1,12 @@
 """Standardising columns, so that the unit of none of them changes a score."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from underspeech.store.averages import defined_values
 from underspeech.store.rows import Outcomes
 
 FARTHEST = 10  # deviations at which a standardised value is clipped; one wild value must not decide a prediction
@@ -25,29 +26,49 @@ _DEAD = {
 class Moments:
     """Running mean and variance of each column, merged clip by clip (Chan's formula)."""
 
-    count: int = 0
+    count: Any = 0
     mean: Any = 0.0
     squares: Any = 0.0
 
-    def add(self, rows: np.ndarray) -> None:
-        if len(rows):
-            rows = rows.astype(np.float64)
-            mean, total = rows.mean(axis=0), self.count + len(rows)
-            shift = mean - self.mean
+    def add(self, rows: np.ndarray, defined: np.ndarray | None = None) -> None:
+        """With `defined`, only the values that it marks count."""
+        if not len(rows):
+            return
+        rows = rows.astype(np.float64)
+        count: Any
+        if defined is None:
+            count, mean = len(rows), rows.mean(axis=0)
             rows -= mean
-            self.squares = self.squares + np.einsum("ij,ij->j", rows, rows) + shift**2 * self.count * len(rows) / total
-            self.mean = self.mean + shift * len(rows) / total
-            self.count = total
+        else:
+            count = defined.sum(axis=0)
+            mean = rows.sum(axis=0, where=defined) / count.clip(1)
+            rows = (rows - mean) * defined
+        shift, total = mean - self.mean, np.maximum(self.count + count, 1)
+        self.squares = self.squares + np.einsum("ij,ij->j", rows, rows) + shift**2 * self.count * count / total
+        self.mean = self.mean + shift * count / total
+        self.count = self.count + count
 
     def scale(self, stream: Outcomes) -> np.ndarray:
         """What to divide each of the stream's columns by."""
         dead = [column in _dead_columns(stream) for column in stream.columns]
-        return np.where(dead, np.inf, divisors(self.mean, np.sqrt(self.squares / self.count)))
+        return np.where(dead, np.inf, divisors(self.mean, np.sqrt(self.squares / np.maximum(self.count, 1))))
 
     def constant_columns(self, stream: Outcomes) -> list[str]:
         """The measured columns that are silenced although they are not known to be dead."""
         silenced = (column for column, scale in zip(stream.columns, self.scale(stream), strict=True) if np.isinf(scale))
         return [] if stream.recipe["embeds"] else [column for column in silenced if column not in _dead_columns(stream)]
+
+
+class Scaling(NamedTuple):
+    """One person's, for the columns of one stream."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+
+    def apply(self, rows: np.ndarray, valid: np.ndarray, columns: Sequence[str]) -> np.ndarray:
+        """Invalid rows and placeholders become 0, by which averages still know them."""
+        defined = defined_values(rows, columns)
+        return (rows - self.mean) / self.scale * (valid[:, None] if defined is None else defined & valid[:, None])
 
 
 def _dead_columns(stream: Outcomes) -> Collection[str]:

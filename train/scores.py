@@ -39,6 +39,11 @@ def with_spread(metric: str, values: Sequence[float | None]) -> str:
     return f"{show(metric, mean)} ± {show(metric, stdev(value or 0 for value in values), like=mean)}"
 
 
+def is_error(metric: str) -> bool:
+    """Whether lower is better."""
+    return metric.rpartition("/")[2] in ("mae", "scaled_mae")
+
+
 def metric_title(metric: str) -> str:
     """The papers' F1 is that of yes and of no, weighted by how often each is true. Its key does not say so."""
     return f"{metric} (weighted)" if re.search(r"(/f1|\bf1_(nonzero|haszero|zeroneg))$", metric) else metric

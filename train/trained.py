@@ -1,6 +1,7 @@
 """A trained model: one folder that holds the weights, the statistics and the recipes of its features."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from train.inputs import Inputs
 from train.models import BASELINES
 from train.recipe import NetworkRecipe, Recipe
 from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, finished_run
+from train.scaling import Scaling
 from train.tasks import Task
 from underspeech.config import Runtime
 from underspeech.errors import UserError, suggest
@@ -58,9 +60,14 @@ class TrainedModel:
         ordered = {name: streams[name] for name in self.about.streams}
         return Inputs(ordered, self.about.recipe, skip_placeholders=mended, seconds_cut_words=mended)
 
-    def predict(self, streams: Mapping[str, Outcomes], clips: Sequence[str]) -> np.ndarray:
-        """(runs, clips, outputs): values, or class probabilities."""
-        inputs = self.inputs(streams)
+    def predict(
+        self,
+        streams: Mapping[str, Outcomes],
+        clips: Sequence[str],
+        speaker_scalings: Mapping[str, Mapping[str, Scaling]] | None = None,
+    ) -> np.ndarray:
+        """(runs, clips, outputs): values, or probabilities. `standardise: speaker` needs each clip's scalings."""
+        inputs = replace(self.inputs(streams), speaker_scalings=speaker_scalings or {})
         return np.stack([self.task.finish(model.outputs(inputs, clips)) for model in self._models])
 
     @property

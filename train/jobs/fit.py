@@ -17,6 +17,7 @@ from train.inputs import Inputs, Survey, survey
 from train.jobs.plan import LearningPlan, RunPlan, run_digests
 from train.recipe import NetworkRecipe, Recipe
 from train.results import FORMAT_VERSION, PREDICTIONS, RUN, WEIGHTS, ClipSeconds, RunRecord, finished_run
+from train.speakers import scaled_by_speaker
 from train.trained import new_model
 from underspeech.errors import UserError
 from underspeech.files import replacing
@@ -37,7 +38,7 @@ def train_run(plan: RunPlan) -> None:
 
     label = f"{plan.dataset}/{plan.name} {run}"
     tell(f"{label}: training")
-    inputs = Inputs(streams, plan.recipe)
+    inputs = fold_inputs(plan, plan.fold, Inputs(streams, plan.recipe))
     data = training_data(plan, plan.fold, inputs)
     surveys = {"train": data.surveys} | {split: _survey(plan, inputs, split, clips[split]) for split in HELD_OUT}
 
@@ -84,6 +85,11 @@ def train_run(plan: RunPlan) -> None:
 
 def open_streams(plan: LearningPlan) -> dict[str, Stream]:
     return {name: open_keys(keys) for name, keys in plan.streams.items()}
+
+
+def fold_inputs(plan: LearningPlan, fold: Fold, inputs: Inputs) -> Inputs:
+    """Ready to read the fold's clips, also where the recipe standardises by speaker."""
+    return scaled_by_speaker(inputs, plan.speakers, [fold.clips.get(split, []) for split in ("train", *HELD_OUT)])
 
 
 def split_of(plan: LearningPlan, clips: Sequence[str]) -> Split:

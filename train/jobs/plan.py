@@ -10,6 +10,7 @@ from train.folds import Fold, Run, folds_of, shared_speakers, unknown_speakers
 from train.recipe import AnyRecipe, NetworkRecipe, Recipe
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
+from train.speakers import check_speakers
 from train.tasks import AnyTask, Task, task_of
 from train.tasks.base import Label
 from underspeech.clips import Dataset
@@ -48,6 +49,7 @@ class LearningPlan(Plan):
     runtime: Runtime
     streams: dict[str, StreamKeys]
     labels: dict[str, list[Label]]  # by id
+    speakers: dict[str, str]  # by id, of the clips that name one
 
     @property
     def folder(self) -> Path:
@@ -65,6 +67,7 @@ class Told(TypedDict):
     runtime: Runtime
     streams: dict[str, StreamKeys]
     labels: dict[str, list[Label]]
+    speakers: dict[str, str]
 
 
 class RunPlan(LearningPlan):
@@ -116,6 +119,14 @@ class ResultPlan:
         self.task, self.folds = task_of(dataset_name, dataset), folds_of(dataset)
         self._dataset_name, self._dataset, self._runtime, self._identities = dataset_name, dataset, runtime, identities
         self._labels = {clip.id: self.task.labels_of(clip) for clip in dataset.labelled}
+        self._speakers = {clip.id: clip.speaker for clip in dataset.clips if clip.speaker}
+        self._recipe_warnings = self.check(self.recipe)
+
+    def check(self, recipe: Recipe) -> list[str]:
+        """Refuses a recipe that does not suit the dataset. Returns warnings."""
+        name, dataset = self._dataset_name, self._dataset
+        self.task.check_recipe(name, recipe, next(clip for clip in dataset.clips if clip.labels))
+        return check_speakers(name, dataset, dataset.labelled) if recipe.standardise == "speaker" else []
 
     @cached_property
     def digest(self) -> str:
@@ -126,6 +137,8 @@ class ResultPlan:
         }
         precision = self._runtime.precision if isinstance(self.recipe, NetworkRecipe) else None
         recipe = {**self.recipe.to_json(), "seeds": None}
+        if self.recipe.standardise == "speaker":
+            recipe["speakers"] = [self._speakers[clip] for clip in self._labels]
         return digest([TRAINING_VERSION, recipe, precision, self.task.model_dump(), self._labels, features])
 
     def told(self, folds: Iterable[Fold]) -> Told:
@@ -140,6 +153,7 @@ class ResultPlan:
             "runtime": self._runtime,
             "streams": {name: state.named(ids) for name, state in self.streams.items()},
             "labels": {clip: self._labels[clip] for clip in ids},
+            "speakers": {clip: self._speakers[clip] for clip in ids if clip in self._speakers},
         }
 
     @cached_property
@@ -192,6 +206,7 @@ class ResultPlan:
 
     def _score_plan(self) -> ScorePlan:
         warnings = [*unknown_speakers(self._dataset), *shared_speakers(self._dataset, self.folds)]
+        warnings += self._recipe_warnings
         return ScorePlan(**self.told(self.folds), folds=self.folds, identities=self._identities(), warnings=warnings)
 
     def _why_stale(self) -> str:

@@ -69,6 +69,7 @@ def score_result(plan: ScorePlan) -> None:
         failed=sorted({clip for stream in streams.values() for clip in stream.failed}),
         provenance=_provenance(plan, [run.record for run in runs.values()], streams),
     )
+    result = result.model_copy(update={"never_predicted": _never_predicted(task, result)})
     learnt = {clip for fold in folds for clip in training_subset(fold.clips["train"], plan.recipe.train_clips)}
     ModelRecord(
         **names,
@@ -151,6 +152,16 @@ def _scores(task: Task, splits: Mapping[str, Split], predictions: Mapping[int, P
             if name.startswith(WITHOUT)
         },
     }
+
+
+def _never_predicted(task: Task, result: ResultRecord) -> list[str]:
+    """Classes, or targets with a yes, that occur among the test labels and that no seed predicts there."""
+    tests = [scores["test"] for scores in result.seeds.values()]
+    return [
+        name
+        for name in (task.weighable if result.provenance.settings["architecture"] != "mean" else ())
+        if all(test[f"{name}/precision"] is None and test[f"{name}/recall"] is not None for test in tests)
+    ]
 
 
 def _total_inputs(folds: Sequence[RunRecord]) -> dict[str, dict[str, InputCounts]]:

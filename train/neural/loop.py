@@ -15,13 +15,16 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LinearLR, LRScheduler, ReduceLROnPlateau, SequentialLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from train.fitting import Diverged, Split, TrainingData
+from train.fitting import Diverged, TrainingData
 from train.neural.batches import Batch, by_length, load_batches
 from train.neural.gradients import Gradients, Losses
+from train.neural.objective import Objective
 from train.neural.predictor import Predictor
-from train.recipe import Training
+from train.recipe import NetworkRecipe, Training
 from train.results import Curve
+from train.scores import is_error
 from underspeech.files import replacing
+from underspeech.plugins import is_plugin
 from underspeech.progress import Progress, tell
 
 _PLATEAU_FACTOR = 0.1
@@ -31,17 +34,19 @@ _PLATEAU_FACTOR = 0.1
 class History:
     curve: list[dict[str, float]] = field(default_factory=list)  # a row an epoch
     best_epoch: int = 0  # counted from 1
-    best_error: float = math.inf
+    best_criterion: list[float] = field(default_factory=list)  # lower is better
     steps: int = 0
 
 
 class Trainer:
-    def __init__(self, predictor: Predictor, data: TrainingData, training: Training, precision: str) -> None:
+    def __init__(self, predictor: Predictor, data: TrainingData, training: NetworkRecipe, precision: str) -> None:
         self._predictor, self._data, self._training = predictor, data, training
-        self._labels = self._labels_of(data.train).to(predictor.device)
-        self._weights = _weights_of(data, data.train, predictor.device)
-        self._total_steps = training.epochs * len(by_length(np.zeros(len(self._labels)), training.batch_size))
-        self.gradients = Gradients(predictor, self._loss, precision)
+        self._total_steps = training.epochs * len(by_length(np.zeros(len(data.train.ids)), training.batch_size))
+        objective = Objective(data, data.train, training, predictor.device)
+        self.gradients = Gradients(predictor, objective, precision)
+        self._valid_objective = Objective(data, data.valid, training, predictor.device) if data.valid.ids else None
+        if objective.compares_clips():
+            self.gradients.size.keep_batches_whole()
         self._parameters = list(predictor.parameters())
         self._optimiser = torch.optim.AdamW(
             self._parameters,
@@ -101,34 +106,37 @@ class Trainer:
             self._average.update_parameters(self._predictor)
         return losses
 
-    def _labels_of(self, split: Split) -> Tensor:
-        return torch.from_numpy(split.labels.astype(self._data.task.tensor_type))
-
-    def _loss(self, outputs: Tensor, indices: list[int]) -> Tensor:
-        weights = None if self._weights is None else self._weights[indices]
-        return self._data.task.loss(outputs, self._labels[indices], self._training, weights)
-
     def _move_average(self, *weights_and_count: Any) -> None:
         """An even mean at first, so that the initial weights do not linger."""
         get_ema_multi_avg_fn(min(self._training.average, 1 - 1 / self._history.steps))(*weights_and_count)
 
     def _validate(self, label: str, epoch: int) -> dict[str, float]:
-        task, valid, training, history = self._data.task, self._data.valid, self._training, self._history
+        data, training, history = self._data, self._training, self._history
+        task, valid = data.task, data.valid
         judged = self._average.module if self._average else self._predictor
         assert isinstance(judged, Predictor)
-        outputs = judged.outputs(self._data.inputs, valid.ids)
-        loss = task.loss(
-            torch.from_numpy(outputs), self._labels_of(valid), training, _weights_of(self._data, valid, "cpu")
-        ).item()
+        if not self._valid_objective:  # a fold's validation clips may all lack this target, so the last epoch is kept
+            history.best_epoch, self._best = epoch, copy.deepcopy(judged.state_dict())
+            return {}
+        outputs = judged.outputs(data.inputs, valid.ids)
+        loss = self._valid_objective(torch.from_numpy(outputs).to(judged.device), slice(None)).item()
         if not math.isfinite(loss):
-            raise Diverged(f"{label}: the loss stopped being finite in epoch {epoch}. Lower `learning_rate`.")
-        error = task.error(valid.labels, task.finish(outputs), valid.weights)
-        if (criterion := loss if training.select == "loss" else error) < history.best_error:
-            history.best_epoch, history.best_error = epoch, criterion
+            remedy = f"Check {training.loss}, or lower" if is_plugin(training.loss) else "Lower"
+            raise Diverged(f"{label}: the loss stopped being finite in epoch {epoch}. {remedy} `learning_rate`.")
+        predictions, select = task.finish(outputs), training.select
+        error = task.error(valid.labels, predictions, valid.weights)
+        row = {"valid_loss": loss, f"valid_{task.headline}": task.headline_from(error)}
+        if select in ("loss", "score"):
+            criterion = [loss if select == "loss" else data.valid_error(predictions)]
+        else:  # the loss settles ties, and decides alone while the metric is undefined
+            criterion = [error := data.valid_error(predictions, select), loss]
+            row |= {f"valid_{select}": error if is_error(select) else -error} if math.isfinite(error) else {}
+        if not history.best_epoch or criterion < history.best_criterion:
+            history.best_epoch, history.best_criterion = epoch, criterion
             self._best = copy.deepcopy(judged.state_dict())
         if training.schedule == "plateau":
             self._plateau.step(loss)
-        return {"valid_loss": loss, f"valid_{task.headline}": task.headline_from(error)}
+        return row
 
     @property
     def _parts(self) -> dict[str, Any]:
@@ -155,12 +163,6 @@ class Trainer:
             part.load_state_dict(state[name])
         self._best, self._history = state["best"], History(**state["history"])
         return True
-
-
-def _weights_of(data: TrainingData, split: Split, device: torch.device | str) -> Tensor | None:
-    if (weights := data.label_weights(split)) is None:
-        return None
-    return torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
 
 
 def step_schedule(optimiser: Optimizer, training: Training, steps: int) -> LRScheduler | None:

@@ -63,7 +63,7 @@ class Predictor(nn.Module):
 
     def standardise_by(self, data: TrainingData) -> None:
         for standardiser, (name, stream) in zip(self.inputs, data.inputs.streams.items(), strict=True):
-            if self._recipe.standardise == "all" or not stream.recipe["embeds"]:
+            if self._recipe.standardise != "measured" or not stream.recipe["embeds"]:
                 assert isinstance(standardiser, Standardiser)
                 moments = data.surveys[name].moments
                 standardiser.fit(moments.mean, moments.scale(stream))

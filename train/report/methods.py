@@ -22,6 +22,10 @@ _TOOLS = {
     "whisper": "Whisper",
 }
 _LOSS_SETTINGS = {"loss", "bell_scale", "label_smoothing"}
+_BY_SPEAKER = (
+    " Each person's features were standardised by that person's own mean and deviation, "
+    "which for a test person came from her test clips, without their labels."
+)
 
 
 def describe_methods(recipes: Mapping[str, StreamRecipe], results: list[Result]) -> Iterator[str]:
@@ -60,18 +64,21 @@ def _describe_stream(name: str, recipe: StreamRecipe, upstream: list[str]) -> st
 
 def _describe_model(result: Result) -> str:
     facts, clips, recipe = result.record.provenance, result.record.clips, result.model.recipe
-    left_out = {"architecture", "code", "network", *_LOSS_SETTINGS}
+    left_out = {"architecture", "code", "loss_code", "network", *_LOSS_SETTINGS}
     settings = facts.settings["network"] | {
         name: value for name, value in facts.settings.items() if name not in left_out
     }
     choice = "penalty"
     if isinstance(recipe, NetworkRecipe):
-        choice, settings = "epoch", settings | result.task.loss_settings(recipe)
+        choice = "epoch"
+        settings |= {"loss": recipe.loss} if recipe.loss_code else result.task.loss_settings(recipe)
     chosen = "" if recipe.architecture == "mean" else f", its {choice} chosen on {clips['valid']:,} others"
     return (
         f"{result.name} ({recipe.architecture}, {facts.parameters:,} parameters) read {', '.join(facts.streams)}. "
         f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,} "
         f"({_listed(settings)}; {_listed(facts.versions)}; on {facts.device})."
+        + _BY_SPEAKER
+        * (recipe.standardise == "speaker")
     )
 
 

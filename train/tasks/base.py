@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from train.recipe import Training
+from train.recipe import ClassWeights, NetworkRecipe, Recipe, Training
 from train.scores import Scores
 from underspeech.clips import Clip, Dataset
 from underspeech.clips import Task as TaskName
+from underspeech.errors import UserError, some, suggest
 from underspeech.records import Record
 
 if TYPE_CHECKING:
@@ -71,6 +72,46 @@ class Task(Record):
     def by_target(self) -> list["Task"]:
         """The task of each target by itself."""
         return [self]
+
+    # Weights and choices.
+
+    @property
+    def weighable(self) -> list[str]:
+        """The names that `class_weights` can give a weight."""
+        return []
+
+    def class_weights(
+        self, wanted: ClassWeights, training_labels: np.ndarray, weights: np.ndarray | None, labels: np.ndarray
+    ) -> np.ndarray:
+        """The weight of the class of each of `labels`. What is balanced are the training labels, with their weights."""
+        raise NotImplementedError
+
+    def check_recipe(self, dataset: str, recipe: Recipe, clip: Clip) -> None:
+        """Refuses settings that mean nothing for this task. `clip` is any labelled one."""
+        if recipe.class_weights and not self.weighable:
+            raise UserError(
+                f"config.yaml: `class_weights` is set, but '{dataset}' is `task: {self.task}` and has no classes. "
+                "Set it only for the datasets that do, under `datasets: {NAME: {class_weights: ...}}`."
+            )
+        for name in recipe.class_weights if isinstance(recipe.class_weights, dict) else ():
+            if name not in self.weighable:
+                raise UserError(
+                    f"config.yaml: `class_weights` names '{name}', which '{dataset}' does not have. "
+                    + suggest(name, self.weighable)
+                )
+        if isinstance(recipe, NetworkRecipe) and recipe.select not in ("loss", "score"):
+            first, *others = (task._metrics(clip) for task in (self.by_target() if recipe.per_target else [self]))
+            known = [metric for metric in first if all(metric in other for other in others)]
+            if recipe.select not in known:
+                raise UserError(
+                    f"config.yaml: `select: {recipe.select}` is no metric of '{dataset}'"
+                    f"{' that each target has by itself' * bool(others)}. Write one of: loss, score, {some(known, 60)}."
+                )
+
+    def _metrics(self, clip: Clip) -> list[str]:
+        """Their names, found by scoring one clip."""
+        labels = np.nan_to_num(self.encode([self.labels_of(clip)]))
+        return list(self.scaled_by(labels).score(labels, self.finish(np.zeros((1, self.outputs)))))
 
     # Outputs.
 
@@ -151,3 +192,9 @@ class Task(Record):
     @abstractmethod
     def breakdown(self) -> tuple[str, list[str], list[str]]:
         """What scores are broken down by; its values; and the metrics that each has as `VALUE/METRIC`."""
+
+
+def balancing(counts: np.ndarray) -> np.ndarray:
+    """Weights that give each class the same total, as scikit-learn's `balanced` does. Classes are the first axis."""
+    occurs = counts > 0
+    return np.divide(counts.sum(axis=0), occurs.sum(axis=0) * counts, out=np.ones(counts.shape), where=occurs)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from train.recipe import Training
+from train.recipe import ClassWeights, Training
 from train.scores import Scores
-from train.tasks.base import Label, Task
+from train.tasks.base import Label, Task, balancing
 from underspeech.clips import Clip, Dataset
 from underspeech.errors import UserError, some
 
@@ -60,6 +60,17 @@ class Classification(Task):
         return np.array([numbers[label] for (label,) in labels], np.int64)
 
     @property
+    def weighable(self) -> list[str]:
+        return self.classes
+
+    def class_weights(
+        self, wanted: ClassWeights, training_labels: np.ndarray, weights: np.ndarray | None, labels: np.ndarray
+    ) -> np.ndarray:
+        if isinstance(wanted, dict):
+            return np.array([wanted.get(name, 1.0) for name in self.classes])[labels]
+        return balancing(np.bincount(training_labels, weights, self.outputs))[labels]
+
+    @property
     def outputs(self) -> int:
         return len(self.classes)
 
@@ -77,6 +88,7 @@ class Classification(Task):
 
         if weights is None:
             return cross_entropy(outputs, labels, label_smoothing=training.label_smoothing)
+        # Not torch's `weight`, which also weighs the smoothed share, and so pulls every clip towards the rare classes.
         losses = cross_entropy(outputs, labels, reduction="none", label_smoothing=training.label_smoothing)
         return (losses * weights).mean()
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from train.recipe import Training
+from train.recipe import ClassWeights, Training
 from train.scaling import weighted_moments
 from train.scores import Scores
-from train.tasks.base import Task
+from train.tasks.base import Task, balancing
 from train.tasks.targets import Targets
 from underspeech.clips import Clip
 from underspeech.errors import UserError
@@ -48,6 +48,19 @@ class Multilabel(Targets):
 
     def by_target(self) -> list[Task]:
         return [self.model_copy(update={"names": [name]}) for name in self.names]
+
+    @property
+    def weighable(self) -> list[str]:
+        return self.names
+
+    def class_weights(
+        self, wanted: ClassWeights, training_labels: np.ndarray, weights: np.ndarray | None, labels: np.ndarray
+    ) -> np.ndarray:
+        if isinstance(wanted, dict):
+            return np.where(labels == 1, [wanted.get(name, 1.0) for name in self.names], 1.0)
+        weights = np.ones(len(training_labels)) if weights is None else weights
+        of_no, of_yes = balancing(np.stack([weights @ (training_labels == answer) for answer in (0, 1)]))
+        return np.where(labels == 1, of_yes, of_no)
 
     def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         shares = weighted_moments(labels, weights)[0].clip(1e-9, 1 - 1e-9)

@@ -130,12 +130,16 @@ def predict(
     face: Annotated[
         str | None, typer.Option(help="Where the person's face is, as in a table's column `face`: left, top right...")
     ] = None,
+    one_speaker: Annotated[
+        bool,
+        typer.Option("--one-speaker", help="The recordings are all of one person, as `standardise: speaker` needs."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score new recordings with a trained model. A long one gets a score for each window."""
     from underspeech.cli.predict import predict_files
 
-    predict_files(result, media or [], text, as_json, face)
+    predict_files(result, media or [], text, as_json, face, one_speaker)
 
 
 @app.command()

@@ -16,12 +16,14 @@ from underspeech.progress import Progress
 from underspeech.study.scorer import Scorer, find_recordings
 
 
-def predict_files(result: Path, media: list[Path], text: str | None, as_json: bool, face: str | None = None) -> None:
+def predict_files(
+    result: Path, media: list[Path], text: str | None, as_json: bool, face: str | None = None, one_speaker: bool = False
+) -> None:
     config = load_config()
     model = TrainedModel(result, config.runtime)
     recordings = find_recordings(media, text, config, face)
     with quiet_libraries(), redirect_stdout(sys.stderr):
-        scorer = Scorer(model, config, any(clip.text is None for clip in recordings))
+        scorer = Scorer(model, config, any(clip.text is None for clip in recordings), recordings if one_speaker else ())
         progress = Progress("predict", len(recordings), "recordings")
         answers = []
         for recording in recordings:

@@ -17,7 +17,7 @@ def defined_values(data: np.ndarray, columns: Sequence[str]) -> np.ndarray | Non
         return None
     defined = np.ones(data.shape, bool)
     if pitch is not None:
-        defined[:, voiced_only] = data[:, [pitch]] > 0
+        defined[:, voiced_only] = data[:, [pitch]] != 0  # it is negative only once it is standardised
     defined[:, nonzero] &= data[:, nonzero] != 0
     return defined
 

@@ -15,6 +15,7 @@ from train.predictions import predicted_clips
 from train.results import BySplit, describe_cuts, describe_missing
 from train.scores import mean_of
 from train.seen import Seen
+from train.speakers import check_speakers, scaled_by_speaker
 from train.tasks import Task
 from train.trained import TrainedModel
 from underspeech.clips import Clip, Dataset
@@ -60,7 +61,14 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
 
     ids, labels = [clip.id for clip in clips], task.encode([labels_of[clip.id] for clip in clips])
     streams = {name: _as_trained(study.stream(dataset, name), specs[name], clips, stored[name]) for name in specs}
-    surveys = survey(model.inputs(streams), ids, with_moments=False)
+    inputs = model.inputs(streams)
+    if about.recipe.standardise == "speaker":
+        scored = {clip.speaker for clip in clips}
+        theirs = [clip for clip in owner.dataset.labelled if clip.speaker in scored]
+        warnings += check_speakers(dataset, owner.dataset, theirs)
+        speakers = {clip.id: str(clip.speaker) for clip in theirs}
+        inputs = scaled_by_speaker(inputs, speakers, [list(speakers)])
+    surveys = survey(inputs, ids, with_moments=False)
     warnings += describe_cuts({name: {"test": found.counts()} for name, found in surveys.items()}, dict(about.recipe))
     warnings += describe_missing(task.missing(labels), len(ids))
     return Evaluation(
@@ -68,7 +76,9 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
         dataset=dataset,
         clips={"test": len(ids)},
         left_out=left_out,
-        metrics={"test": mean_of(task.score(labels, run) for run in model.predict(streams, ids))},
+        metrics={
+            "test": mean_of(task.score(labels, run) for run in model.predict(streams, ids, inputs.speaker_scalings))
+        },
         baseline={"test": task.score(labels, task.finish(np.tile(about.constant, (len(ids), 1))))},
         warnings=warnings,
     )

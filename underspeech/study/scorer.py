@@ -1,6 +1,7 @@
 """A trained model on new recordings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,8 @@ from extract.media.recording import Recording
 from extract.media.windows import in_groups
 from extract.source import WORDS
 from extract.spec import Resolver, StreamSpec
+from train.scaling import Scaling
+from train.speakers import SpeakerMoments
 from train.trained import TrainedModel
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
@@ -23,6 +26,7 @@ from underspeech.datasets.folders import files_under
 from underspeech.datasets.layout import tidy_text
 from underspeech.errors import UserError
 from underspeech.formats.text_files import read_text
+from underspeech.store.rows import Outcomes
 
 _SUFFIXES = (
     *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm"),
@@ -59,9 +63,18 @@ def find_recordings(media: list[Path], text: str | None, config: Config, face: s
 
 
 class Scorer:
-    """Keeps the model and its extractors loaded. With `transcribe`, recordings may come without text."""
+    """Keeps the model and its extractors loaded. With `transcribe`, recordings may come without text.
 
-    def __init__(self, model: TrainedModel, config: Config, transcribe: bool) -> None:
+    A model with `standardise: speaker` scores one person, and needs recordings of her as `speaker`.
+    """
+
+    def __init__(self, model: TrainedModel, config: Config, transcribe: bool, speaker: Sequence[Clip] = ()) -> None:
+        by_speaker = model.about.recipe.standardise == "speaker"
+        if by_speaker and not speaker:
+            raise UserError(
+                "This model was trained with `standardise: speaker`, so it scores a recording against the same "
+                "person's others. Give `underspeech predict` several recordings of one person, with --one-speaker."
+            )
         self._model, self._config = model, config
         runtime = config.runtime.model_copy(update={"precision": model.about.precision})
         self._resolver = Resolver(config, runtime, dataset=Dataset([]), transcribe=transcribe)
@@ -73,6 +86,7 @@ class Scorer:
         make_ready(self._needed, config)
         self._memory = InMemory()
         self._warnings: dict[str, None] = {}  # about the recording in hand
+        self._scalings = self._scalings_of(speaker) if by_speaker else {}
 
     def answer(self, recording: Clip) -> dict[str, Any]:
         """The prediction of a long recording is the mean of its windows'."""
@@ -106,13 +120,35 @@ class Scorer:
             answer["absent"] = usable[0][2]
         return answer | ({"warnings": list(self._warnings)} if self._warnings else {})
 
-    def _score(self, clips: list[Clip]) -> Iterator[tuple[Clip, np.ndarray, dict[str, str]]]:
-        """Each clip with its prediction, the mean over seeds, and why any stream is absent from it."""
+    def _scalings_of(self, recordings: Sequence[Clip]) -> Mapping[str, Scaling]:
+        """By stream, over all the windows of one person's recordings."""
+        moments, count = SpeakerMoments(), 0
+        scalings: Mapping[str, Scaling] = {}
+        for recording in recordings:
+            with suppress(ClipFailed, NothingThere):  # its answer gives the reason
+                for clips in in_groups(self._windows(recording), _CLIPS_AT_ONCE):
+                    streams = self._compute(clips)
+                    ids = [clip.id for clip in clips if any(each.outcome(clip.id).rows for each in streams.values())]
+                    added = moments.add(self._model.inputs(streams), dict.fromkeys(ids, ""))
+                    scalings, count = next(iter(added.values()), scalings), count + len(ids)
+        if count < 2:
+            raise UserError(
+                "`standardise: speaker` compares a person's recordings with each other, and fewer than two of these "
+                "can be read. Give more of hers, as varied as the clips that the model was trained on."
+            )
+        return scalings
+
+    def _compute(self, clips: list[Clip]) -> Mapping[str, Outcomes]:
         self._memory.forget()
         streams = {name: self._memory.compute(stream, clips) for name, stream in self._streams.items()}
         for name, stream in streams.items():  # an extractor may know its columns only from a clip with rows
             stream.columns = stream.columns or self._model.about.streams[name].columns
-        predictions = self._model.predict(streams, [clip.id for clip in clips]).mean(axis=0)
+        return streams
+
+    def _score(self, clips: list[Clip]) -> Iterator[tuple[Clip, np.ndarray, dict[str, str]]]:
+        """Each clip with its prediction, the mean over seeds, and why any stream is absent from it."""
+        streams, ids = self._compute(clips), [clip.id for clip in clips]
+        predictions = self._model.predict(streams, ids, dict.fromkeys(ids, self._scalings)).mean(axis=0)
         for clip, prediction in zip(clips, predictions, strict=True):
             self._warnings |= dict.fromkeys(self._memory.warnings(clip.id))
             absent = {}
