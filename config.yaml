@@ -38,6 +38,7 @@ streams:
   glove: {extractor: glove}
   words: {extractor: words, model: facebook/wav2vec2-base-960h}
   transcript: {extractor: whisper, model: openai/whisper-small}  # used where a table has no text column
+  dialogue: {extractor: dialogue, model: openai/whisper-small}  # the words of an uncut recording, with times and voices
   # The features inside a dataset of `layout: pickle`. Other imports are in docs/import-export.md.
   pickle-text: {extractor: pickle, field: text}
   pickle-audio: {extractor: pickle, field: audio}
@@ -201,8 +202,9 @@ extractors:
     landmarks: false
   glove:
     file: glove.840B.300d  # as .zip or .txt; any other name must be in the weights folder
-  whisper:
+  whisper: &whisper
     language: null  # for clips without a `language` of their own; null detects it
+  dialogue: *whisper
   pickle:
     path: null  # null is the dataset's own
     rate: null  # rows a second, if you know it; rows without times cannot be cut by seconds or pooled to words

@@ -29,5 +29,14 @@ class _FixedTrack:
         return 15
 
 
+class _OneVoice(_FixedTrack):
+    """One voice throughout, so that a conversation's transcription can be tried before its voices are found."""
+
+    columns = ["voice", "track", "channel"]
+
+    def outcome(self, clip: str) -> Outcome:
+        return Outcome("fresh", Rows.at_rate(np.zeros((self.length(clip), 3), np.float32), 5))
+
+
 def sample_source(runtime: Runtime) -> Source:
-    return Source(SAMPLE, Recording(SAMPLE, runtime), {"track": _FixedTrack()})
+    return Source(SAMPLE, Recording(SAMPLE, runtime), {"track": _FixedTrack(), "voices": _OneVoice()})

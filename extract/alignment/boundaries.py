@@ -20,8 +20,8 @@ def loudness(samples: np.ndarray, rate: int) -> np.ndarray:
     return 10 * np.log10(samples[: len(samples) // step * step].reshape(-1, step).var(axis=1) + 1e-10)
 
 
-def word_times(spikes: np.ndarray, decibels: np.ndarray) -> np.ndarray:
-    """`spikes` holds (start of the first letter, end of the last) for each word, in seconds and in order."""
+def sound_around(spikes: np.ndarray, decibels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each (start, end), when the pause before it ends and when the pause after it starts."""
     floor, speech = np.percentile(decibels, [5, 95])
     floor = max(floor, speech - 60)  # digital silence says nothing about the room
     quiet = np.convolve(decibels < floor + _QUIET * (speech - floor), np.ones(_PAUSE_STEPS)) >= _PAUSE_STEPS
@@ -29,9 +29,16 @@ def word_times(spikes: np.ndarray, decibels: np.ndarray) -> np.ndarray:
     pause_starts = np.append(pause_ends - _PAUSE_STEPS * STEP, len(decibels) * STEP)
     pause_ends = np.insert(pause_ends, 0, 0)
     firsts, lasts = spikes.T
+    return (
+        pause_ends[np.searchsorted(pause_ends, firsts + 1e-6) - 1],
+        pause_starts[np.searchsorted(pause_starts, lasts - 1e-6).clip(max=len(pause_starts) - 1)],
+    )
 
-    fading = pause_starts[np.searchsorted(pause_starts, lasts - 1e-6).clip(max=len(pause_starts) - 1)]
-    rising = pause_ends[np.searchsorted(pause_ends, firsts + 1e-6) - 1]
+
+def word_times(spikes: np.ndarray, decibels: np.ndarray) -> np.ndarray:
+    """`spikes` holds (start of the first letter, end of the last) for each word, in seconds and in order."""
+    firsts, lasts = spikes.T
+    rising, fading = sound_around(spikes, decibels)
     after_pause = np.insert(fading[:-1] < firsts[1:] - _LEAD, 0, True)
     starts = np.where(after_pause, np.maximum(rising, firsts - _REACH_BACK), firsts - _LEAD)
     starts = np.maximum(starts, np.insert(lasts[:-1], 0, 0))

@@ -23,6 +23,7 @@ EXTRACTORS = {
     "glove": "extract.extractors.glove:GloVe",
     "words": "extract.extractors.words:Words",
     "whisper": "extract.extractors.whisper:Whisper",
+    "dialogue": "extract.extractors.dialogue:Dialogue",
     "pooled": "extract.extractors.pooled:Pooled",
     "csd": "extract.importers.csd:CsdImport",
     "pickle": "extract.importers.pickles:PickleImport",

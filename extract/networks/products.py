@@ -44,6 +44,20 @@ class FastLinear(nn.Module):
         return functional.linear(rows, self.weight, self.bias)
 
 
+class ByteLinear(nn.Module):
+    """Stands in for an `nn.Linear` that takes a row at a time on a CPU, and so waits for memory: 8 bits a weight."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach()
+        self.scales = (weight.abs().amax(dim=1).clamp(min=1e-8) / 127).to(torch.bfloat16)
+        self.weight = (weight / self.scales[:, None]).round_().clamp_(-127, 127).to(torch.int8)
+        self.bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch._weight_int8pack_mm(rows.to(torch.bfloat16), self.weight, self.scales) + self.bias
+
+
 def replace_linears(network: nn.Module, halved: Collection[nn.Module] = (), block: int | None = None) -> None:
     """Makes each linear layer a `FastLinear`: in bfloat16 inside the modules `halved`, in float32 elsewhere."""
     in_half = {part for module in halved for part in module.modules()}

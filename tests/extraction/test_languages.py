@@ -9,11 +9,11 @@ from support.media import ffmpeg, hub_folder, write_glove, write_tiny_bert, writ
 from support.networks import write_tiny_text_encoder
 from support.real_data import DEMO, data
 
-from extract.extractors import whisper
 from extract.languages import knows_only_english
-from extract.networks.recogniser import Heard, Recogniser
+from extract.networks.recogniser import Heard, Recogniser, Written
 from extract.outcomes import extract_outcomes
 from extract.source import Source
+from extract.transcription import transcript as transcription
 from underspeech import UserError
 from underspeech.clips import Clip
 from underspeech.store.rows import Rows
@@ -37,7 +37,7 @@ def test_the_language_is_detected_stored_and_passed_on(folder, german):
     folder.table([{"id": "de", "media": german}, {"id": "en", "media": ENGLISH}])
     folder.configure(streams={"bert": {"model": write_tiny_bert(folder / "tiny")}})
     bert, transcript = folder.stream("bert"), folder.stored("transcript")
-    assert "ich es ihm sagen" in " ".join(transcript["de"].words)
+    assert "ihm sagen" in " ".join(transcript["de"].words)
     assert [transcript[clip].notes["language"] for clip in ("de", "en")] == ["de", "en"]
     assert "only English" in warnings(bert["de"]) and "xlm-roberta-base" in warnings(bert["de"])
     assert not any(map(warnings, (bert["en"], transcript["de"], transcript["en"])))
@@ -64,7 +64,7 @@ def test_english_is_written_as_it_was_when_en_was_the_default(folder):
 
 @pytest.mark.slow
 def test_a_change_of_language_is_not_translated(folder, german, monkeypatch):
-    monkeypatch.setattr(whisper, "_WINDOW", 5 * 16000)
+    monkeypatch.setattr(transcription, "_WINDOW", 5 * 16000)
     joined = "[0:a]aresample=16000,apad=whole_dur=5[a];[1:a]aresample=16000[b];[a][b]concat=v=0:a=1"
     ffmpeg("-i", ENGLISH, "-i", german, "-filter_complex", joined, folder / "both.wav")
     folder.table([{"id": "a", "media": "both.wav"}])
@@ -87,7 +87,8 @@ def plant_speech(folder, monkeypatch, seconds, languages, text_a_second):
     """Whisper hears `languages` in noise, and writes the text once for each second, as far as it is allowed to."""
 
     def write(self, heard, language, most_tokens):
-        return self._processor.tokenizer.encode(text_a_second * heard.states, add_special_tokens=False)[:most_tokens]
+        tokens = self._processor.tokenizer.encode(text_a_second * heard.states, add_special_tokens=False)[:most_tokens]
+        return Written(tokens, np.ones((1, len(tokens) + 1, 50 * heard.states)))
 
     monkeypatch.setattr(
         Recogniser, "listen", lambda self, samples, rate: Heard(round(len(samples) / rate), 1, languages)

@@ -92,7 +92,7 @@ def test_a_recordings_rows_depend_on_no_other_and_no_order(folder, name):
     chance = random.Random(3)
     folder.configure(streams={"transcript": {"model": "openai/whisper-tiny"}})
     clips = random_spans(chance, 4, seconds=2 if name == "transcript" else 0.6)
-    assert ("bfloat16" in assert_independent(folder, name, clips, chance)) == (name != "transcript")
+    assert ("8-bit" if name == "transcript" else "bfloat16") in assert_independent(folder, name, clips, chance)
 
 
 def test_every_product_has_the_same_shape(monkeypatch):

@@ -20,6 +20,7 @@ _TOOLS = {
     "fabnet": "FAb-Net",
     "glove": "GloVe",
     "whisper": "Whisper",
+    "dialogue": "Whisper",
 }
 _LOSS_SETTINGS = {"loss", "bell_scale", "label_smoothing"}
 _BY_SPEAKER = (

@@ -21,6 +21,26 @@ rule whisper:
         RUN_JOB
 
 
+rule dialogue:
+    """Whisper: an uncut recording and its voices -> each word, with its time and its voice."""
+    input:
+        jobs.upstream,
+    output:
+        touch(receipt("dialogue")),
+    params:
+        plan=jobs.plan,
+    log:
+        EXTRACTION_LOG,
+    threads: 1
+    priority: jobs.priority
+    resources:
+        mem_mb=jobs.memory(4000),
+        runtime=jobs.minutes,
+        gpu=jobs.gpus,
+    shell:
+        RUN_JOB
+
+
 rule words:
     """A CTC aligner, or the timings that were given: transcript and sound -> each word's start and end."""
     input:
