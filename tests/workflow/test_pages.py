@@ -36,7 +36,7 @@ def test_the_report_compares_models_and_finds_a_planted_gap_and_leak(folder):
     assert [(row[0], row[-1]) for row in cells(soup, "group-site-linear_a")] == [("near", "better"), ("far", "worse")]
     assert "1 of 60 test clips share a speaker with training" in soup.text
     assert cells(soup, "clean")[0][2] == "59"
-    assert "resample the 60 speakers" in soup.text
+    assert "like the 60 who were tested" in soup.text
     assert len(cells(soup, "worst") + cells(soup, "rest")) == 240
     assert not folder.run("results/d/report.html").jobs
     (folder / "results/d/mean_a.json").unlink()

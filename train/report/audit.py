@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from train.report.comparison import Result
 from train.report.plans import ClipFacts
+from train.report.result import Result
 from underspeech.store.entries import Entry
 from underspeech.store.reader import Stream
 

@@ -1,51 +1,22 @@
-"""A dataset's results side by side, on its test clips."""
+"""A dataset's results side by side, on its test clips, or on its test people where labels belong to people."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from train.predictions import read_predictions
-from train.report.intervals import Estimate, bounds_of_share, choose_units, difference, gap, holm, mean_loss
+from train.report.conclusion import Conclusion
+from train.report.intervals import Estimate, choose_units, holm
+from train.report.measures import TOO_FEW, measures_of
 from train.report.plans import ClipFacts
 from train.report.published import scores_on
-from train.results import MODEL, ModelRecord, ResultRecord, RunRecord, finished_run
-from train.scores import metric_title, show
-from underspeech.errors import UserError
+from train.report.result import Result
+from train.scores import Scores, metric_title, show
 
 _MOST_GROUPS = 12  # values of one column that are shown, largest first
 
-
-class Result:
-    def __init__(self, path: Path) -> None:
-        self.name, self._folder = path.stem, path.with_suffix("")
-        record, model = ResultRecord.read(path), ModelRecord.read(self._folder / MODEL)
-        if not record or not model:
-            raise UserError(f"{path} or its model is damaged. Delete that file, and build it again.")
-        self.record, self.model, self.task = record, model, model.targets
-        self.test, self.predictions = read_predictions(path.with_suffix(".parquet"), self.task, "test")
-
-    @cached_property
-    def losses(self) -> np.ndarray:
-        """(seeds, clips). The headline figure follows from their mean."""
-        return self.task.clip_errors(self.test.labels, self.predictions)
-
-    @cached_property
-    def runs(self) -> list[RunRecord]:
-        return [run for name, digest in self.model.runs.items() if (run := finished_run(self._folder / name, digest))]
-
-    def breakdown(self) -> tuple[list[str], list[list[str]]]:
-        """The header and the rows of its test scores by class, or by target."""
-        kind, values, metrics = self.task.breakdown
-        rows = [[value, *(self.record.shown(f"{value}/{metric}") for metric in metrics)] for value in values]
-        return [kind, *metrics], rows
-
-    def withheld(self) -> list[list[str]]:
-        headline = self.task.headline
-        cases = [("none", self.record.metrics["test"]), *self.record.withheld.items()]
-        return [[stream, show(headline, scores[headline])] for stream, scores in cases]
+Table = tuple[list[str], list[list[str]]]  # the header, and the rows
 
 
 @dataclass
@@ -59,19 +30,33 @@ class Line:
 
 
 class Comparison:
-    def __init__(self, results: Sequence[Result], clips: Mapping[str, ClipFacts]) -> None:
-        self.task = task = results[0].task
+    def __init__(self, results: Sequence[Result], clips: Mapping[str, ClipFacts], shared: Sequence[str] = ()) -> None:
+        """`shared` is as for `choose_units`."""
+        usual = max(
+            results, key=lambda result: (sum(map(result.pairs_with, results)), result.record.provenance.time.finished)
+        )
+        self.unpaired = [result for result in results if not result.pairs_with(usual)]
+        self.task = task = usual.task
         self.headline = task.headline
         # Ranked on validation data: choosing the best by its test score would flatter it.
         self.results = sorted(
-            results, key=lambda result: task.headline_from(result.record.metrics["valid"][task.headline] or 0)
+            filter(usual.pairs_with, results),
+            key=lambda result: task.headline_from(result.record.metrics["valid"][task.headline] or 0),
         )
         self.best = self.results[0]
+        self.cases = "clips"
         self._clips = [clips[clip] for clip in self.best.test.ids]
-        self.unit, self._units = choose_units(
-            [clip.speaker for clip in self._clips], [clip.source for clip in self._clips]
-        )
-        self.unit_count = len(set(self._units.tolist()))
+        self.fold_count = len(np.unique(usual.folds))
+        speakers, sources = [clip.speaker for clip in self._clips], [clip.source for clip in self._clips]
+        self.units = choose_units(speakers, sources, self.fold_count > 1, shared)
+        measures = measures_of(task, usual.test.labels, self.units)
+        self.measure = measures[0]
+        models = {result.name: result.predictions for result in self.results if not result.is_constant}
+        self.conclusion = Conclusion(measures, models)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        return {result.name: self.measure.estimate(result.predictions) for result in self.results}
 
     def table(self, benchmark: str) -> tuple[list[str], list[Line]]:
         published, constant = list(scores_on(benchmark)), self.best.record.baseline["test"]
@@ -80,64 +65,116 @@ class Comparison:
         lines = []
         for result in self.results:
             first, *rest = map(result.record.shown, metrics)
-            cells = [first, self._interval(mean_loss(result.losses, self._units)), *rest, str(len(result.losses))]
-            lines.append(Line(result.name, cells, chosen=result is self.best))
-        first, *rest = (show(metric, constant[metric]) for metric in metrics)
-        lines.append(Line("a constant", [first, "", *rest, ""]))
+            interval = self.measure.shown_interval(self.estimates[result.name])
+            cells = [first, interval, *rest, str(len(result.predictions))]
+            lines.append(Line(result.name, cells, chosen=self._is_shaded(result)))
+        best_constant = self.task.score(self.measure.labels, self.measure.constant[0])
+        lines.append(_constant_line("a constant", constant, metrics))
+        if (line := _constant_line("the best constant", best_constant, metrics)).cells[0] != lines[-1].cells[0]:
+            lines.append(line)
         for source, row in published:
             first, *rest = map(row.cell, metrics)
             lines.append(Line(row.title, [first, "", *rest, ""], source))
         return ["model", metrics[0], "95% interval", *map(metric_title, metrics[1:]), "seeds"], lines
 
     def differences(self) -> list[list[str]]:
-        gaps = [difference(result.losses, self.best.losses, self._units) for result in self.results[1:]]
+        gaps = [self.measure.extra_loss(result.predictions, self.best.predictions) for result in self.results[1:]]
         return [
-            [result.name, *self._change(estimate, result), _verdict(estimate, real)]
+            [result.name, *self._change(estimate, result, real)]
             for result, estimate, real in zip(self.results[1:], gaps, holm(gaps), strict=True)
         ]
 
-    def by_group(self, result: Result, group: str) -> list[list[str]]:
+    def fold_losses(self, result: Result) -> dict[int, float]:
+        return {
+            fold: self.measure.on(result.folds == fold).estimate(result.predictions[:, result.folds == fold]).value
+            for fold in np.unique(result.folds).tolist()
+        }
+
+    def by_fold(self) -> Table:
+        losses, rows = [self.fold_losses(result) for result in self.results], []
+        for fold in losses[0]:
+            inside = self.best.folds == fold
+            counts = [self.units[inside].count] * self._counts_units + [np.count_nonzero(inside)]
+            rows.append(
+                [str(fold), *(f"{count:,}" for count in counts), *(self.measure.shown(each[fold]) for each in losses)]
+            )
+        counted = [self.units.kind] * self._counts_units + [self.cases]
+        return ["fold", *counted, *(result.name for result in self.results)], rows
+
+    def breakdown(self, result: Result) -> Table:
+        """Its test scores by class, or by target. A target also gets its own interval and best constant."""
+        kind, values, metrics = self.task.breakdown
+        rows = [[value, *(result.record.shown(f"{value}/{metric}") for metric in metrics)] for value in values]
+        if kind == "class":
+            return [kind, *metrics], rows
+        for index, (row, task) in enumerate(zip(rows, self.task.by_target(), strict=False)):
+            known = ~np.isnan(result.test.labels[:, index])
+            (measure,) = measures_of(task, result.test.labels[known, index : index + 1], self.units[known])
+            interval = measure.shown_interval(measure.estimate(result.predictions[:, known, index : index + 1]))
+            row[2:2] = [interval, measure.shown(measure.estimate(measure.constant).value)]
+            row.append(f"{np.count_nonzero(known):,}")
+        return [kind, metrics[0], "95% interval", "best constant", *metrics[1:], self.cases], rows
+
+    def by_group(self, result: Result, group: str) -> Table:
         values = np.array([clip.groups.get(group, "") for clip in self._clips], object)
         names = sorted(sorted(set(values) - {""}), key=lambda name: -np.count_nonzero(values == name))[:_MOST_GROUPS]
-        known = values != ""
+        # A gap is between people, so the seeds' spread, which both sides share, is no part of it.
         gaps = [
-            gap(result.losses[:, known], self._units[known], values[known] == name) for name in names if len(names) > 1
+            self._estimate(result, values == name).without_seeds()
+            - self._estimate(result, (values != name) & (values != "")).without_seeds()
+            for name in names
+            if len(names) > 1
         ]
         # With two groups, the two gaps are one finding.
         real = holm(gaps[:1]) * 2 if len(gaps) == 2 else holm(gaps)
         rows = [[name, *self._on(result, values == name)] for name in names]
         for row, estimate, found in zip(rows, gaps, real, strict=False):
-            row += [*self._change(estimate, result), _verdict(estimate, found)]
-        return rows
+            row += self._change(estimate, result, found)
+        against = ["against the others", "95% interval", "verdict"] if gaps else []
+        return [group, self.cases, self.headline, "95% interval", *against], rows
 
     def on_clean(self, leaked: Collection[str]) -> Iterator[list[str]]:
         clean = np.array([clip not in leaked for clip in self.best.test.ids])
         for result in self.results if clean.any() else ():
-            yield [result.name, self._figure(float(result.losses.mean())), *self._on(result, clean)]
+            yield [result.name, self.measure.shown(self.estimates[result.name].value), *self._on(result, clean)]
+
+    def remarks(self) -> Iterator[str]:
+        """What a reader of the table must know. Each sentence stands once, after the models that it is about."""
+        about: dict[str, list[str]] = {}
+        for result in self.results:
+            for sentence in (*result.record.cuts, *result.record.remarks):
+                about.setdefault(sentence, []).append(result.name)
+        for sentence, names in about.items():
+            yield sentence if len(names) == len(self.results) > 1 else f"{', '.join(names)}: {sentence}"
+
+    @property
+    def _counts_units(self) -> bool:
+        return self.units.kind != self.cases
+
+    def _is_shaded(self, result: Result) -> bool:
+        """A model that wins only in UAR may be worse than the constant in the table's first column."""
+        winner = self.conclusion.winner
+        return bool(winner and winner.model == result.name and winner.measure is self.measure)
+
+    def _estimate(self, result: Result, chosen: np.ndarray) -> Estimate:
+        return self.measure.on(chosen).estimate(result.predictions[:, chosen])
 
     def _on(self, result: Result, chosen: np.ndarray) -> list[str]:
-        estimate = mean_loss(result.losses[:, chosen], self._units[chosen])
-        return [f"{np.count_nonzero(chosen):,}", self._figure(estimate.value), self._interval(estimate)]
+        estimate = self._estimate(result, chosen)
+        return [
+            f"{np.count_nonzero(chosen):,}",
+            self.measure.shown(estimate.value),
+            self.measure.shown_interval(estimate),
+        ]
 
-    def _figure(self, loss: float, like: float | None = None) -> str:
-        return show(self.headline, max(self.task.headline_from(max(loss, 0)), 0), like)
-
-    def _interval(self, estimate: Estimate) -> str:
-        if np.isnan(estimate.margin):
-            return "too few"
-        symmetric = estimate.value - estimate.margin, estimate.value + estimate.margin
-        bounds = bounds_of_share(estimate) if self.task.interval == "wilson" else symmetric
-        return " to ".join(sorted((self._figure(bound, estimate.value) for bound in bounds), key=float))
-
-    def _change(self, extra_loss: Estimate, result: Result) -> list[str]:
-        """In the headline, with its interval."""
+    def _change(self, extra_loss: Estimate, result: Result, real: bool) -> list[str]:
+        """In the headline, with its interval and verdict."""
         change = self.task.headline_from(extra_loss.value) - self.task.headline_from(0)
-        value, low, high = (
-            show(self.headline, change + margin, like=float(result.losses.mean()), signed=True)
-            for margin in (0, -extra_loss.margin, extra_loss.margin)
-        )
-        return [value, "too few" if np.isnan(extra_loss.margin) else f"{low} to {high}"]
+        value, interval = self.measure.shown_change(change, extra_loss.margin, self.estimates[result.name].value)
+        verdict = "no clear difference" if not real else "worse" if extra_loss.value > 0 else "better"
+        return [value, interval, TOO_FEW if interval == TOO_FEW else verdict]
 
 
-def _verdict(extra_loss: Estimate, real: bool) -> str:
-    return "no clear difference" if not real else "worse" if extra_loss.value > 0 else "better"
+def _constant_line(name: str, scores: Scores, metrics: Sequence[str]) -> Line:
+    first, *rest = (show(metric, scores[metric]) for metric in metrics)
+    return Line(name, [first, "", *rest, ""])

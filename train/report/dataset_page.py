@@ -5,12 +5,13 @@ from typing import Any
 
 from train.report.audit import audit_clips, count_states, suspects, warned_clips
 from train.report.charts import Charts
-from train.report.comparison import Comparison, Result
+from train.report.comparison import Comparison
 from train.report.figures import Figures
 from train.report.intervals import LEAST_UNITS
 from train.report.leakage import find_leaks
 from train.report.methods import describe_methods
 from train.report.plans import ReportPlan
+from train.report.result import Result
 from train.report.text_tables import as_latex, as_markdown
 from underspeech.pages import write_page
 from underspeech.progress import tell
@@ -23,9 +24,11 @@ def write_report(plan: ReportPlan) -> None:
     clips = plan.clips
     streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
     results = [Result(path) for path in plan.results]
-    comparison = Comparison(results, clips) if results else None
     audits = audit_clips(clips, streams, results)
     leaks, unchecked = find_leaks(clips)
+    of_test = [leak for leak in leaks if leak.split == "test"]
+    shared = [leak.field for leak in of_test if len(leak.shared) == leak.total]
+    comparison = Comparison(results, clips, shared) if results else None
     figures = Figures()
     write_page(
         plan.output,
@@ -36,10 +39,11 @@ def write_report(plan: ReportPlan) -> None:
         splits=Counter(clip.split for clip in clips.values() if clip.split),
         comparison=comparison,
         **(_table(comparison, plan.benchmark) if comparison else {}),
+        caveats=[*(leak.sentence for leak in of_test), *plan.leak_warnings],
         least_units=LEAST_UNITS,
         charts=Charts(figures),
         leaks=leaks,
-        leaked={clip for leak in leaks if leak.split == "test" for clip in leak.shared},
+        leaked={clip for leak in of_test for clip in leak.shared},
         unchecked=unchecked,
         states={name: count_states(stream) for name, stream in streams.items()},
         audits=audits,

@@ -10,7 +10,7 @@ _KINDS = {"speaker": "a speaker", "source": "a source video", "content": "identi
 
 @dataclass(frozen=True)
 class Leak:
-    what: str
+    field: str  # of ClipFacts
     split: str
     shared: list[str]  # ids
     total: int
@@ -18,7 +18,7 @@ class Leak:
     @property
     def sentence(self) -> str:
         split = "validation" if self.split == "valid" else self.split
-        return f"{len(self.shared):,} of {self.total:,} {split} clips share {self.what} with training."
+        return f"{len(self.shared):,} of {self.total:,} {split} clips share {_KINDS[self.field]} with training."
 
 
 def find_leaks(clips: Mapping[str, ClipFacts]) -> tuple[list[Leak], list[str]]:
@@ -33,5 +33,5 @@ def find_leaks(clips: Mapping[str, ClipFacts]) -> tuple[list[Leak], list[str]]:
         for split in ("test", "valid"):
             held_out = [name for name, clip in clips.items() if clip.split == split]
             if shared := [name for name in held_out if values[name] in trained]:
-                leaks.append(Leak(what, split, shared, len(held_out)))
+                leaks.append(Leak(field, split, shared, len(held_out)))
     return leaks, unknown

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from train.recipe import NetworkRecipe
-from train.report.comparison import Result
+from train.report.result import Result
 
 StreamRecipe = Mapping[str, Any]  # as the extraction stage saves it
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from train.report.comparison import Result
 from train.report.plans import PaperPlan
 from train.report.published import Row, Table
+from train.report.result import Result
 from train.scores import metric_title
 from underspeech.pages import write_page
 from underspeech.progress import tell

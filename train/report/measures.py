@@ -1,0 +1,133 @@
+"""A score on given test labels, with its interval: for one model, between two, and against the best constant."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from train.report.intervals import Estimate, Units, bounds_of_error, bounds_of_share, difference, mean_loss
+from train.scores import show
+from train.tasks import Task
+from train.tasks.classification import Classification
+from train.tasks.multilabel import YES_ABOVE, Multilabel
+from train.tasks.regression import Regression
+
+TOO_FEW = "too few"
+
+
+@dataclass(frozen=True)
+class Measure(ABC):
+    """`predictions` are always (seeds, clips, outputs). Estimates are of the loss, where lower is better."""
+
+    metric: str
+    task: Task
+    labels: np.ndarray
+    units: Units
+
+    right_or_wrong: ClassVar[bool] = True
+
+    @abstractmethod
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        """(seeds, clips, parts), as `intervals` takes them."""
+
+    @abstractmethod
+    def best_constant(self) -> tuple[np.ndarray, str]:
+        """The one prediction that scores best on these very labels, as (outputs,) and in words.
+
+        The training labels' constant is too easy to beat. A model that has learnt only the median beats their mean,
+        and under cross-validation their commonest class is often the test fold's rarest.
+        """
+
+    def on(self, chosen: np.ndarray) -> Self:
+        return replace(self, labels=self.labels[chosen], units=self.units[chosen])
+
+    def estimate(self, predictions: np.ndarray) -> Estimate:
+        return mean_loss(self.losses(predictions), self.units, self._least_variance)
+
+    def extra_loss(self, predictions: np.ndarray, others: np.ndarray) -> Estimate:
+        return difference(self.losses(predictions), self.losses(others), self.units, self._least_variance)
+
+    @cached_property
+    def constant(self) -> np.ndarray:
+        """The best constant's predictions."""
+        return np.tile(self.best_constant()[0], (1, len(self.labels), 1))
+
+    def bounds(self, estimate: Estimate) -> tuple[float, float]:
+        return bounds_of_share(estimate) if self.right_or_wrong else bounds_of_error(estimate)
+
+    def shown(self, loss: float, like: float | None = None) -> str:
+        return show(self.metric, max(self.task.headline_from(loss), 0), like)
+
+    def shown_interval(self, estimate: Estimate) -> str:
+        if math.isnan(estimate.margin):
+            return TOO_FEW
+        return " to ".join(sorted((self.shown(bound, estimate.value) for bound in self.bounds(estimate)), key=float))
+
+    def shown_change(self, change: float, margin: float, like: float) -> list[str]:
+        """A difference in the score, and its interval."""
+        value, low, high = (show(self.metric, change + step, like, signed=True) for step in (0, -margin, margin))
+        return [value, TOO_FEW if math.isnan(margin) else f"{low} to {high}"]
+
+    @cached_property
+    def _least_variance(self) -> float:
+        """That of one answer going the other way, in each part. A person's clips with one label are one answer."""
+        if not self.right_or_wrong:
+            return 0
+        kinds = np.unique(np.nan_to_num(self.labels, nan=-1), axis=0, return_inverse=True)[1]
+        answers = self.units.numbers * (kinds.max() + 1) + kinds
+        within = ~np.isnan(self.losses(self.constant)[0]).T  # (parts, clips)
+        counts = np.array([len(np.unique(answers[part])) for part in within if part.any()])
+        return float(np.square(1 / (counts * len(counts))).sum())
+
+
+class AbsoluteError(Measure):
+    task: Regression
+
+    right_or_wrong = False
+
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        scales = [deviation or 1 for deviation in self.task.deviations] if self.metric == "scaled_mae" else 1
+        return np.abs(predictions - self.labels) / scales
+
+    def best_constant(self) -> tuple[np.ndarray, str]:
+        return np.ma.median(np.ma.masked_invalid(self.labels), axis=0).filled(0), "the median of the test labels"
+
+
+class Accuracy(Measure):
+    task: Classification
+
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        return (predictions.argmax(axis=2) != self.labels)[:, :, None].astype(float)
+
+    def best_constant(self) -> tuple[np.ndarray, str]:
+        commonest = np.bincount(self.labels).argmax()
+        return np.eye(self.task.outputs)[commonest], f"always “{self.task.classes[commonest]}”"
+
+
+class AverageRecall(Accuracy):
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        return np.where(self.labels[:, None] == np.unique(self.labels), super().losses(predictions), np.nan)
+
+
+class BalancedAccuracy(Measure):
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        wrong = (predictions > YES_ABOVE) != self.labels
+        no, yes = self.labels == 0, self.labels == 1
+        # Each target counts alike, so one whose labels are all the same has that answer as both its parts.
+        parts = [np.where(answer.any(axis=0), answer, other) for answer, other in ((no, yes), (yes, no))]
+        return np.concatenate([np.where(part, wrong, np.nan) for part in parts], axis=2)
+
+    def best_constant(self) -> tuple[np.ndarray, str]:
+        return (self.labels == 1).sum(axis=0) > (self.labels == 0).sum(axis=0), "each target's commoner answer"
+
+
+def measures_of(task: Task, labels: np.ndarray, units: Units) -> list[Measure]:
+    """The headline first. Where one class is over twice as common as another, accuracy hides skill that UAR shows."""
+    if isinstance(task, Classification):
+        counts = np.unique(labels, return_counts=True)[1]
+        uneven = [AverageRecall("uar", task, labels, units)] if counts.max() > 2 * counts.min() else []
+        return [Accuracy(task.headline, task, labels, units), *uneven]
+    return [(BalancedAccuracy if isinstance(task, Multilabel) else AbsoluteError)(task.headline, task, labels, units)]
