@@ -21,6 +21,7 @@ include: "workflow/rules/audio.smk"
 include: "workflow/rules/video.smk"
 include: "workflow/rules/text.smk"
 include: "workflow/rules/features.smk"
+include: "workflow/rules/behaviour.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/pages.smk"
 

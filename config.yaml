@@ -39,6 +39,10 @@ streams:
   words: {extractor: words, model: facebook/wav2vec2-base-960h}
   transcript: {extractor: whisper, model: openai/whisper-small}  # used where a table has no text column
   dialogue: {extractor: dialogue, model: openai/whisper-small}  # the words of an uncut recording, with times and voices
+  # Measures of behaviour, a row a clip (docs/behaviour.md).
+  functionals: {extractor: functionals}
+  fluency: {extractor: fluency}
+  expression: {extractor: expression}
   # The features inside a dataset of `layout: pickle`. Other imports are in docs/import-export.md.
   pickle-text: {extractor: pickle, field: text}
   pickle-audio: {extractor: pickle, field: audio}
@@ -51,6 +55,7 @@ sets:
   gco: [glove, egemaps, openface]
   lite: [egemaps, blendshapes, bert]
   strong: [egemaps, wav2vec2, blendshapes, roberta15]
+  behaviour: [functionals, fluency, expression]
   pickle: [pickle-text, pickle-audio, pickle-vision]
   demo: [egemaps, wav2vec2, frames, bert]
 
@@ -165,6 +170,10 @@ layouts:
 extractors:
   egemaps:
     sample_rate: 44100  # as Fodor et al. 2022; the values depend on it
+  functionals:
+    sample_rate: 16000
+  expression:
+    stream: blendshapes
   text:
     layer: last  # 0 is the embeddings; also `middle`, or a list of layers to put side by side
     plain_punctuation: true  # curled quotes and dashes are read as the plain ones that were typed

@@ -31,6 +31,10 @@ class Experiment(Settings):
     report: bool = False
     behaviour: bool = False
 
+    @property
+    def sets_read(self) -> list[str]:
+        return [*self.sets, *["behaviour"] * self.behaviour]
+
     @model_validator(mode="after")
     def _check_asks(self) -> Self:
         if bool(self.models) != bool(self.sets):

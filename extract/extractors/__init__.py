@@ -10,6 +10,9 @@ from underspeech.settings import merge, validate
 
 EXTRACTORS = {
     "egemaps": "extract.extractors.egemaps:EGeMAPS",
+    "functionals": "extract.extractors.egemaps:Functionals",
+    "fluency": "extract.extractors.behaviour:Fluency",
+    "expression": "extract.extractors.behaviour:Expression",
     "speech": "extract.extractors.speech:SpeechEncoder",
     "voices": "extract.extractors.voices:Voices",
     "blendshapes": "extract.extractors.blendshapes:Blendshapes",

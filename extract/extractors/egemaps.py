@@ -1,4 +1,4 @@
-"""openSMILE's eGeMAPS v02 low-level descriptors."""
+"""openSMILE's eGeMAPS v02 low-level descriptors, and their 88 functionals."""
 
 import numpy as np
 from pydantic import Field
@@ -26,11 +26,12 @@ class EGeMAPS(Extractor):
     packages = ("opensmile",)
     licence = "audEERING research licence (non-commercial)"
     cost = 0.03
+    _level = "lld"
 
     def load(self) -> None:
         import opensmile
 
-        self._smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.LowLevelDescriptors)
+        self._smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel(self._level))
         self.columns = list(self._smile.feature_names)
 
     def extract(self, source: Source) -> Rows:
@@ -46,3 +47,17 @@ class EGeMAPS(Extractor):
         # openSMILE casts to int16 without clipping, so +1.0 would wrap around.
         clipped = np.clip(samples, -1, 32767 / 32768)
         return self._smile(clipped, self.settings.sample_rate)[0].T
+
+
+class Functionals(EGeMAPS):
+    """One row, which sums up the whole clip."""
+
+    cost = 0.02
+    _level = "func"
+
+    def extract(self, source: Source) -> Rows:
+        rate = self.settings.sample_rate
+        samples = np.concatenate(list(source.recording.audio(rate)))
+        if not samples.any():
+            raise NothingThere("the sound is silent")
+        return Rows.untimed(self._describe(samples), notes={"seconds": len(samples) / rate})

@@ -8,10 +8,13 @@ import numpy as np
 # openSMILE ends the names of its voicing-dependent descriptors with this. In an unvoiced frame it writes 0 for pitch,
 # jitter, shimmer and HNR, -201 for a formant's amplitude, and formants that describe noise.
 _VOICED_ONLY = "_sma3nz"
+_MEAN_PITCH = "F0semitoneFrom27.5Hz_sma3nz_amean"
 
 
 def defined_values(data: np.ndarray, columns: Sequence[str]) -> np.ndarray | None:
     """(rows, width): False where `data` holds a placeholder. None for a stream that has none."""
+    if _MEAN_PITCH in columns:
+        return _defined_functionals(data, columns)
     pitch, voiced_only, nonzero = _placeholders(tuple(columns))
     if not voiced_only:
         return None
@@ -34,6 +37,13 @@ def column_moments(data: np.ndarray, columns: Sequence[str]) -> tuple[np.ndarray
         return data.mean(axis=0, dtype=np.float64), data.std(axis=0, dtype=np.float64)
     values = np.ma.masked_array(data.astype(np.float64), ~defined)
     return values.mean(axis=0).filled(np.nan), values.std(axis=0).filled(np.nan)
+
+
+def _defined_functionals(data: np.ndarray, columns: Sequence[str]) -> np.ndarray:
+    """Of a clip without a voiced frame, or without an unvoiced one, openSMILE gives those frames' functionals as 0."""
+    of_unvoiced = np.array(["UV" in name and _VOICED_ONLY in name for name in columns])
+    of_voiced = np.array([_VOICED_ONLY in name or "VoicedSegmentLength" in name for name in columns]) & ~of_unvoiced
+    return ~((of_voiced & (data[:, [columns.index(_MEAN_PITCH)]] == 0)) | (of_unvoiced & (data == 0)))
 
 
 @cache

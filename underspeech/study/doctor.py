@@ -33,7 +33,7 @@ class Finding(NamedTuple):
 def examine(study: Study, sets: Sequence[str], options: Sequence[str]) -> dict[str, Finding]:
     """By stream, and for training. Without `sets`, those of `experiments`. `options` go to Snakemake."""
     config = study.config
-    sets = sets or [name for experiment in config.experiments for name in experiment.sets]
+    sets = sets or [name for experiment in config.experiments for name in experiment.sets_read]
     resolver = Resolver(config, config.runtime)
     named = (resolver.stream(stream) for name in sets for stream in config.streams_of(name))
     needed = (other for stream in named for other in stream.with_upstream())

@@ -16,6 +16,7 @@ from underspeech.export.aligned_target import AlignedPlan
 from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import GatheringPlan, Job, Plan
 from underspeech.paths import ALIGNED, FEATURES, RESULTS, summary_of
+from underspeech.study.behaviour import plan_behaviour
 from underspeech.study.pages import plan_paper, plan_report
 from underspeech.study.study import Study, split_name
 
@@ -27,7 +28,7 @@ class JobGraph:
         """`targets` are all that the run is asked for."""
         self.study, self.extraction = study, Extraction(capacity)
         self.capacity, self.targets = capacity, set(targets)
-        for method in ("stream", "aligned", "result", "search", "report", "paper"):
+        for method in ("stream", "aligned", "result", "search", "report", "behaviour", "paper"):
             setattr(self, method, cache(getattr(self, method)))
 
     def stream(self, dataset: str, name: str) -> Job:
@@ -54,6 +55,9 @@ class JobGraph:
 
     def report(self, dataset: str) -> Job:
         return self._gathering("report", dataset, plan_report(self.study, dataset, self.targets))
+
+    def behaviour(self, dataset: str) -> Job:
+        return self._gathering("behaviour", dataset, plan_behaviour(self.study, dataset))
 
     def paper(self, name: str) -> Job:
         return self._gathering("paper", "papers", plan_paper(self.study, name))

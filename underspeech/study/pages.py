@@ -8,6 +8,7 @@ from extract.jobs.plan import DatasetPlan
 from train.folds import unknown_speakers
 from train.report.plans import ClipFacts, PaperPlan, ReportPlan
 from train.report.published import Row, papers
+from underspeech.behaviour.plan import behaviour_files
 from underspeech.clips import Clip
 from underspeech.config import Config, load_config
 from underspeech.datasets import layout_of
@@ -16,6 +17,7 @@ from underspeech.hashes import digest
 from underspeech.paths import FEATURES, RESULTS, stored_results, stored_streams, summary_of
 from underspeech.progress import tell
 from underspeech.store.index import keys_in
+from underspeech.study.behaviour import behaviour_streams
 from underspeech.study.study import Study
 
 
@@ -25,6 +27,8 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
     dataset, notes = owner.dataset, list(owner.dataset.notes)
     asked = [Path(target) for target in targets if target.endswith(".json")]
     streams = {path.stem for path in asked if path.parent == FEATURES / name and config.has_stream(path.stem)}
+    if set(behaviour_files(name)).intersection(map(Path, targets)):
+        streams.update(behaviour_streams(study, name))
     results = []
     for result in sorted({*stored_results(name), *(path.stem for path in asked if path.parent == RESULTS / name)}):
         try:

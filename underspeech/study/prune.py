@@ -12,10 +12,12 @@ from extract.jobs.preflight import is_ready
 from extract.jobs.wavs import AUDIO, Wavs, unused_wavs, wav_folder
 from train.jobs.plan import ResultPlan
 from train.remnants import find_remnants
+from underspeech.behaviour.plan import behaviour_files
 from underspeech.config import LOCAL
 from underspeech.errors import UserError, counted, look_up, some
 from underspeech.export.marks import is_export
 from underspeech.files import read_record, remove
+from underspeech.jobs.plans import GatheringPlan
 from underspeech.paths import (
     ALIGNED,
     ERRORS,
@@ -32,11 +34,12 @@ from underspeech.paths import (
 from underspeech.store.index import read_index
 from underspeech.store.pruning import Pruning, discard_store, plan_pruning, size_of
 from underspeech.store.segment import PARTIAL, clip_mark
+from underspeech.study.behaviour import plan_behaviour
 from underspeech.study.copies import Copies
 from underspeech.study.pages import plan_report
 from underspeech.study.study import Study
 
-_OUR_LOGS = ("*/*.log", "*.aligned.log", "report.log")
+_OUR_LOGS = ("*/*.log", "*.aligned.log", "report.log", "behaviour.log")
 
 
 class Step(NamedTuple):
@@ -145,14 +148,14 @@ def _derived(study: Study, dataset: str, copies: Copies) -> Iterator[tuple[list[
         named = {*files, *listed.get("empty", ()), *listed.get("failed", ())}
         if "files" in listed and (named - ids or set(map(str, unused)).intersection(files.values())):
             yield [summary_of(dataset, AUDIO)], "it lists what is erased"
-    report = RESULTS / dataset / "report.html"
-    if report.exists() and not _is_current_report(study, dataset):
-        yield [report], "it is stale, and so may show a removed clip"
+    for paths, plan in (([RESULTS / dataset / "report.html"], plan_report), (behaviour_files(dataset), plan_behaviour)):
+        if (found := [path for path in paths if path.exists()]) and not _is_current(partial(plan, study, dataset)):
+            yield found, "it is stale, and so may show a removed clip"
 
 
-def _is_current_report(study: Study, dataset: str) -> bool:
+def _is_current(plan: Callable[[], GatheringPlan]) -> bool:
     try:
-        return plan_report(study, dataset).is_written
+        return plan().is_written
     except UserError:
         return False
 

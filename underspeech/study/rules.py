@@ -117,6 +117,10 @@ class Jobs:
         return self._inputs(self._graph.report(wildcards.dataset))
 
     @exits_on_user_error
+    def for_behaviour(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.behaviour(wildcards.dataset))
+
+    @exits_on_user_error
     def for_paper(self, wildcards: Any) -> list[str]:
         return self._inputs(self._graph.paper(wildcards.paper))
 

@@ -26,7 +26,7 @@ def _as_target(argument: str) -> str:
     path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     if len(path.parts) != 3 or path.parts[0] not in (FEATURES.name, RESULTS.name):
         return argument
-    if path.suffix in (".json", ".parquet", ".html") or path.name.endswith(ALIGNED):
+    if path.suffix in (".json", ".parquet", ".html", ".csv") or path.name.endswith(ALIGNED):
         return str(path)
     return (
         f"{str(path).removesuffix('.zarr').rstrip('.')}.json"
