@@ -1,5 +1,6 @@
 """The clip table: what every dataset layout produces, and all that later stages know of a dataset."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -59,7 +60,7 @@ class Dataset:
     encoding: str = "UTF-8"  # of its tables, unless one begins with a byte-order mark
     missing: list[str] = field(default_factory=list)  # codes such as -99 that stand for no value in its tables
     unit: Literal["clip", "speaker"] = "clip"  # what a label belongs to
-    columns: dict[str, dict[str, str]] = field(default_factory=dict)  # the user's other columns, by name and clip id
+    columns: dict[str, Mapping[str, str]] = field(default_factory=dict)  # the user's other ones, by name and clip id
     folds: int | str | None = None  # how many, `speaker`, or a column. With them, no clip has a split
     split_seed: int = 0  # shuffles the folds
     standard_split: bool = False  # a benchmark's, which is not the user's to change

@@ -1,3 +1,4 @@
+import csv
 import pickle
 
 import numpy as np
@@ -5,12 +6,13 @@ import openpyxl
 import pyarrow.parquet
 import pytest
 import xarray
-from support.media import write_tiny_bert
+from support.media import write_glove, write_tiny_bert
 from support.studies import feature_study
 
 from underspeech import UserError
 from underspeech.export.mmsa import write_mmsa
 from underspeech.study import export
+from underspeech.study.copies import Copies
 
 
 @pytest.fixture
@@ -37,7 +39,7 @@ def test_zarr_opens_in_xarray_with_the_current_clips_only(folder, rows):
     assert (clip["word_end"][3], clip["clip_label"].sel(target="y")) == (4, rows[1]["y"])
 
 
-@pytest.mark.parametrize("name", ["mine.zarr/chapter.txt", "mine.xlsx", "mine.parquet", "mine.pkl"])
+@pytest.mark.parametrize("name", ["mine.zarr/chapter.txt", "mine.xlsx", "mine.csv", "mine.parquet", "mine.pkl"])
 def test_an_export_replaces_only_an_earlier_export(folder, rows, name):
     mine, out = folder.write(name, "mine"), folder / name.partition("/")[0]
     with pytest.raises(UserError, match="not an earlier export"):
@@ -79,3 +81,51 @@ def test_a_word_aligned_pickle_is_cut_where_training_cuts(folder):
     write_mmsa(folder / "out.pkl", folder.dataset(), streams, None)
     test = pickle.loads((folder / "out.pkl").read_bytes())["test"]
     assert (test["audio"].shape, test["vision_lengths"]) == ((2, 4, 5), [4, 4])
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_csv_holds_what_a_workbook_does_with_her_own_columns(folder, rows):
+    own = [{"Größe": f"1,{70 + number}", "code": f"00{number}", "note": "=A1"} for number in range(len(rows))]
+    folder.table([row | more for row, more in zip(rows, own, strict=True)])
+    export.export_set("d", "a", folder / "out.csv")
+    export.export_set("d", "a", folder / "out.xlsx")
+    header, _, second, *_ = openpyxl.load_workbook(folder / "out.xlsx").active.values
+    assert (header[:6], second[3:6]) == (("id", "split", "y", "Größe", "code", "note"), (1.71, "001", "=A1"))
+    written = read_csv(folder / "out.csv")[1]
+    assert tuple(written) == header
+    assert [written[name] for name in header[3:6]] == ["1.71", "001", "'=A1"]
+    assert [float(written[name]) for name in header[6:]] == list(second[6:])
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_row_a_word(folder, rows, name):
+    (folder / "v/c1.npy").unlink()
+    export.export_set("d", "a+v", folder / name, words=True)
+    table = read_csv(folder / name) if "csv" in name else pyarrow.parquet.read_table(folder / name).to_pylist()
+    assert len(table) == sum(len(row["text"].split()) for row in rows)
+    word = [row for row in table if row["id"] == "c1"][2]
+    assert [float(word[name]) for name in ("word_number", "word_start", "word_end", "y")] == [3, 2, 3, rows[1]["y"]]
+    assert (word["word"], word["v.dim0"] or None) == ("w", None)
+    assert float(word["a.dim4"]) == pytest.approx(np.load(folder / "a/c1.npy")[2, 4])
+
+
+def test_embeddings_stay_out_of_a_spreadsheet_unless_asked_for(folder, rows):
+    write_glove(folder, ["w"])
+    assert export.export_set("d", "a+glove", folder / "out.csv") == ["a"]
+    assert not (folder / "features/d/glove.zarr").exists()
+    assert export.export_set("d", "a+glove", folder / "out.csv", embeddings=True) == ["a", "glove"]
+    assert export.export_set("d", "glove", folder / "out.xlsx") == ["glove"]
+    assert export.export_set("d", "a+glove", folder / "out.parquet") == ["a", "glove"]
+
+
+def test_prune_finds_a_csv_export_unless_she_has_edited_it(folder, rows):
+    folder.table([{**rows[0], "id": "-gone"}, *rows[1:]])
+    export.export_set("d", "a", folder / "out.csv")
+    folder.write("edited.csv", (folder / "out.csv").read_text().replace("train", "mine"))
+    assert not list(Copies(folder.study(), ["d"]).of_removed_clips("d"))
+    folder.table(rows[1:])
+    assert [paths[0].name for paths, _ in Copies(folder.study(), ["d"]).of_removed_clips("d")] == ["out.csv"]

@@ -31,6 +31,15 @@ def tone(hertz, seconds=0.5, level=0.3, rate=16000):
     return level * np.sin(2 * np.pi * hertz * np.arange(round(seconds * rate)) / rate)
 
 
+def syllables(*parts, hertz=150, rate=16000):
+    """Seconds of silence and numbers of syllables, by turns. A syllable is a buzz that swells and fades in 0.2 s."""
+    time = np.arange(rate // 5) / rate
+    buzz = sum(np.sin(2 * np.pi * hertz * harmonic * time) / harmonic for harmonic in range(1, 15))
+    syllable = 0.2 * buzz * (0.65 - 0.35 * np.cos(10 * np.pi * time))
+    pieces = (np.tile(syllable, part) if at % 2 else np.zeros(round(part * rate)) for at, part in enumerate(parts))
+    return np.concatenate(list(pieces))
+
+
 def recording(path, **fields):
     return Recording(Clip("clip", str(path), **fields), load_config().runtime)
 

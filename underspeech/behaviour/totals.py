@@ -20,7 +20,7 @@ def count_words(text: str | None) -> int | None:
     """A Chinese character or a kana is about a syllable, and counts as one."""
     if text is None or _UNDIVIDED.search(text):
         return None
-    return len(split_words(_CHARACTER.sub(" x ", text)))
+    return len(split_words(_CHARACTER.sub(" x ", " ".join(split_words(text)))))  # tags such as [laughs] go first
 
 
 def add_up(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:

@@ -110,13 +110,15 @@ def prune(
 def export(
     dataset: Dataset,
     streams: Annotated[str, typer.Argument(metavar="SET", help="A set, or streams joined by +.", show_default=False)],
-    out: Annotated[Path, typer.Argument(help="Ends in .zarr, .pkl, .parquet or .xlsx.", show_default=False)],
+    out: Annotated[Path, typer.Argument(help="Ends in .zarr, .pkl, .parquet, .xlsx or .csv.", show_default=False)],
     force: Annotated[bool, typer.Option("--force", help="Replace OUT even if it is not an earlier export.")] = False,
+    words: Annotated[bool, typer.Option("--words", help="A row a word, in place of a row a clip.")] = False,
+    embeddings: Annotated[bool, typer.Option("--embeddings", help="Keep embeddings in a .csv or .xlsx.")] = False,
 ) -> None:
-    """Write word-aligned Zarr, an MMSA pickle, or a summary of each clip. Stale features are built first."""
+    """Write word-aligned Zarr, an MMSA pickle, or a table of clips or words. Stale features are built first."""
     from underspeech.study.export import export_set
 
-    written = export_set(dataset, streams, out, force)
+    written = export_set(dataset, streams, out, force, words, embeddings)
     print(f"Wrote {out}: {', '.join(written)}")
 
 

@@ -1,15 +1,15 @@
 """`labels: people.xlsx`: a second table, with a row for each person or recording, joined to the clips."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from underspeech.clips import PARTICIPANT, Clip, Dataset
 from underspeech.datasets.joining import find_join, loose_key, unmatched_notes
 from underspeech.datasets.labels import read_columns, read_people
+from underspeech.datasets.other_columns import other_columns
 from underspeech.formats.tables import Table
-from underspeech.formats.workbooks import UNCALCULATED
-from underspeech.names import caseless_key, tidy_name
+from underspeech.names import caseless_key
 
 KEY_COLUMNS = ("speaker", "recording", "participant", "id")  # the usual ones, by which the header is found
 
@@ -43,7 +43,7 @@ def join_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
             clip.labels |= entry.labels
             clip.groups |= entry.groups
             clip.fold, clip.split = entry.fold or clip.fold, entry.split or clip.split
-    dataset.columns |= _other_columns(table, owned, [join.column, "speaker", "split", *targets, *groups])
+    dataset.columns |= other_columns(table, owned, [join.column, "speaker", "split", *targets, *groups])
 
 
 def _name_speakers(people: Sequence[str], owned: list[list[Clip]]) -> None:
@@ -62,19 +62,3 @@ def _name_speakers(people: Sequence[str], owned: list[list[Clip]]) -> None:
             # A name that the clips give across several people's recordings is somebody else's, and stays.
             if not clip.speaker or clip.role == PARTICIPANT or len(new_names[clip.speaker]) == 1:
                 clip.speaker = spellings[loose_key(person)]
-
-
-def _other_columns(
-    table: Table, owned: Sequence[Sequence[Clip]], read: Collection[str]
-) -> Mapping[str, dict[str, str]]:
-    taken = {"", *map(caseless_key, read)}
-    return {
-        tidy_name(title): {
-            clip.id: str(row[index])
-            for row, clips in zip(table.rows, owned, strict=True)
-            if row[index] not in ("", UNCALCULATED)
-            for clip in clips
-        }
-        for index, title in enumerate(table.header)
-        if caseless_key(title) not in taken
-    }

@@ -9,6 +9,7 @@ from underspeech.config import Limits
 from underspeech.datasets.folders import PathFinder
 from underspeech.datasets.labelled import LabelledLayout
 from underspeech.datasets.labels import read_columns, read_people
+from underspeech.datasets.other_columns import other_columns
 from underspeech.datasets.voices import VOICE_COLUMNS, read_voices
 from underspeech.errors import some
 from underspeech.formats.cells import NOT_AVAILABLE
@@ -38,6 +39,7 @@ class TableLayout(LabelledLayout):
         read_columns(table, replace(dataset, targets=targets, groups=groups), self.missing)
         read_voices(table, dataset)
         self._read_people(table, dataset)
+        dataset.columns |= other_columns(table, list(zip(dataset.clips)), [*CLIP_COLUMNS, *self.targets, *self.groups])
         self.label(dataset, second, table)
         self._note_unread(table, dataset)
         return dataset

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from underspeech.clips import Dataset, has_classes
+from underspeech.clips import Clip, Dataset, has_classes
 from underspeech.config import POOLED
 from underspeech.errors import UserError
 from underspeech.export.aligned_target import AlignedPlan, chunk_bytes
@@ -40,6 +40,15 @@ def write_aligned(out: Path, dataset: Dataset, streams: Mapping[str, Stream], di
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def word_counts(clips: list[Clip], streams: Mapping[str, Stream]) -> np.ndarray:
+    """(clips, streams): the number of the clip's words, or 0 where the stream has no rows for it."""
+    lengths = np.array([[stream.length(clip.id) for stream in streams.values()] for clip in clips])
+    for clip, counts in zip(clips, lengths, strict=True):
+        if len(set(counts) - {0}) > 1:
+            raise UserError(f"The streams of clip '{clip.id}' do not share their words. Export them one by one.")
+    return lengths
+
+
 def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream], digest: str) -> None:
     clips = dataset.clips
     recipes: Any = {name: stream.recipe for name, stream in streams.items()}
@@ -52,10 +61,7 @@ def _write(folder: Path, dataset: Dataset, streams: Mapping[str, Stream], digest
         kind = str if values.dtype.kind in "UO" else values.dtype
         group.create_array(name, shape=values.shape, dtype=kind, dimension_names=dimensions)[...] = values
 
-    lengths = np.array([[stream.length(clip.id) for stream in streams.values()] for clip in clips])
-    for clip, counts in zip(clips, lengths, strict=True):
-        if len(set(counts) - {0}) > 1:
-            raise UserError(f"The streams of clip '{clip.id}' do not share their words. Export them one by one.")
+    lengths = word_counts(clips, streams)
     shape = (len(clips), max(int(lengths.max()), 1))
     words, times = np.full(shape, "", object), np.full((*shape, 2), np.nan)
     progress = Progress("export", len(clips) * len(streams), "clips")

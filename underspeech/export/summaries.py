@@ -1,30 +1,28 @@
-"""A row a clip: its labels, and each column's mean and deviation over the valid rows where it is defined."""
+"""Tables of features, with a row a clip or a row a word, beside all that the user's own tables say of each clip."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from underspeech.behaviour.measures import CLIP_STREAMS
 from underspeech.clips import Dataset
-from underspeech.errors import UserError
-from underspeech.export.marks import DATASET, FORMAT_VERSION, MARK, dataset_of
+from underspeech.config import POOLED
+from underspeech.export.aligned_zarr import word_counts
+from underspeech.export.marks import DATASET, FORMAT_VERSION, MARK, dataset_of, mark_csv
+from underspeech.export.user_columns import free_name, user_columns
 from underspeech.files import replacing
-from underspeech.store.averages import column_moments
+from underspeech.formats.table_writer import Column, write_table
+from underspeech.store.averages import column_moments, defined_values
 from underspeech.store.reader import Stream
-
-_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 
 
 def write_summaries(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> None:
+    """A row a clip: each column's mean and deviation over the valid rows where it is defined."""
     clips = dataset.clips
-    columns: dict[str, Any] = {"id": [clip.id for clip in clips], "split": [clip.split for clip in clips]}
-    if any(clip.speaker for clip in clips):
-        columns["speaker"] = [clip.speaker for clip in clips]
-    columns |= {name: [clip.groups.get(name) for clip in clips] for name in dataset.groups}
-    columns |= {name: [clip.labels.get(name) for clip in clips] for name in dataset.targets}
+    features: dict[str, Column] = {}
     for name, stream in streams.items():
         figures = np.full((len(clips), len(stream.columns), 2), np.nan, np.float32)
         counts = []
@@ -33,38 +31,50 @@ def write_summaries(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) 
             valid = rows.data[rows.valid]
             counts.append(len(valid))
             figures[index] = np.stack(column_moments(valid, stream.columns), axis=1)
-        columns[f"{name}.valid_rows"] = counts
+        features[f"{name}.valid_rows"] = counts
+        endings = [""] if stream.recipe["extractor"] in CLIP_STREAMS else [".mean", ".std"]
         for index, column in enumerate(stream.columns):
-            for figure, values in zip(("mean", "std"), figures[:, index].T, strict=True):
-                columns[f"{name}.{column}.{figure}"] = pa.array(values, mask=np.isnan(values))
-    with replacing(out) as partial:
-        (_write_sheet if out.suffix.lower() == ".xlsx" else pq.write_table)(
-            pa.table(columns, metadata={MARK: str(FORMAT_VERSION), DATASET: dataset_of(streams)}), partial
-        )
+            for ending, values in zip(endings, figures[:, index].T, strict=False):
+                features[f"{name}.{column}{ending}"] = values
+    _write(out, "clips", _clip_columns(dataset, features) | features, dataset_of(streams))
 
 
-def _write_sheet(table: pa.Table, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+def write_words(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> None:
+    """A row a word, from streams that are pooled to words. Its times are seconds from the clip's start."""
+    counts = word_counts(dataset.clips, streams).max(axis=1)
+    firsts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
+    words, times = np.full(len(owners), None, object), np.full((len(owners), 2), np.nan)
+    features: dict[str, Column] = {"word_number": np.arange(len(owners)) - firsts[owners] + 1, "word": words}
+    features |= {"word_start": times[:, 0], "word_end": times[:, 1]}
+    for name, stream in streams.items():
+        values = np.full((len(owners), len(stream.columns)), np.nan, np.float32)
+        for clip, first in zip(dataset.clips, firsts, strict=True):
+            rows = stream[clip.id]
+            part, defined = slice(first, first + len(rows)), defined_values(rows.data, stream.columns)
+            values[part] = np.where(rows.valid[:, None] & (True if defined is None else defined), rows.data, np.nan)
+            times[part] = np.fmin(times[part], rows.time.round(6))  # whichever is not NaN
+            words[first : first + len(rows.words or [])] = rows.words or []
+        features |= {f"{name.removesuffix(POOLED)}.{column}": values[:, at] for at, column in enumerate(stream.columns)}
+    known = {name: np.array(cells, object)[owners] for name, cells in _clip_columns(dataset, features).items()}
+    _write(out, "words", known | features, dataset_of(streams))
 
-    if table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-        raise UserError(f"{table.num_rows} rows of {table.num_columns} columns do not fit a sheet. Export to .parquet.")
-    book = Workbook(write_only=True)
-    book.properties.lastModifiedBy, book.properties.subject = MARK, table.schema.metadata[DATASET.encode()].decode()
-    sheet = book.create_sheet("clips")
-    sheet.freeze_panes = "B2"
 
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        # Typed and formatted as text, or an id that begins with `-` or `=` is taken for a formula.
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value))
-        text.data_type, text.number_format = "s", "@"
-        return text
+def _clip_columns(dataset: Dataset, features: Mapping[str, Column]) -> dict[str, Column]:
+    clips, hers = dataset.clips, user_columns(dataset)
+    columns: dict[str, Column] = {"id": [clip.id for clip in clips], "split": [clip.split for clip in clips]}
+    for name in ("speaker", "source", "role", "start", "end", "language"):
+        cells = [getattr(clip, name) for clip in clips]
+        if any(cell is not None for cell in cells) and name not in hers:
+            columns[name] = cells
+    return columns | {free_name(name, features): cells for name, cells in hers.items()}
 
-    sheet.append([cell(name) for name in table.column_names])
-    for batch in table.to_batches(256):
-        for row in zip(*batch.to_pydict().values(), strict=True):
-            sheet.append([cell(value) for value in row])
-    book.save(path)
+
+def _write(out: Path, sheet: str, columns: Mapping[str, Column], dataset: str) -> None:
+    if out.suffix.lower() == ".parquet":
+        arrays = {name: pa.array(cells, from_pandas=True) for name, cells in columns.items()}  # NaN becomes null
+        with replacing(out) as partial:
+            pq.write_table(pa.table(arrays, metadata={MARK: str(FORMAT_VERSION), DATASET: dataset}), partial)
+        return
+    write_table(out, columns, sheet=sheet, properties={"lastModifiedBy": MARK, "subject": dataset})
+    if out.suffix.lower() == ".csv":
+        mark_csv(out, dataset)

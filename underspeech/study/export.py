@@ -11,18 +11,21 @@ from underspeech.errors import UserError
 from underspeech.export.aligned_zarr import write_aligned
 from underspeech.export.marks import SUFFIXES, is_export
 from underspeech.export.mmsa import write_mmsa
-from underspeech.export.summaries import write_summaries
+from underspeech.export.summaries import write_summaries, write_words
 from underspeech.jobs.locks import hold_features
+from underspeech.progress import tell
 from underspeech.store.reader import open_keys
 from underspeech.study.running import build_streams
 from underspeech.study.study import Study
 
 
-def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> list[str]:
-    """Returns the streams that it wrote."""
+def export_set(
+    name: str, stream_set: str, out: Path, force: bool = False, words: bool = False, embeddings: bool = False
+) -> list[str]:
+    """Returns the streams that it wrote. `words` asks for a row a word; `embeddings` keeps them in a spreadsheet."""
     suffix = out.suffix.lower()
     if suffix not in SUFFIXES:
-        raise UserError(f"{out}: the name must end in .zarr, .pkl, .parquet or .xlsx, which chooses the format.")
+        raise UserError(f"{out}: the name must end in .zarr, .pkl, .parquet, .xlsx or .csv, which chooses the format.")
     if out.exists() and not (force or is_export(out)):
         raise UserError(
             f"{out} exists and is not an earlier export. Choose another name, or add --force to replace it."
@@ -33,12 +36,14 @@ def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> li
     for source in (dataset.path, *(plan.extractor.origin for plan in plans)):
         if source and Path(source).expanduser().resolve().is_relative_to(out.resolve()):
             raise UserError(f"{out} is an input of '{name}'. Choose another name.")
+    if suffix in (".csv", ".xlsx") and not embeddings:
+        plans = _without_embeddings(plans)
     modalities = [plan.extractor.modality for plan in plans]
     if suffix == ".pkl" and None in modalities:
         raise UserError(
             f"config.yaml: give `streams.{plans[modalities.index(None)].name}` a `modality`: text, audio or video."
         )
-    if suffix == ".zarr" or (suffix == ".pkl" and len(set(modalities)) < len(modalities)):
+    if words or suffix == ".zarr" or (suffix == ".pkl" and len(set(modalities)) < len(modalities)):
         plans = [study.stream(name, stream) for stream in pooled([plan.name for plan in plans])]
     hold_features(alone=False)
     build_streams(name, [plan.name for plan in plans if not plan.is_current])
@@ -49,8 +54,17 @@ def export_set(name: str, stream_set: str, out: Path, force: bool = False) -> li
     elif suffix == ".pkl":
         write_mmsa(out, dataset, streams, _token_ids(plans))
     else:
-        write_summaries(out, dataset, streams)
+        (write_words if words else write_summaries)(out, dataset, streams)
     return list(streams)
+
+
+def _without_embeddings(plans: list[StreamPlan]) -> list[StreamPlan]:
+    """Their thousands of columns mean nothing to a reader. If the set holds nothing else, they are wanted."""
+    left_out = [plan.name for plan in plans if plan.extractor.embeds or plan.resolved.kind == "glove"]
+    measured = [plan for plan in plans if plan.name not in left_out]
+    if measured and left_out:
+        tell(f"Note: embeddings are left out of a spreadsheet: {', '.join(left_out)}. Add --embeddings to keep them.")
+    return measured or plans
 
 
 def _token_ids(plans: list[StreamPlan]) -> Callable[[str], list[int]] | None:
