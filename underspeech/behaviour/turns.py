@@ -1,5 +1,6 @@
 """Turns, backchannels, response delays and interruptions, from the clips' times and speakers alone."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -50,7 +51,7 @@ def find_turns(clips: Sequence[Clip]) -> list[Turn]:
 
 
 def recording_of(clip: Clip) -> str | None:
-    return clip.source or clip.media
+    return clip.source or (clip.media and os.path.normpath(clip.media))
 
 
 def _is_timed(clip: Clip) -> bool:
