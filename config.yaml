@@ -31,6 +31,7 @@ streams:
   fabnet: {extractor: fabnet}
   frames: {extractor: frames, model: facebook/dinov2-small}
   face: {extractor: face}  # the speaker's box, for the streams that crop
+  people: {extractor: people}  # everyone in an uncut recording, for matching faces to voices
   bert: {extractor: text, model: google-bert/bert-base-uncased}
   roberta: {extractor: text, model: FacebookAI/roberta-large}
   roberta15-18: {extractor: text, model: FacebookAI/roberta-large, layer: [15, 18]}
@@ -184,6 +185,11 @@ extractors:
     max_side: 640  # larger pictures are scaled down to this many pixels
     max_faces: 4
   face: *landmarker
+  people:
+    fps: 5
+    long_fps: 2  # for recordings of more than five minutes
+    max_side: 1280
+    max_faces: 12
   frames:
     fps: 2
     track: null  # `face` encodes the speaker's face in place of the whole picture

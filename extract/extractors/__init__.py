@@ -17,6 +17,7 @@ EXTRACTORS = {
     "voices": "extract.extractors.voices:Voices",
     "blendshapes": "extract.extractors.blendshapes:Blendshapes",
     "face": "extract.extractors.face:FaceTrack",
+    "people": "extract.extractors.people:People",
     "frames": "extract.extractors.frames:FrameEncoder",
     "text": "extract.extractors.text:TextEncoder",
     "wav2vec": "extract.extractors.wav2vec:Wav2Vec",

@@ -19,8 +19,8 @@ from underspeech.weights import WeightFile
 _BRIDGED_SECONDS = 0.2
 
 
-class SpeakerFinder(Extractor):
-    """The part that the `face` and `blendshapes` extractors share."""
+class LandmarkExtractor(Extractor):
+    """One that runs MediaPipe's Face Landmarker."""
 
     class Settings(StreamSettings):
         fps: float = Field(gt=0, le=240)
@@ -28,18 +28,23 @@ class SpeakerFinder(Extractor):
         max_faces: PositiveInt
 
     settings: Settings
-    version = 2  # finds small faces, and masks cuts to a listener
     modality = "video"
     reads = ("video",)
     packages = ("mediapipe",)
     licence = "Apache-2.0"
-    cost = 0.35
 
     def weights(self) -> list[WeightFile]:
         return [BUNDLE]
 
     def check(self) -> None:
         check_mediapipe()
+
+
+class SpeakerFinder(LandmarkExtractor):
+    """The part that the `face` and `blendshapes` extractors share."""
+
+    version = 2  # finds small faces, and masks cuts to a listener
+    cost = 0.35
 
     def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, Any]]:
         """The speaker's face in each frame, and the notes for the audit."""

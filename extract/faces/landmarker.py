@@ -49,16 +49,19 @@ def check_mediapipe() -> None:
 
 
 class Landmarker:
-    """Finds the faces in pictures. With `fps` they are the frames of one video, and it carries state between them."""
+    """Finds the faces in pictures. With `fps` they are the frames of one video, and it carries state between them.
 
-    def __init__(self, bundle: Path, max_faces: int, fps: float | None = None) -> None:
+    Without `scores`, a face's values are only its pose.
+    """
+
+    def __init__(self, bundle: Path, max_faces: int, fps: float | None = None, scores: bool = True) -> None:
         from mediapipe.tasks.python import BaseOptions, vision
 
         options = vision.FaceLandmarkerOptions(
             base_options=BaseOptions(model_asset_buffer=bundle.read_bytes()),
             running_mode=vision.RunningMode.VIDEO if fps else vision.RunningMode.IMAGE,
             num_faces=max_faces,
-            output_face_blendshapes=True,
+            output_face_blendshapes=scores,
             output_facial_transformation_matrixes=True,
         )
         try:
@@ -83,7 +86,8 @@ class Landmarker:
             found = self._task.detect_for_video(image, round(index * 1000 / self._fps))
         else:
             found = self._task.detect(image)
-        parts = zip(found.face_landmarks, found.face_blendshapes, found.facial_transformation_matrixes, strict=True)
+        scores = found.face_blendshapes or [[]] * len(found.face_landmarks)
+        parts = zip(found.face_landmarks, scores, found.facial_transformation_matrixes, strict=True)
         faces = [_describe(*part, seen) for part in parts]
         if square is not None:
             faces = [in_whole(face, square.shares(picture.shape), seen.shape) for face in faces]

@@ -7,21 +7,20 @@ of its own. A clip in which a near face talks throughout costs nothing more.
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import groupby, islice, product
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from extract.faces.landmarker import Landmarker
-from extract.faces.squares import Square
-from extract.faces.tracks import SAME_FACE, Face, follow_speaker, is_still, link, overlap_of
+from extract.faces.tracks import Face, follow_speaker, is_among, is_still, link
+from extract.faces.windows import Window, tiles
 from extract.media.recording import Recording
 
 _MAX_SIDE = 3840
 _SMALL = 0.15  # of the picture's longer side: the detector misses some faces under this height
 _BORDERLINE = 0.125  # and beside one under this height, it has probably missed others
-_TILE, _TILE_OVERLAP = 320, 0.3  # pixels; the smallest tile shows a face of 60 at a fifth of its side
 _SEARCH_SECONDS = 0.5  # between searches while no face is in view; a shorter absence is not looked into
 _SEARCHES_SKIPPED = 4  # with a face in view, only one search in so many is made
 _WINDOW_MARGIN = 1.0  # around a followed face, in face heights
@@ -44,7 +43,7 @@ class SmallFaces:
         if not doubtful.any() or not (sightings := list(self._search(faces, doubtful))):
             return missed
         for track in link(self._follow(sightings, doubtful)):
-            new = {index: face for index, face in track.items() if not _is_among(face, faces[index])}
+            new = {index: face for index, face in track.items() if not is_among(face, faces[index])}
             # A silent face far behind a near one is no rival for it, and may be a poster.
             in_background = sum(bool(faces[index]) for index in new) > len(track) / 2 and is_still(track, self._fps)
             if not in_background:
@@ -73,21 +72,21 @@ class SmallFaces:
                 if not doubtful[index] or (faces[index] and number % _SEARCHES_SKIPPED):
                     continue
                 found: list[Face] = []
-                for tile in _tiles(picture.shape):
+                for tile in tiles(picture.shape):
                     for face in landmarker.find(picture, square=tile):
-                        if _height(face, picture.shape) < _SMALL and not _is_among(face, found):
+                        if _height(face, picture.shape) < _SMALL and not is_among(face, found):
                             found.append(face)
                 reach = math.ceil(step * (_SEARCHES_SKIPPED if faces[index] else 1))
                 first = max(index - reach, 0)
                 found = [
-                    face for face in found if not all(_is_among(face, near) for near in faces[first : index + reach])
+                    face for face in found if not all(is_among(face, near) for near in faces[first : index + reach])
                 ]
                 for face in sorted(found, key=lambda face: -_height(face, picture.shape))[: self._max_faces]:
                     yield _Sighting(face.box, range(first, index + 1))
 
     def _follow(self, sightings: list[_Sighting], doubtful: np.ndarray) -> list[list[Face]]:
         faces: list[list[Face]] = [[] for _ in doubtful]
-        windows: list[_Window] = []
+        windows: list[Window] = []
         waiting = sorted(sightings, key=lambda sighting: sighting.frames.start)
         try:
             for index, picture in enumerate(islice(self._recording.frames(self._fps, _MAX_SIDE), len(faces))):
@@ -104,7 +103,7 @@ class SmallFaces:
                         window = holding[0]
                     else:
                         landmarker = Landmarker(self._bundle, self._max_faces, self._fps)
-                        windows.append(window := _Window(landmarker, sighting.box, picture.shape))
+                        windows.append(window := Window(landmarker, sighting.box, picture.shape, _WINDOW_MARGIN))
                     window.until = max(window.until, sighting.frames.stop)
                 for window in windows:
                     if face := window.follow(picture, index):
@@ -116,49 +115,6 @@ class SmallFaces:
         return faces
 
 
-class _Window:
-    """A square that moves with one face."""
-
-    def __init__(self, landmarker: Landmarker, box: np.ndarray, shape: tuple[int, ...]) -> None:
-        self.landmarker = landmarker
-        self.until = 0  # the frame after which it is given up
-        self._square = Square.around(box, shape, _WINDOW_MARGIN)
-
-    def holds(self, box: np.ndarray, shape: tuple[int, ...]) -> bool:
-        return bool(np.abs(self._way_to(box, shape)).max() < 0.25)
-
-    def follow(self, picture: np.ndarray, index: int) -> Face | None:
-        faces = self.landmarker.find(picture, index, self._square)
-        face = min(faces, key=lambda face: np.abs(self._way_to(face.box, picture.shape)).max(), default=None)
-        if face is not None:
-            # In small steps, because MediaPipe looks for the face where it was in the window a frame ago.
-            way = self._way_to(face.box, picture.shape)
-            right, down, wider = np.where(np.abs(way) > 0.08, np.sign(way) * 0.03 * self._square.side, 0)
-            left, top, side = self._square
-            self._square = Square(round(left + right - wider / 2), round(top + down - wider / 2), round(side + wider))
-        return face
-
-    def _way_to(self, box: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """How far right, down and wider the window around `box` is, in this one's sides."""
-        right, down, wider = np.subtract(Square.around(box, shape, _WINDOW_MARGIN), self._square)
-        return np.array([right + wider / 2, down + wider / 2, wider / 2]) / self._square.side
-
-
-def _tiles(shape: tuple[int, ...]) -> Iterator[Square]:
-    """Overlapping squares of doubling sizes, so that any small face lies whole in one where it is not small."""
-    side = _TILE
-    while side < 0.8 * max(shape[:2]):
-        stride = side * (1 - _TILE_OVERLAP)
-        spares = (max(length - side, 0) for length in shape[:2])
-        tops, lefts = (np.linspace(0, spare, math.ceil(spare / stride) + 1) for spare in spares)
-        yield from (Square(round(left), round(top), side) for top, left in product(tops, lefts))
-        side *= 2
-
-
 def _height(face: Face, shape: tuple[int, ...]) -> float:
     """As a share of the picture's longer side."""
     return float(face.box[3] - face.box[1]) * shape[0] / max(shape[:2])
-
-
-def _is_among(face: Face, others: list[Face]) -> bool:
-    return bool(others) and overlap_of(face.box, np.stack([other.box for other in others])).max() > SAME_FACE

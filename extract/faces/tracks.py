@@ -74,6 +74,10 @@ def overlap_of(box: np.ndarray, others: np.ndarray) -> np.ndarray:
     return shared / np.maximum(union, 1e-9)
 
 
+def is_among(face: Face, others: list[Face]) -> bool:
+    return bool(others) and overlap_of(face.box, np.stack([other.box for other in others])).max() > SAME_FACE
+
+
 def mouth_movement(track: Track, fps: float) -> float:
     """Summed squared change over a tenth of a second: syllables count, and the landmarks' jitter hardly does."""
     mouth = np.array([face.mouth for face in track.values()])

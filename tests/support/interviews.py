@@ -45,6 +45,7 @@ def interview(
     seed=0,
     preset="ultrafast",
     video=None,
+    restless=False,
 ):
     """Writes a video of about `seconds` in which `actors` (1 to 10) take turns. Voice i is `actors[i]`.
 
@@ -52,6 +53,7 @@ def interview(
     seats: the voice in each tile, row by row; by default all, in order. None is an empty tile, and a voice that is
         left out is off camera. Or a function of a turn's start and its voice that gives such a list.
     lively: listeners smile and nod. Otherwise they only move as they did before and after their own lines.
+    restless: those silences are played at full speed, so that a listener's mouth moves almost as a talker's does.
     video: the corpus's folder of videos.
     """
     video = Path(video or data("javanese/video"))
@@ -92,7 +94,7 @@ def interview(
     def pictures():
         for voice, takes, length, seated in script:
             views = {
-                tile: _view(video, actors[who], takes if who == voice else [], lively, random)
+                tile: _view(video, actors[who], takes if who == voice else [], lively, restless, random)
                 for tile, who in enumerate(seated)
                 if who is not None
             }
@@ -174,7 +176,7 @@ def _silences(video, actor, emotion):
     return [_decode(take)[part] or _decode(take)[-1:] for _, take, part in best]
 
 
-def _view(video, actor, takes, lively, random):
+def _view(video, actor, takes, lively, restless, random):
     """Her pictures, without end: she speaks these takes, and then listens."""
     for take in takes:
         pictures = _pictures(take)
@@ -183,6 +185,6 @@ def _view(video, actor, takes, lively, random):
         silences = _silences(video, actor, _HAPPY if lively and random.random() < 0.5 else _NEUTRAL)
         silence = silences[random.integers(len(silences))]
         nod = 8 * (lively and random.random() < 0.6)  # pixels
-        to_and_fro = cycle(silence + silence[-2:0:-1])
+        to_and_fro = cycle(picture for picture in silence + silence[-2:0:-1] for _ in range(1 if restless else 8))
         for index, picture in enumerate(islice(to_and_fro, int(random.uniform(1.5, 3) * FPS) if lively else None)):
             yield np.roll(picture, round(nod * math.sin(index / 2)), axis=0) if nod else picture

@@ -44,6 +44,26 @@ rule blendshapes:
         RUN_JOB
 
 
+rule people:
+    """MediaPipe: an uncut recording -> everyone's face box and mouth opening, a few times a second."""
+    input:
+        jobs.upstream,
+    output:
+        touch(receipt("people")),
+    params:
+        plan=jobs.plan,
+    log:
+        EXTRACTION_LOG,
+    threads: 1
+    priority: jobs.priority
+    resources:
+        mem_mb=jobs.memory(1000),
+        runtime=jobs.minutes,
+        gpu=0,
+    shell:
+        RUN_JOB
+
+
 rule openface:
     """OpenFace: frames and the face box -> 35 action-unit values a frame.
 
