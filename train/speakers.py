@@ -28,7 +28,7 @@ class SpeakerMoments:
                 self._moments[speaker][name].add(values, defined_values(values, inputs.placeholder_columns(name)))
         scalings = {
             speaker: {
-                name: Scaling(np.float32(moments.mean), np.float32(moments.scale(inputs.streams[name])))
+                name: Scaling(moments.mean.astype(np.float32), moments.scale(inputs.streams[name]).astype(np.float32))
                 for name, moments in self._moments[speaker].items()
                 if np.any(moments.count)
             }
@@ -45,7 +45,8 @@ def scaled_by_speaker(inputs: Inputs, speakers: Mapping[str, str], splits: Itera
     """
     if inputs.reading.standardise != "speaker":
         return inputs
-    moments, scalings = SpeakerMoments(), {}
+    moments = SpeakerMoments()
+    scalings: dict[str, Mapping[str, Scaling]] = {}
     for clips in splits:
         scalings |= moments.add(inputs, {clip: speakers[clip] for clip in clips})
     return replace(inputs, speaker_scalings=scalings)

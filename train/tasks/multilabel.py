@@ -60,7 +60,7 @@ class Multilabel(Targets):
             return np.where(labels == 1, [wanted.get(name, 1.0) for name in self.names], 1.0)
         weights = np.ones(len(training_labels)) if weights is None else weights
         of_no, of_yes = balancing(np.stack([weights @ (training_labels == answer) for answer in (0, 1)]))
-        return np.where(labels == 1, of_yes, of_no)
+        return (labels == 1) * of_yes + (labels != 1) * of_no
 
     def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         shares = weighted_moments(labels, weights)[0].clip(1e-9, 1 - 1e-9)
