@@ -1,0 +1,55 @@
+"""An uncut recording's turns: whose each is, when, and where her face is then."""
+
+import numpy as np
+from pydantic import Field
+
+from extract.extractor import Extractor, StreamSettings
+from extract.faces.matching import match_faces
+from extract.source import Source
+from underspeech.conversations.rows import (
+    DIALOGUE,
+    PEOPLE,
+    TURN_COLUMNS,
+    VOICES,
+    first_row_of,
+    stretches_of,
+    words_of,
+)
+from underspeech.conversations.turns import Stretch, Timeline, cut_turns
+from underspeech.store.rows import Rows
+
+
+class Turns(Extractor):
+    class Settings(StreamSettings):
+        longest_seconds: float = Field(ge=2)
+
+    settings: Settings
+    reads = ("cues",)
+    optional_upstream = (PEOPLE, DIALOGUE)
+    columns = TURN_COLUMNS
+    cost = 0.001
+
+    def upstream(self) -> dict[str, str]:
+        return {name: name for name in (VOICES, PEOPLE, DIALOGUE)}
+
+    def extract(self, source: Source) -> Rows:
+        voices, people = source.rows(VOICES), source.rows_if_any(PEOPLE)
+        speech = stretches_of(voices)
+        timeline = Timeline(speech)
+        if cues := source.clip.cues:
+            turns = [Stretch(timeline.main_voice(*span) if voice is None else voice, *span) for voice, *span in cues]
+        else:
+            dialogue = source.rows_if_any(DIALOGUE)
+            cut = cut_turns(speech, words_of(dialogue) if dialogue else [], self.settings.longest_seconds)
+            turns = [Stretch(voice, round(start, 3), round(end, 3)) for voice, start, end in cut]
+        faces = match_faces(people, speech) if people else None
+        data = []
+        for turn in turns:
+            side = faces.side(turn.voice) if faces else None
+            face = (faces.region(*turn) if faces else None) or [0] * 4
+            track, channel = first_row_of(turn.voice, voices)[1:3]
+            data.append([turn.voice, track, channel, timeline.others_within(*turn), -1 if side is None else side, *face])
+        rows = Rows(np.array(data, np.float32), np.array([turn[1:] for turn in turns]), np.ones(len(turns), bool))
+        if faces and faces.warnings:
+            rows.notes["warnings"] = list(faces.warnings)
+        return rows

@@ -1,0 +1,120 @@
+"""From what was found in each recording to the dataset's clips: its turns, with their people, roles and words."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from underspeech.clips import Clip
+from underspeech.conversations.annotations import Annotation
+from underspeech.conversations.recurrence import recurrence
+from underspeech.conversations.roles import INTERVIEWER, PARTICIPANT, UNKNOWN, Voice, choose_participants
+from underspeech.conversations.rows import TURN_COLUMNS, stretches_of, voice_prints, words_of
+from underspeech.conversations.turns import Word, words_by_turn
+from underspeech.errors import some
+from underspeech.formats.textgrids import Timing
+from underspeech.names import caseless_key
+from underspeech.store.rows import Rows
+
+_REACH_SECONDS = 0.5  # a word that was heard farther from any of her own turns was left out on purpose
+
+
+@dataclass
+class Conversation:
+    """One recording, cut."""
+
+    recording: Clip
+    annotation: Annotation | None
+    turns: Rows
+    voice_rows: Rows
+    dialogue: Rows | None
+    voices: list[Voice] = field(init=False)
+    why: str = ""  # these are its participants, or none could be chosen
+
+    def __post_init__(self) -> None:
+        names = self.annotation.names if self.annotation else []
+        self.voices = []
+        numbers, lengths = self._column("voice"), np.diff(self.turns.time)[:, 0]
+        for number in map(int, np.unique(numbers)):
+            first = dict(zip(TURN_COLUMNS, self.turns.data[numbers == number][0].tolist(), strict=True))
+            side, track, channel = first["side"], int(first["track"]) or None, int(first["channel"]) or None
+            seconds = float(lengths[numbers == number].sum())
+            name = names[number] if names else None
+            self.voices.append(Voice(number, name, seconds, side if side >= 0 else None, track, channel))
+
+    def speaker_of(self, voice: Voice) -> str:
+        """A name that no other recording gives to anyone else."""
+        recording = self.recording.id
+        if voice.name:
+            return voice.name if voice.has_own_name else f"{recording}-{voice.name}"
+        if voice.role == UNKNOWN or sum(other.role == voice.role for other in self.voices) > 1:
+            return f"{recording}-voice{voice.number + 1}"
+        return recording if voice.role == PARTICIPANT else f"{recording}-{voice.role}"
+
+    def clips(self) -> Iterator[Clip]:
+        recording, turns = self.recording, stretches_of(self.turns)
+        voices = {voice.number: voice for voice in self.voices}
+        given = self.annotation.turns if self.annotation else [None] * len(turns)
+        words = words_of(self.dialogue) if self.dialogue else []
+        heard = words_by_turn(turns, words, _REACH_SECONDS if self.annotation else math.inf)
+        faces = self.turns.data[:, TURN_COLUMNS.index("left") :].astype(float).round(4).tolist()
+        each = zip(turns, given, heard, self._column("overlap").tolist(), faces, strict=True)
+        for index, ((number, start, end), written, said, overlap, face) in enumerate(each, start=1):
+            voice = voices[number]
+            clip = Clip(f"{recording.id}_{index:04d}", recording.media, start=start, end=end, source=recording.id)
+            clip.speaker, clip.role, clip.overlap = self.speaker_of(voice), voice.role, round(overlap, 3)
+            clip.track, clip.channel = voice.track or recording.track, voice.channel or recording.channel
+            clip.face = face if any(face) else []
+            clip.language = recording.language or self._language_of(number)
+            if written and written.text is not None:
+                clip.text, timed = written.text, list(written.words)
+            else:
+                clip.text, timed = " ".join(word.text for word in said), list(map(_timing, said))
+            clip.timings = [_within(timing, start, end) for timing in timed] or None
+            yield clip
+
+    def _language_of(self, voice: int) -> str | None:
+        notes = self.dialogue.notes if self.dialogue else {}
+        return notes.get("languages", {}).get(str(voice)) or notes.get("language")
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.turns.data[:, TURN_COLUMNS.index(name)]
+
+
+def _timing(word: Word) -> Timing:
+    return word.text, word.start, word.end
+
+
+def _within(timing: Timing, start: float, end: float) -> Timing:
+    """In seconds from the turn's start."""
+    first, last = (round(min(max(time, start), end) - start, 3) for time in timing[1:])
+    return timing[0], first, last
+
+
+def assign_roles(conversations: Sequence[Conversation], wanted: Mapping[str, str | None]) -> Iterator[str]:
+    """`wanted` is each recording's `participant`. Yields notes for the user."""
+    _count_recurrences(conversations)
+    has_dialogues = any(len(each.voices) > 1 for each in conversations)
+    undecided = defaultdict(list)
+    for each in conversations:
+        chosen, each.why = choose_participants(each.voices, wanted[each.recording.id], has_dialogues)
+        if chosen is None:
+            undecided[each.why].append(each.recording.id)
+        for voice in each.voices if chosen is not None else ():
+            voice.role = PARTICIPANT if voice in (chosen or ()) else INTERVIEWER
+    for why, names in undecided.items():
+        yield (
+            f"it is not known who the participant is in {some(names)}, since {why}. "
+            "Give the dataset a `participant`, such as left, channel 1, voice 2 or all (docs/conversations.md)"
+        )
+
+
+def _count_recurrences(conversations: Sequence[Conversation]) -> None:
+    """By name where people have names of their own, and otherwise by their voice prints."""
+    prints = [voice_prints(each.voice_rows, [voice.number for voice in each.voices]) for each in conversations]
+    names = Counter(caseless_key(voice.label) for each in conversations for voice in each.voices if voice.has_own_name)
+    for each, counts in zip(conversations, recurrence(prints), strict=True):
+        for voice, count in zip(each.voices, counts, strict=True):
+            voice.recurs = names[caseless_key(voice.label)] - 1 if voice.has_own_name else int(count)

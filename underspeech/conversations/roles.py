@@ -1,0 +1,106 @@
+"""Which voices of a recording are participants."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from underspeech.errors import UserError, some
+from underspeech.names import caseless_key
+
+PARTICIPANT, INTERVIEWER, UNKNOWN = "participant", "interviewer", "unknown"
+
+# Names in annotations that say what a person is there for, in English and German, and as CHAT's codes.
+_ROLE_NAMES = {
+    PARTICIPANT: re.compile(
+        r"(participant|interviewee|respondent|subject|patient(in)?|client|klient(in)?|child|candidate|proband(in)?"
+        r"|teilnehmer(in)?|befragter?|par|chi)"
+    ),
+    INTERVIEWER: re.compile(
+        r"(interviewer(in)?|experimenter|researcher|investigator|moderator(in)?|facilitator|doctor|arzt|ärztin"
+        r"|clinician|therapist|therapeut(in)?|confederate|inv|int)"
+    ),
+}
+_PLACEHOLDER = re.compile(r"(speaker|spk|sprecher(in)?|voice|person|tier|unknown)?[\W_]*(\d{1,2}|[a-z])")
+_NUMBERED = re.compile(r"(voice|channel|track)\s*(\d+)")
+_SAYS = {"first": "voice 1", "second": "voice 2", "left channel": "channel 1", "right channel": "channel 2"}
+
+
+@dataclass
+class Voice:
+    """A person in one recording."""
+
+    number: int  # counted from 0, in order of first speech
+    name: str | None  # in the user's annotations
+    seconds: float  # of speech
+    side: float | None  # the usual centre of her face, from 0 at the picture's left to 1; None without a face
+    track: int | None  # of her own, counted from 1
+    channel: int | None
+    recurs: int = 0  # in so many other recordings
+    role: str = UNKNOWN
+
+    @property
+    def label(self) -> str:
+        return self.name or f"voice {self.number + 1}"
+
+    @property
+    def has_own_name(self) -> bool:
+        """Whether her name tells her from the people in other recordings, as `Patient` and `SPEAKER_00` do not."""
+        return bool(self.name and not _role_in_name(self) and not _PLACEHOLDER.fullmatch(caseless_key(self.name)))
+
+
+class Choice(NamedTuple):
+    participants: list[Voice] | None  # None where it cannot be told
+    why: str
+
+
+def choose_participants(voices: Sequence[Voice], wanted: str | None, has_dialogues: bool) -> Choice:
+    """`wanted` is the dataset's `participant`. `has_dialogues` says whether any recording has a second voice."""
+    if wanted:
+        return _as_wanted(voices, _SAYS.get(key := caseless_key(wanted), key))
+    roles = list(map(_role_in_name, voices))
+    if PARTICIPANT in roles or (INTERVIEWER in roles and None in roles):
+        named = PARTICIPANT if PARTICIPANT in roles else None
+        return Choice([voice for voice, role in zip(voices, roles, strict=True) if role == named], "by the names")
+    if len(voices) == 1 and not (has_dialogues and voices[0].recurs):
+        return Choice(list(voices), "the only voice")
+    most = max(voice.recurs for voice in voices)
+    # A participant may come back for a second session, but an interviewer comes back far more often.
+    if rare := [voice for voice in voices if 2 * voice.recurs <= most > voice.recurs]:
+        return Choice(rare, "the voice that does not recur")
+    return Choice(None, "every voice recurs" if most else "no voice recurs")
+
+
+def _role_in_name(voice: Voice) -> str | None:
+    name = re.sub(r"[\W_]*\d?$", "", caseless_key(voice.name or ""))
+    return next((role for role, names in _ROLE_NAMES.items() if names.fullmatch(name)), None)
+
+
+def _as_wanted(voices: Sequence[Voice], wanted: str) -> Choice:
+    why = f"`participant: {wanted}`"
+    if named := [voice for voice in voices if wanted == caseless_key(voice.label)]:
+        return Choice(named, why)
+    if wanted in ("all", "none"):
+        return Choice(list(voices) * (wanted == "all"), why)
+    if wanted in ("left", "right"):
+        seen = sorted((voice for voice in voices if voice.side is not None), key=lambda voice: voice.side or 0)
+        outermost = seen[:1] if wanted == "left" else seen[-1:]
+        # A lone face on the other side is someone else's.
+        if found := [voice for voice in outermost if len(seen) > 1 or ((voice.side or 0) < 0.5) == (wanted == "left")]:
+            return Choice(found, why)
+        return Choice(None, f"no voice has a face on the {wanted}")
+    if numbered := _NUMBERED.fullmatch(wanted):
+        kind, number = numbered[1], int(numbered[2])
+        found = [voice for voice in voices if (voice.number + 1 if kind == "voice" else getattr(voice, kind)) == number]
+        return Choice(found, why) if found else Choice(None, f"nobody is {'' if kind == 'voice' else 'alone on '}{wanted}")
+    return Choice(None, f"nobody is called '{wanted}'")
+
+
+def refuse_unknown_name(wanted: str, names: Sequence[str], where: str) -> None:
+    """Before any work is done. `names` are all that the annotations give."""
+    key = _SAYS.get(key := caseless_key(wanted), key)
+    if key not in ("all", "none", "left", "right", *map(caseless_key, names)) and not _NUMBERED.fullmatch(key):
+        known = f", or a name from the annotations: {some(list(dict.fromkeys(names)), 8)}" if names else ""
+        raise UserError(
+            f"config.yaml: `{where}` is '{wanted}'. Write left, right, channel 1, track 2, voice 1, all or none{known}."
+        )
