@@ -3,9 +3,9 @@
 # Which clips and seeds are stale is worked out by content when a target is asked for. `jobs` then gives each rule
 # its inputs, its plan, and the requests that depend on the size of the work.
 from underspeech.settings import NAME
-from underspeech.study.rules import EXTRACTION_LOG, RUN_JOB, TRAINING_LOG, Jobs, receipt
+from underspeech.study.rules import CUT, EXTRACTION_LOG, RUN_JOB, TRAINING_LOG, Jobs, receipt
 
-jobs = Jobs(workflow, config)
+jobs = Jobs(workflow, config, checkpoints)
 
 # As a module, the default target is left to the Snakefile that uses it.
 if workflow.modifier.is_main_snakefile():
@@ -17,6 +17,7 @@ if workflow.modifier.is_main_snakefile():
             jobs.experiments,
 
 
+include: "workflow/rules/conversations.smk"
 include: "workflow/rules/audio.smk"
 include: "workflow/rules/video.smk"
 include: "workflow/rules/text.smk"

@@ -16,6 +16,7 @@ datasets:
   mosei-emotions: {layout: mosei, path: data/mosei, task: multilabel}  # copies the features that mosei has
   iemocap: {layout: iemocap, path: data/iemocap}
   # Your own recordings (docs/recordings.md):
+  # interviews: {layout: recordings, path: data/interviews, speakers: 2}  # uncut (docs/conversations.md)
   # mine: {layout: table, path: data/mine/clips.csv, task: regression, targets: [warmth], groups: [sex]}
 
 # A stream is an extractor with settings. Any stream also takes `modality`, and `datasets: {NAME: {...}}`
@@ -44,6 +45,7 @@ streams:
   functionals: {extractor: functionals}
   fluency: {extractor: fluency}
   expression: {extractor: expression}
+  turns: {extractor: turns}
   # The features inside a dataset of `layout: pickle`. Other imports are in docs/import-export.md.
   pickle-text: {extractor: pickle, field: text}
   pickle-audio: {extractor: pickle, field: audio}
@@ -220,6 +222,8 @@ extractors:
   whisper: &whisper
     language: null  # for clips without a `language` of their own; null detects it
   dialogue: *whisper
+  turns:
+    longest_seconds: 20  # a longer turn is cut at its pauses
   pickle:
     path: null  # null is the dataset's own
     rate: null  # rows a second, if you know it; rows without times cannot be cut by seconds or pooled to words

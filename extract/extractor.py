@@ -14,7 +14,7 @@ from underspeech.settings import Settings
 from underspeech.store.rows import Rows
 from underspeech.weights import Weights, require
 
-Input = Literal["audio", "video", "text", "timings", "language", "speakers"]
+Input = Literal["audio", "video", "text", "timings", "language", "speakers", "cues"]
 
 
 class StreamSettings(Settings):
@@ -86,6 +86,10 @@ class Extractor:
     def files(self, clip: Clip) -> list[str]:
         """Files besides the recording whose content the clip's rows depend on."""
         return []
+
+    def passes_over(self, clip: Clip) -> str | None:
+        """Why the clip has no rows, if planning can tell. No job is then started for it."""
+        return None
 
     def identity(self, hashes: FileHashes) -> dict[str, str]:
         """Whatever else besides the settings decides the values: the weights, or a program."""

@@ -42,6 +42,7 @@ class Clip:
     # Only for an uncut recording:
     speakers: int | None = None  # how many people speak in it, if that is known
     speech: list[tuple[int, float, float]] | None = None  # given (voice, start, end); voices are counted from 0
+    cues: list[tuple[int | None, float, float]] | None = None  # given turns; without a voice, it is the one heard
 
     @property
     def span_in_source(self) -> tuple[float | None, float | None]:

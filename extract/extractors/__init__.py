@@ -28,6 +28,7 @@ EXTRACTORS = {
     "words": "extract.extractors.words:Words",
     "whisper": "extract.extractors.whisper:Whisper",
     "dialogue": "extract.extractors.dialogue:Dialogue",
+    "turns": "extract.extractors.turns:Turns",
     "pooled": "extract.extractors.pooled:Pooled",
     "csd": "extract.importers.csd:CsdImport",
     "pickle": "extract.importers.pickles:PickleImport",

@@ -44,6 +44,10 @@ class KeyMaker:
         inputs = [self._input(kind) for kind in extractor.reads]
         if type(extractor).files is not Extractor.files:
             inputs.append(self._other_files(extractor))
+        if type(extractor).passes_over is not Extractor.passes_over:
+            reasons = {clip.id: extractor.passes_over(clip) or "" for clip in self._clips}
+            passed = {clip: no_rows("empty", reason) for clip, reason in reasons.items() if reason}
+            inputs.insert(0, _Facts(list(reasons.values()), passed))
         for role, keys in sorted(upstream.items()):
             needed = [role != TRANSCRIPT or clip.text is None for clip in self._clips]
             facts = _Facts([key if used else "" for key, used in zip(keys.by_id.values(), needed, strict=True)])
@@ -74,6 +78,8 @@ class KeyMaker:
                 self._facts[kind] = _Facts([clip.language or "" for clip in self._clips])
             elif kind == "speakers":
                 self._facts[kind] = _Facts([digest([clip.speakers, clip.speech]) for clip in self._clips])
+            elif kind == "cues":
+                self._facts[kind] = _Facts([digest(clip.cues) for clip in self._clips])
             else:
                 self._facts[kind] = self._recordings(kind)
         return self._facts[kind]

@@ -9,7 +9,7 @@ from extract.spec import Resolved, Resolver
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
 from underspeech.files import read_record
-from underspeech.hashes import dataset_hashes, digest, digest_text
+from underspeech.hashes import FileHashes, dataset_hashes, digest, digest_text
 from underspeech.paths import store_of, summary_of
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Index, StreamKeys
@@ -19,9 +19,9 @@ from underspeech.store.index import is_untouched, read_index
 class DatasetPlan:
     """Plans each stream of a dataset when it is first asked for."""
 
-    def __init__(self, name: str, dataset: Dataset, config: Config) -> None:
+    def __init__(self, name: str, dataset: Dataset, config: Config, hashes: FileHashes | None = None) -> None:
         self.name, self.dataset, self.config = name, dataset, config
-        self.hashes = dataset_hashes(name)
+        self.hashes = hashes or dataset_hashes(name)
         self.key_maker = KeyMaker(dataset.clips, self.hashes)
         self._streams: dict[str, StreamPlan] = {}
         self.resolver = Resolver(

@@ -64,7 +64,11 @@ class Folder:
         self.configure(datasets={name: {"layout": "table", "path": f"{name}.csv", **settings}})
 
     def study(self):
-        return Study()
+        return Study(build=self._build_streams)
+
+    def _build_streams(self, dataset, names):
+        for name in names:
+            self.build("stream", dataset, name)
 
     def dataset(self, name="d"):
         return self.study().dataset(name).dataset

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,13 +96,20 @@ class AnnotationReader:
     def _owner(self, stem: str, path: Path) -> str | None:
         """`p01.en.vtt` and `p01.mp4.srt` are p01's too. Of recordings with one name, the one in the same folder."""
         while True:
-            key = caseless_key(stem)
-            named = [name for name, file in self.recordings.items() if key in map(caseless_key, (name, file.stem))]
+            named = self._by_key.get(caseless_key(stem), [])
             if len(named) > 1:
                 named = [name for name in named if self.recordings[name].parent.name == path.parent.name]
             stem, dot, ending = stem.rpartition(".")
             if named or not dot or ending.isdigit():
                 return named[0] if len(named) == 1 else None
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name, file in self.recordings.items():
+            for key in {caseless_key(name), caseless_key(file.stem)}:
+                names[key].append(name)
+        return names
 
     def _with_words(self, utterances: list[Utterance], timed: list[Utterance]) -> list[Utterance]:
         """Timed words go into their speaker's utterances. Where she has none, they are cut into turns."""
@@ -126,11 +134,15 @@ class AnnotationReader:
             for kind in dict.fromkeys(_KINDS.values())
             if (joined := _join(name, [file for file in files if _KINDS[file.path.suffix.lower()] == kind]))
         ]
-        written = next((kind for kind in kinds if any(each.text for file in kind for each in file.utterances)), kinds[0])
+        written = next(
+            (kind for kind in kinds if any(each.text for file in kind for each in file.utterances)), kinds[0]
+        )
         said = sorted((each for file in written for each in file.utterances), key=lambda each: each[:2])
         speech, used = [each for each in said if each.speaker], list(written)
         if not speech and (other := next((kind for kind in kinds if kind[0].speakers != {None}), None)):
-            speech = sorted((each for file in other for each in file.utterances if each.speaker), key=lambda each: each[:2])
+            speech = sorted(
+                (each for file in other for each in file.utterances if each.speaker), key=lambda each: each[:2]
+            )
             used += other
         elif unnamed := [each for each in said if not each.speaker and speech]:
             said = _named_or_written(speech, unnamed)

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-
-from underspeech.clips import Clip
-from underspeech.conversations.annotations import Annotation
 from underspeech.conversations.recurrence import recurrence
-from underspeech.conversations.roles import INTERVIEWER, PARTICIPANT, UNKNOWN, Voice, choose_participants
+
+from underspeech.clips import PARTICIPANT, Clip
+from underspeech.conversations.annotations import Annotation
+from underspeech.conversations.roles import BY_RECURRENCE, INTERVIEWER, UNKNOWN, Voice, choose_participants
 from underspeech.conversations.rows import TURN_COLUMNS, stretches_of, voice_prints, words_of
 from underspeech.conversations.turns import Word, words_by_turn
+from underspeech.datasets.joining import loose_key
 from underspeech.errors import some
 from underspeech.formats.textgrids import Timing
 from underspeech.names import caseless_key
@@ -93,21 +94,38 @@ def _within(timing: Timing, start: float, end: float) -> Timing:
     return timing[0], first, last
 
 
-def assign_roles(conversations: Sequence[Conversation], wanted: Mapping[str, str | None]) -> Iterator[str]:
-    """`wanted` is each recording's `participant`. Yields notes for the user."""
+def assign_roles(
+    conversations: Sequence[Conversation], wanted: Mapping[str, str | None], listed: Collection[str]
+) -> Iterator[str]:
+    """Yields notes. `wanted` is each recording's `participant`; `listed` are the loose keys of the labels' people."""
     _count_recurrences(conversations)
     has_dialogues = any(len(each.voices) > 1 for each in conversations)
-    undecided = defaultdict(list)
+    undecided, several, returning = defaultdict(list), [], []
     for each in conversations:
-        chosen, each.why = choose_participants(each.voices, wanted[each.recording.id], has_dialogues)
+        name = each.recording.id
+        for voice in each.voices:
+            voice.is_listed = loose_key(each.speaker_of(voice)) in listed
+        chosen, each.why = choose_participants(each.voices, wanted[name], has_dialogues)
         if chosen is None:
-            undecided[each.why].append(each.recording.id)
-        for voice in each.voices if chosen is not None else ():
-            voice.role = PARTICIPANT if voice in (chosen or ()) else INTERVIEWER
+            undecided[each.why].append(name)
+            continue
+        for voice in each.voices:
+            voice.role = PARTICIPANT if voice in chosen else INTERVIEWER
+        several += [name] * (len(chosen) > 1 and each.why == BY_RECURRENCE)
+        returning += [name] * any(voice.recurs and not voice.has_own_name for voice in chosen)
+    if any(each.why == BY_RECURRENCE for each in conversations):
+        yield f"the participant is {BY_RECURRENCE}. `underspeech status` shows who that is, and `participant` overrules it"
     for why, names in undecided.items():
         yield (
-            f"it is not known who the participant is in {some(names)}, since {why}. "
-            "Give the dataset a `participant`, such as left, channel 1, voice 2 or all (docs/conversations.md)"
+            f"nobody in {some(names)} is a participant or has labels, since {why}. "
+            "Give the dataset a `participant`, such as left, channel 1, voice 2 or all"
+        )
+    if several:
+        yield f"{some(several)} has several participants. If that is one person, give the dataset `speakers`"
+    if returning:
+        yield (
+            f"the participant of {some(returning)} seems to speak in another recording too. If so, give the labels a row "
+            "for each recording and a column `speaker`, so that she is never both trained and tested on"
         )
 
 

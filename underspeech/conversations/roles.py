@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from underspeech.clips import PARTICIPANT
 from underspeech.errors import UserError, some
 from underspeech.names import caseless_key
 
-PARTICIPANT, INTERVIEWER, UNKNOWN = "participant", "interviewer", "unknown"
+INTERVIEWER, UNKNOWN = "interviewer", "unknown"
+BY_RECURRENCE = "the voice that does not recur"
 
 # Names in annotations that say what a person is there for, in English and German, and as CHAT's codes.
 _ROLE_NAMES = {
@@ -37,6 +39,7 @@ class Voice:
     track: int | None  # of her own, counted from 1
     channel: int | None
     recurs: int = 0  # in so many other recordings
+    is_listed: bool = False  # the table of labels has a row under her name
     role: str = UNKNOWN
 
     @property
@@ -58,6 +61,8 @@ def choose_participants(voices: Sequence[Voice], wanted: str | None, has_dialogu
     """`wanted` is the dataset's `participant`. `has_dialogues` says whether any recording has a second voice."""
     if wanted:
         return _as_wanted(voices, _SAYS.get(key := caseless_key(wanted), key))
+    if listed := [voice for voice in voices if voice.is_listed]:
+        return Choice(listed, "named in the labels")
     roles = list(map(_role_in_name, voices))
     if PARTICIPANT in roles or (INTERVIEWER in roles and None in roles):
         named = PARTICIPANT if PARTICIPANT in roles else None
@@ -67,7 +72,7 @@ def choose_participants(voices: Sequence[Voice], wanted: str | None, has_dialogu
     most = max(voice.recurs for voice in voices)
     # A participant may come back for a second session, but an interviewer comes back far more often.
     if rare := [voice for voice in voices if 2 * voice.recurs <= most > voice.recurs]:
-        return Choice(rare, "the voice that does not recur")
+        return Choice(rare, BY_RECURRENCE)
     return Choice(None, "every voice recurs" if most else "no voice recurs")
 
 
@@ -92,7 +97,9 @@ def _as_wanted(voices: Sequence[Voice], wanted: str) -> Choice:
     if numbered := _NUMBERED.fullmatch(wanted):
         kind, number = numbered[1], int(numbered[2])
         found = [voice for voice in voices if (voice.number + 1 if kind == "voice" else getattr(voice, kind)) == number]
-        return Choice(found, why) if found else Choice(None, f"nobody is {'' if kind == 'voice' else 'alone on '}{wanted}")
+        return (
+            Choice(found, why) if found else Choice(None, f"nobody is {'' if kind == 'voice' else 'alone on '}{wanted}")
+        )
     return Choice(None, f"nobody is called '{wanted}'")
 
 

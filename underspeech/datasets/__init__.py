@@ -10,6 +10,7 @@ from underspeech.settings import merge, validate
 
 LAYOUTS = {
     "table": "underspeech.datasets.table:TableLayout",
+    "recordings": "underspeech.datasets.recordings:RecordingsLayout",
     "demo": "underspeech.datasets.table:DemoLayout",
     "fi": "underspeech.datasets.fi:FirstImpressions",
     "mosi": "underspeech.datasets.cmu:Mosi",

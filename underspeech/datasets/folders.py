@@ -8,6 +8,12 @@ from pathlib import Path
 from underspeech.errors import UserError
 from underspeech.names import name_key
 
+VIDEO_SUFFIXES = (
+    *(".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
+)
+SOUND_SUFFIXES = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mka", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".wma")
+
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """In a fixed order and through links, without the hidden copies that macOS leaves. `suffixes` in lower case."""

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from underspeech.clips import Clip
+from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES
 from underspeech.errors import UserError, some
 from underspeech.formats.cells import as_number
 from underspeech.formats.tables import Table
 from underspeech.names import caseless_key, name_key
 
-_SUFFIX = re.compile(
-    r"\.(3gp|aac|aiff?|asf|avi|flac|flv|m2ts|m4[av]|mkv|mov|mp[34]|mpe?g|mts|mxf|og[agv]|opus|ts|wave?|webm|wm[av])$",
-    re.IGNORECASE,
-)
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, VIDEO_SUFFIXES + SOUND_SUFFIXES))})$", re.IGNORECASE)
 _PERSON = r"speaker|participant|subj(ect)?|person|patient|actor|respondent|interviewee|child|proband|vpn?|pp?n?"
 _RECORDING = r"recording|media|file|video|audio|source|path|session|interview|clip"
 _NUMBERED = r"(id|name|code|no|nr|num(ber)?)"

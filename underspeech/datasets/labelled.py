@@ -51,9 +51,8 @@ class LabelledLayout(Layout):
         titles = dict.fromkeys(map(caseless_key, [*KEY_COLUMNS, *self.targets, *self.groups]))
         return read_table(path, titles, limits.table_megabytes, self.encoding)
 
-    def label(self, dataset: Dataset, second: Table | None, first: Table | None = None) -> Dataset:
-        """Joins the second table, and draws the splits if no table gives them. `first` lists the clips."""
-        tables = [table for table in (second, first) if table]
+    def check_columns(self, *given: Table | None) -> None:
+        tables = list(filter(None, given))
         for name in [*self.targets, *self.groups]:
             if not tables:
                 raise UserError(
@@ -61,9 +60,13 @@ class LabelledLayout(Layout):
                 )
             if not any(name in table for table in tables):
                 tables[0].texts(name)  # says what it has
+
+    def label(self, dataset: Dataset, second: Table | None, first: Table | None = None) -> Dataset:
+        """Joins the second table, and draws the splits if no table gives them. `first` lists the clips."""
+        self.check_columns(second, first)
         if second:
             join_labels(second, dataset, self.missing)
-        has_splits = any("split" in table for table in tables)
+        has_splits = any("split" in table for table in (second, first) if table)
         if self.folds:
             if has_splits and dataset.fold_column != "split":
                 dataset.notes.append("with `folds`, the column `split` is not read: every labelled clip is tested once")

@@ -45,8 +45,10 @@ class Layout(Settings):
         raise NotImplementedError
 
     def load(self, limits: Limits) -> Dataset:
-        """The clips, after the checks and mending that every layout shares."""
-        dataset = self.read(limits)
+        return self.finish(self.read(limits), limits)
+
+    def finish(self, dataset: Dataset, limits: Limits) -> Dataset:
+        """The checks and mending that every layout shares."""
         dataset.path, dataset.max_seconds, dataset.encoding = self.path, self.max_seconds, self.encoding
         dataset.folds, dataset.split_seed, dataset.standard_split = self.folds, self.split_seed, self.standard_split
         if not dataset.clips:

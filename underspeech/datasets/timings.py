@@ -1,7 +1,6 @@
 """The user's own word timings: a table of words, or a folder of Praat TextGrids."""
 
 import math
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from difflib import SequenceMatcher
@@ -15,14 +14,13 @@ from underspeech.datasets.matching import NamedFiles
 from underspeech.errors import UserError, some
 from underspeech.formats.tables import read_table
 from underspeech.formats.textgrids import Tier, Timing, read_tiers
+from underspeech.formats.tiers import WORDS_IN_NAME
 from underspeech.names import caseless_key, name_key, tidy_name
 from underspeech.words import divide_like, is_unknown_word, letters, split_words
 
 Timings = list[Timing]
 
 _PAUSES = {"sp", "sil"}
-# MFA's `anna - words`, ELAN's `words@anna` and WebMAUS's `ORT-MAU`. What is left of the name is the speaker.
-_WORDS_IN_NAME = re.compile(r"[\W_]*(?:(?<![^\W_])words?(?![^\W_])|^ort-mau$)[\W_]*")
 
 
 def add_timings(dataset: Dataset, path: Path, limits: Limits) -> None:
@@ -112,13 +110,13 @@ def _cut(intervals: Timings, clip: Clip) -> Timings:
 
 
 def _speaker_of(tier: Tier) -> str:
-    return _WORDS_IN_NAME.sub("", caseless_key(tier.name))
+    return WORDS_IN_NAME.sub("", caseless_key(tier.name))
 
 
 def _word_tiers(path: Path, tiers: list[Tier], speaker: str, speakers: set[str]) -> list[Tier]:
     """The tiers that may hold this speaker's words. Never one that is named for another of the `speakers`."""
     named = (
-        [tier for tier in tiers if _WORDS_IN_NAME.search(caseless_key(tier.name))]
+        [tier for tier in tiers if WORDS_IN_NAME.search(caseless_key(tier.name))]
         or [tier for tier in tiers if "word" in tier.name.lower()]
         or [tier for tier in tiers if _speaker_of(tier) in speakers]
         or tiers * (len(tiers) == 1)

@@ -41,7 +41,7 @@ class Evaluation(Record):
 
 
 def evaluate_on(result: Path, dataset: str) -> Evaluation:
-    study = Study()
+    study = Study(build=build_streams)
     model, owner = TrainedModel(result, study.config.runtime), study.dataset(dataset)
     task, about = model.task, model.about
     clips = _test_clips(dataset, owner.dataset, task)

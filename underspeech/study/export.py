@@ -30,7 +30,7 @@ def export_set(
         raise UserError(
             f"{out} exists and is not an earlier export. Choose another name, or add --force to replace it."
         )
-    study = Study()
+    study = Study(build=build_streams)
     dataset = study.dataset(name).dataset
     plans = [study.stream(name, stream) for stream in study.config.streams_of(stream_set)]
     for source in (dataset.path, *(plan.extractor.origin for plan in plans)):

@@ -25,6 +25,7 @@ from underspeech.pages import write_page
 from underspeech.paths import RESULTS
 from underspeech.store.rows import Outcome, Rows
 from underspeech.store.segment import clip_mark
+from underspeech.study.running import build_streams
 from underspeech.study.study import Study
 
 _FPS, _MAX_SIDE, _RATE, _QUALITY = 25, 640, 22050, 26
@@ -33,7 +34,7 @@ _FACE_CURVES = ("jawOpen", "mouthSmileLeft", "browInnerUp", "eyeBlinkLeft")
 
 
 def inspect_clip(dataset: str, name: str, out: Path | None) -> Path:
-    study = Study()
+    study = Study(build=build_streams)
     clip = look_up("clip", name, {clip.id: clip for clip in study.dataset(dataset).dataset.clips})
     try:
         kind, content, seconds = _playable(clip, study.config.runtime)

@@ -12,7 +12,7 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -25,7 +25,7 @@ from underspeech.jobs.locks import hold_features, hold_target
 from underspeech.jobs.machine import Capacity, count_gpus, driver_fault, memory_mb
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import explain, take_errors
-from underspeech.paths import LOGS, PLANS
+from underspeech.paths import LOGS, PLANS, summary_of
 from underspeech.progress import tell
 from underspeech.study.doctor import trial_jobs
 from underspeech.study.graph import JobGraph, Outline
@@ -40,6 +40,7 @@ RUN_JOB = f"{shlex.quote(sys.executable)} -P -m underspeech.jobs {{params.plan:q
 
 _JOB = "{dataset}/{name}/{run}-{job}"
 EXTRACTION_LOG, TRAINING_LOG = f"{LOGS}/features/{_JOB}.log", f"{LOGS}/results/{_JOB}.log"
+CUT = f"{PLANS}/{{run,[^/]+}}/cut/{{dataset,[^/]+}}.done"
 
 
 def receipt(rule: str) -> str:
@@ -65,8 +66,8 @@ def exits_on_user_error(method: Callable[P, T]) -> Callable[P, T]:
 class Jobs:
     """One run's jobs, as files and resources."""
 
-    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self._snakemake, self._config = SnakemakeRun(workflow), config
+    def __init__(self, workflow: Any, config: dict[str, Any], checkpoints: Any) -> None:
+        self._snakemake, self._config, self._checkpoints = SnakemakeRun(workflow), config, checkpoints
         self._run = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         self._jobs: dict[str, Job] = {}  # by output
         self._named: dict[tuple[str, str, str], Job] = {}  # by the wildcards of a receipt
@@ -83,12 +84,23 @@ class Jobs:
         snakemake.add_hooks(self._start, self._repeat_errors)
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
         atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
-        study = Study(load_config(snakemake.overrides(self._config)))
+        study = Study(
+            load_config(snakemake.overrides(self._config)), None if snakemake.draws_rules else self._await_turns
+        )
         cards = count_gpus() if snakemake.is_local and study.config.device != "cpu" else 0
         capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, cards)
         return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
 
+    def _await_turns(self, dataset: str, streams: Sequence[str]) -> None:
+        """Until they are built, this raises, and Snakemake asks about the target again afterwards."""
+        self._checkpoints.cut.get(run=self._run, dataset=dataset)
+
     # What each target waits for.
+
+    @exits_on_user_error
+    def for_cut(self, wildcards: Any) -> list[Path]:
+        cutting = self._graph.study.cutting(wildcards.dataset)
+        return [summary_of(wildcards.dataset, name) for name in cutting.streams] if cutting else []
 
     @exits_on_user_error
     def experiments(self, wildcards: Any) -> list[Path]:

@@ -22,16 +22,12 @@ from train.trained import TrainedModel
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
 from underspeech.datasets.faces import FACE_CELLS, face_region
-from underspeech.datasets.folders import files_under
+from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under
 from underspeech.datasets.layout import tidy_text
 from underspeech.errors import UserError
 from underspeech.formats.text_files import read_text
 from underspeech.store.rows import Outcomes
 
-_SUFFIXES = (
-    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm"),
-    *(".wmv", ".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".wma"),
-)
 _CLIPS_AT_ONCE = 16
 
 
@@ -41,7 +37,7 @@ def find_recordings(media: list[Path], text: str | None, config: Config, face: s
         raise UserError(f"--face is '{face}'. Write {FACE_CELLS}.")
     paths: list[Path | None] = []
     for path in media:
-        found = list(files_under(path, _SUFFIXES)) if path.is_dir() else [path] * path.is_file()
+        found = list(files_under(path, VIDEO_SUFFIXES + SOUND_SUFFIXES)) if path.is_dir() else [path] * path.is_file()
         if not found:
             raise UserError(
                 f"{path} {'holds no recordings' if path.is_dir() else 'is not a local file'}. Check the path."

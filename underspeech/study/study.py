@@ -1,7 +1,7 @@
 """A working folder's configuration and plans. Here, and only here, the two stages meet."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from extract.extractors import EXTRACTORS, build_extractor, stream_entry
@@ -11,33 +11,52 @@ from train.jobs.search_plan import SearchPlan, check_search
 from train.models import ARCHITECTURES, BASELINES
 from train.recipe import Recipe, recipe_for
 from train.seen import Identity
+from underspeech.clips import Dataset
 from underspeech.config import Config, load_config
+from underspeech.conversations.rows import UNCUT_STREAMS
 from underspeech.datasets import LAYOUTS, layout_of
+from underspeech.datasets.recordings import RecordingsLayout
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.paths import BEHAVIOUR, RESULTS
 from underspeech.plugins import is_plugin
 from underspeech.progress import tell
+from underspeech.study.cutting import Build, Cutting
 from underspeech.study.identities import identities
 
 
 class Study:
-    def __init__(self, config: Config | None = None) -> None:
-        """By default, with the working folder's configuration."""
+    def __init__(self, config: Config | None = None, build: Build | None = None) -> None:
+        """By default, with the working folder's configuration. Without `build`, it cuts no recordings."""
         self.config = config or load_config()
         self.datasets: dict[str, DatasetPlan] = {}
+        self._build = build
+        self.cutting = cache(self._plan_cutting)
         self._results: dict[tuple[str, str], ResultPlan] = {}
         check_entries(self.config)
 
     def dataset(self, name: str) -> DatasetPlan:
         if name not in self.datasets:
-            dataset = layout_of(self.config, name).load(self.config.limits)
-            for note in dataset.notes:
-                tell(f"Note on {name}: {note}.")
-            self.datasets[name] = DatasetPlan(name, dataset, self.config)
+            cutting = self.cutting(name)
+            dataset = cutting.turns(self._build) if cutting else layout_of(self.config, name).load(self.config.limits)
+            _tell_notes(name, dataset)
+            self.datasets[name] = DatasetPlan(name, dataset, self.config, cutting.plan.hashes if cutting else None)
         return self.datasets[name]
 
+    def _plan_cutting(self, name: str) -> Cutting | None:
+        """None for a dataset whose clips are cut already."""
+        if not isinstance(layout := layout_of(self.config, name), RecordingsLayout):
+            return None
+        cutting = Cutting(name, layout, self.config)
+        _tell_notes(name, cutting.plan.dataset)
+        return cutting
+
+    def owner(self, dataset: str, stream: str) -> DatasetPlan:
+        """The clips that the stream has rows for: the dataset's, or its uncut recordings."""
+        cutting = self.cutting(dataset) if stream in UNCUT_STREAMS else None
+        return cutting.plan if cutting else self.dataset(dataset)
+
     def stream(self, dataset: str, name: str) -> StreamPlan:
-        return self.dataset(dataset).stream(name)
+        return self.owner(dataset, name).stream(name)
 
     def result(self, dataset: str, name: str) -> ResultPlan:
         """`name` is MODEL_SET."""
@@ -105,6 +124,11 @@ class Study:
                 "No target was named, so this is the demo. For your data, name one such as results/mine/pool_lite.json."
             )
         return list(dict.fromkeys(targets))
+
+
+def _tell_notes(name: str, dataset: Dataset) -> None:
+    for note in dataset.notes:
+        tell(f"Note on {name}: {note}.")
 
 
 def check_entries(config: Config) -> None:
