@@ -48,9 +48,8 @@ class Turns(Extractor):
             side = faces.side(turn.voice) if faces else None
             face = (faces.region(*turn) if faces else None) or [0] * 4
             track, channel = first_row_of(turn.voice, voices)[1:3]
-            data.append(
-                [turn.voice, track, channel, timeline.others_within(*turn), -1 if side is None else side, *face]
-            )
+            overlap = timeline.others_within(*turn)
+            data.append([turn.voice, track, channel, overlap, -1 if side is None else side, *face])
         rows = Rows(np.array(data, np.float32), np.array([turn[1:] for turn in turns]), np.ones(len(turns), bool))
         if faces and faces.warnings:
             rows.notes["warnings"] = list(faces.warnings)

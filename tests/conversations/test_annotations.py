@@ -47,9 +47,8 @@ SAID = [(0.5, 2.0, "Anna Berg", "How was it? Tell me: all of it."), (2.5, 4.0, "
         (
             "p01.mp4.srt",
             "1\n00:00:00,500 --> 00:00:02,000\n[Anna Berg]: How was it? Tell me: all of it.\n"
-            "2\n00:00:02.500 --> 00:00:04.000\n{\\an8}[Ben]: Fine & dandy.\n\n3\n00:00:05,000 --> 00:00:06,000\n[Music]\n".encode(
-                "utf-16"
-            ),
+            "2\n00:00:02.500 --> 00:00:04.000\n{\\an8}[Ben]: Fine & dandy.\n\n"
+            "3\n00:00:05,000 --> 00:00:06,000\n[Music]\n".encode("utf-16"),
         ),
         (
             "p01.TextGrid",

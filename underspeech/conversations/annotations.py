@@ -16,8 +16,8 @@ from underspeech.formats.tiers import read_speech_tiers
 from underspeech.formats.utterances import Utterance
 from underspeech.names import caseless_key
 
-# Where a recording has several kinds, the first of these gives the text.
 _KINDS = {".eaf": "tiers", ".textgrid": "tiers", ".vtt": "subtitles", ".srt": "subtitles", ".rttm": "rttm"}
+_RANKED = ("tiers", "subtitles", "rttm")
 SUFFIXES = tuple(_KINDS)
 _MOST_MEGABYTES = 50  # a day of speech, timed word by word, takes a few
 
@@ -129,26 +129,22 @@ class AnnotationReader:
         ]
 
     def _combine(self, name: str, files: list[_Read]) -> Annotation:
-        kinds = [
-            joined
-            for kind in dict.fromkeys(_KINDS.values())
-            if (joined := _join(name, [file for file in files if _KINDS[file.path.suffix.lower()] == kind]))
-        ]
-        written = next(
-            (kind for kind in kinds if any(each.text for file in kind for each in file.utterances)), kinds[0]
-        )
-        said = sorted((each for file in written for each in file.utterances), key=lambda each: each[:2])
-        speech, used = [each for each in said if each.speaker], list(written)
-        if not speech and (other := next((kind for kind in kinds if kind[0].speakers != {None}), None)):
-            speech = sorted(
-                (each for file in other for each in file.utterances if each.speaker), key=lambda each: each[:2]
-            )
-            used += other
-        elif unnamed := [each for each in said if not each.speaker and speech]:
-            said = _named_or_written(speech, unnamed)
-        if unused := [file.path.name for kind in kinds for file in kind if file not in used]:
-            self.notes.append(f"{some(unused)} is not read, because {used[0].path.name} comes first")
-        return Annotation([file.path for file in used], said, speech)
+        """The first kind of file that has text gives the turns. If it names no speakers, another kind may."""
+        by_kind = ([file for file in files if _KINDS[file.path.suffix.lower()] == kind] for kind in _RANKED)
+        kinds = [_join(name, of_kind) for of_kind in by_kind if of_kind]
+        written = next((kind for kind in kinds if any(each.text for each in _in_order(kind))), kinds[0])
+        named = next((kind for kind in (written, *kinds) if any(each.speaker for each in _in_order(kind))), [])
+        turns, speech = _in_order(written), [each for each in _in_order(named) if each.speaker]
+        if named is written and (unnamed := [each for each in turns if not each.speaker]):
+            turns = _named_or_written(speech, unnamed)
+        used = list(dict.fromkeys(file.path for file in (*written, *named)))
+        if unused := [file.path.name for kind in kinds for file in kind if file.path not in used]:
+            self.notes.append(f"{some(unused)} is not read, because {used[0].name} comes first")
+        return Annotation(used, turns, speech)
+
+
+def _in_order(files: list[_Read]) -> list[Utterance]:
+    return sorted((each for file in files for each in file.utterances), key=lambda each: each[:2])
 
 
 def _checked(path: Path, utterances: list[Utterance]) -> list[Utterance]:

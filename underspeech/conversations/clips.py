@@ -114,7 +114,7 @@ def assign_roles(
         several += [name] * (len(chosen) > 1 and each.why == BY_RECURRENCE)
         returning += [name] * any(voice.recurs and not voice.has_own_name for voice in chosen)
     if any(each.why == BY_RECURRENCE for each in conversations):
-        yield f"the participant is {BY_RECURRENCE}. `underspeech status` shows who that is, and `participant` overrules it"
+        yield f"the participant is {BY_RECURRENCE}. `underspeech status` shows it; `participant` overrules it"
     for why, names in undecided.items():
         yield (
             f"nobody in {some(names)} is a participant or has labels, since {why}. "
@@ -124,8 +124,8 @@ def assign_roles(
         yield f"{some(several)} has several participants. If that is one person, give the dataset `speakers`"
     if returning:
         yield (
-            f"the participant of {some(returning)} seems to speak in another recording too. If so, give the labels a row "
-            "for each recording and a column `speaker`, so that she is never both trained and tested on"
+            f"the participant of {some(returning)} seems to speak in another recording too. If so, give the labels "
+            "a row for each recording and a column `speaker`, so that she is never both trained and tested on"
         )
 
 

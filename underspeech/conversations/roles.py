@@ -97,9 +97,8 @@ def _as_wanted(voices: Sequence[Voice], wanted: str) -> Choice:
     if numbered := _NUMBERED.fullmatch(wanted):
         kind, number = numbered[1], int(numbered[2])
         found = [voice for voice in voices if (voice.number + 1 if kind == "voice" else getattr(voice, kind)) == number]
-        return (
-            Choice(found, why) if found else Choice(None, f"nobody is {'' if kind == 'voice' else 'alone on '}{wanted}")
-        )
+        lack = f"there is no {wanted}" if kind == "voice" else f"nobody has {wanted} to herself"
+        return Choice(found, why) if found else Choice(None, lack)
     return Choice(None, f"nobody is called '{wanted}'")
 
 

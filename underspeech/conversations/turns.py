@@ -99,10 +99,8 @@ def _within_length(run: list[Stretch], words: Sequence[Word], longest: float) ->
         if end - start <= longest:
             yield Stretch(voice, start, end)
             continue
-        middle = (start + end) / 2
-        clear = (
-            [cut for cut in cuts if start + margin <= cut[1] and cut[2] <= end - margin] for cuts in (pauses, gaps)
-        )
+        earliest, middle, latest = start + margin, (start + end) / 2, end - margin
+        clear = ([cut for cut in cuts if earliest <= cut[1] and cut[2] <= latest] for cuts in (pauses, gaps))
         cuts = next(filter(None, clear), [(0, middle, middle)])
         _, before, after = max(cuts, key=lambda cut: (round(cut[0], 2), -abs(cut[1] - middle)))
         waiting += [(start, before), (after, end)]

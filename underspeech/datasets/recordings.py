@@ -74,10 +74,8 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
             notes.append(f"`recordings` in config.yaml names {some(strangers)}, and there is no such recording")
         # What would fail once the recordings are cut fails now.
         names = [name for annotation in annotations.values() for name in annotation.names]
-        for where, entry in {
-            "": self,
-            **{f"recordings.{name}.": each for name, each in self.recordings.items()},
-        }.items():
+        entries = {f"recordings.{name}.": entry for name, entry in self.recordings.items()}
+        for where, entry in {"": self, **entries}.items():
             if entry.participant:
                 refuse_unknown_name(entry.participant, names, f"{where}participant")
         self.check_columns(self.second_table(limits))
@@ -135,9 +133,7 @@ def find_recordings(folder: Path, notes: list[str]) -> dict[str, Path]:
     for place, found in versions.items():
         first, *others = [path for path in found if path.suffix.lower() in VIDEO_SUFFIXES] or found
         if others:
-            raise UserError(
-                f"{first} and {others[0].name} would both be the recording '{place}'. Rename or remove one."
-            )
+            raise UserError(f"{first} and {others[0].name} would both be called '{place}'. Rename or remove one.")
         paths[place] = first
         spare += [path.name for path in found if path != first]
     if spare:
@@ -158,6 +154,6 @@ def _annotation_notes(annotations: Mapping[str, Annotation]) -> Iterator[str]:
 
 def _people_in(table: Table | None) -> Sequence[str]:
     """Whom the labels may belong to."""
-    return (
-        [name for column in (*KEY_COLUMNS, "name") if column in table for name in table.texts(column)] if table else []
-    )
+    if not table:
+        return []
+    return [name for column in (*KEY_COLUMNS, "name") if column in table for name in table.texts(column)]

@@ -19,7 +19,7 @@ _VOICE_TAG = re.compile(r"<v(?:\.[\w.-]+)?\s+([^>]+)>")
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
 # `Anna Berg: …` as Zoom writes it, or `[SPEAKER_00]: …`.
 _NAME = re.compile(r"(?:>>\s*)?\[?(\w[^:：\[\]!?]{0,40}?)\]?(?::\s+|：\s*)(?=\S)")
-_NEW_SPEAKER = re.compile(r"(?:[-–—]|>>)\s*(?=\D)")
+_NEW_SPEAKER = re.compile(r"^(?:[-–—]|>>)\s*(?=\D)")
 
 
 class _Cue(NamedTuple):
@@ -84,9 +84,7 @@ def _without_rolling(cues: list[_Cue]) -> list[_Cue]:
 def _prefixed_names(cues: list[_Cue]) -> set[str]:
     """What stands before a colon is a name if the file begins with one and goes on using them."""
     lines = [_plain(line) for cue in cues for line in cue.lines]
-    spoken = [
-        _NEW_SPEAKER.sub("", line, 1) if _NEW_SPEAKER.match(line) else line for line in lines if split_words(line)
-    ]
+    spoken = [_NEW_SPEAKER.sub("", line) for line in lines if split_words(line)]
     found = Counter(match[1] for line in spoken if (match := _NAME.match(line)) and len(match[1].split()) <= 5)
     if not spoken or not _NAME.match(spoken[0]):
         return set()

@@ -77,11 +77,8 @@ def _elan_tiers(path: Path) -> list[SpeechTier]:
             rows = document.get_annotation_data_for_tier(name)
         except KeyError:  # the library cannot follow a reference through a time subdivision; such tiers hold glosses
             continue
-        intervals = [
-            ((label or "").strip(), start / 1000, end / 1000)
-            for start, end, label, *_ in rows
-            if None not in (start, end)
-        ]
+        timed = (row for row in rows if None not in row[:2])
+        intervals = [((label or "").strip(), start / 1000, end / 1000) for start, end, label, *_ in timed]
         is_coded = bool(kind.get("CONTROLLED_VOCABULARY_REF"))
         tiers.append(SpeechTier(name, about.get("PARTICIPANT") or None, intervals, is_coded, about.get("PARENT_REF")))
     return tiers

@@ -84,9 +84,8 @@ class Jobs:
         snakemake.add_hooks(self._start, self._repeat_errors)
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
         atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
-        study = Study(
-            load_config(snakemake.overrides(self._config)), None if snakemake.draws_rules else self._await_turns
-        )
+        config = load_config(snakemake.overrides(self._config))
+        study = Study(config, None if snakemake.draws_rules else self._await_turns)
         cards = count_gpus() if snakemake.is_local and study.config.device != "cpu" else 0
         capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, cards)
         return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
