@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from underspeech.conversations.recurrence import recurrence
 
 from underspeech.clips import PARTICIPANT, Clip
 from underspeech.conversations.annotations import Annotation
+from underspeech.conversations.recurrence import recurrence
 from underspeech.conversations.roles import BY_RECURRENCE, INTERVIEWER, UNKNOWN, Voice, choose_participants
 from underspeech.conversations.rows import TURN_COLUMNS, stretches_of, voice_prints, words_of
 from underspeech.conversations.turns import Word, words_by_turn

@@ -83,12 +83,11 @@ def _without_rolling(cues: list[_Cue]) -> list[_Cue]:
 
 def _prefixed_names(cues: list[_Cue]) -> set[str]:
     """What stands before a colon is a name if the file begins with one and goes on using them."""
-    lines = [_plain(line) for cue in cues for line in cue.lines]
-    spoken = [_NEW_SPEAKER.sub("", line) for line in lines if split_words(line)]
+    spoken = [_NEW_SPEAKER.sub("", text) for cue in cues if cue.lines and split_words(text := _plain(cue.lines[0]))]
     found = Counter(match[1] for line in spoken if (match := _NAME.match(line)) and len(match[1].split()) <= 5)
     if not spoken or not _NAME.match(spoken[0]):
         return set()
-    if found.total() >= 0.9 * len(cues):
+    if found.total() >= 0.9 * len(spoken):
         return set(found)
     names = {name for name, count in found.items() if count > 1}
     return names if len(names) > 1 else set()
