@@ -64,6 +64,7 @@ class Dataset:
     columns: dict[str, Mapping[str, str]] = field(default_factory=dict)  # the user's other ones, by name and clip id
     folds: int | str | None = None  # how many, `speaker`, or a column. With them, no clip has a split
     split_seed: int = 0  # shuffles the folds
+    recognised: bool = False  # its turns and word times were found by us, so a corrected text is aligned anew
     standard_split: bool = False  # a benchmark's, which is not the user's to change
 
     @property

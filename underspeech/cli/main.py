@@ -38,6 +38,19 @@ def options(
 
 
 @app.command()
+def init(
+    path: Annotated[Path, typer.Argument(help="A folder of recordings, or a table of clips.", show_default=False)],
+    labels: Annotated[Path | None, typer.Option(help="A table with a row a person, if it is not in PATH.")] = None,
+    target: Annotated[list[str] | None, typer.Option(help="A column to predict; by default, the likeliest.")] = None,
+    speakers: Annotated[int | None, typer.Option(help="How many people speak in each recording.", min=1)] = None,
+) -> None:
+    """Look at your data, and write a config.yaml that runs."""
+    from underspeech.study.setup import write_config
+
+    print(write_config(path, labels, target or [], speakers))
+
+
+@app.command()
 def run() -> None:
     """Build targets, such as results/mine/pool_lite.json, features/mine/bert.json or results/mine/report.html.
 
@@ -120,6 +133,20 @@ def export(
 
     written = export_set(dataset, streams, out, force, words, embeddings)
     print(f"Wrote {out}: {', '.join(written)}")
+
+
+@app.command()
+def clips(
+    dataset: Dataset,
+    out: Annotated[Path, typer.Argument(help="Ends in .csv or .xlsx.", show_default=False)],
+    force: Annotated[bool, typer.Option("--force", help="Replace OUT.")] = False,
+) -> None:
+    """Write the clips or turns with their transcripts, as a table that you can correct and read back."""
+    from underspeech.formats.yaml_files import as_yaml
+    from underspeech.study.clip_table import write_clips
+
+    entry = write_clips(dataset, out, force)
+    print(f"Wrote {out}. To use it, put this in config.yaml:\n\n{as_yaml({'datasets': {dataset: entry}})}")
 
 
 @app.command()

@@ -4,9 +4,11 @@ import json
 
 from rich.console import Console
 from rich.table import Table
+from tabulate import tabulate
 
 from extract.jobs.indexing import warning_lines
-from underspeech.errors import some
+from underspeech.conversations.clips import Conversation
+from underspeech.errors import counted, some
 from underspeech.study.status import check_results, stream_statuses
 from underspeech.study.study import Study
 
@@ -15,12 +17,15 @@ _REASONS_SHOWN = 10  # for each stream, unless streams were named
 
 def show_status(dataset: str, named: list[str], as_json: bool) -> None:
     study = Study()
-    clips = study.dataset(dataset).dataset.clips
+    cutting = study.cutting(dataset)
+    sizes = [counted(len(cutting.plan.dataset.clips), "recording")] if cutting else []
+    if not (cutting and cutting.waiting):
+        sizes.append(counted(len(study.dataset(dataset).dataset.clips), "clip"))
     statuses = stream_statuses(study, dataset, named)
     if as_json:
         print(json.dumps({name: status.counts for name, status in statuses.items()}))
         return
-    table = Table("stream", title=f"{dataset}: {len(clips)} clips", title_justify="left", box=None)
+    table = Table("stream", title=f"{dataset}: {', '.join(sizes)}", title_justify="left", box=None)
     for state in next(iter(statuses.values())).counts:
         table.add_column(state, justify="right")
     for name, status in statuses.items():
@@ -32,5 +37,17 @@ def show_status(dataset: str, named: list[str], as_json: bool) -> None:
             lines[_REASONS_SHOWN:] = [f"{name}: `underspeech status {dataset} {name}` lists {len(more)} more"]
         for line in (*lines, *warning_lines(name, status.warnings)):
             print(line)
+    if cutting and cutting.conversations and not named:
+        print(_people(cutting.conversations))
     if stale := [name for name, result in check_results(study, dataset).items() if result.is_stale]:
         print(f"Stale results, which a run would make again: {', '.join(stale)}")
+
+
+def _people(conversations: list[Conversation]) -> str:
+    rows = [
+        (each.recording.id, voice.label, each.speaker_of(voice), voice.role, voice.where, voice.talk_time, each.why)
+        for each in conversations
+        for voice in each.voices
+    ]
+    titles = ("recording", "voice", "speaker", "role", "where", "talks", "participant")
+    return "\n" + tabulate(rows, titles, "plain", disable_numparse=True)

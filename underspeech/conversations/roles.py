@@ -47,6 +47,16 @@ class Voice:
         return self.name or f"voice {self.number + 1}"
 
     @property
+    def where(self) -> str:
+        face = "no face" if self.side is None else ("left", "centre", "right")[(self.side > 0.45) + (self.side > 0.55)]
+        own = (f"{kind} {number}" for kind, number in (("track", self.track), ("channel", self.channel)) if number)
+        return ", ".join([face, *own])
+
+    @property
+    def talk_time(self) -> str:
+        return "{}:{:02d}".format(*divmod(round(self.seconds), 60))
+
+    @property
     def has_own_name(self) -> bool:
         """Whether her name tells her from the people in other recordings, as `Patient` and `SPEAKER_00` do not."""
         return bool(self.name and not _role_in_name(self) and not _PLACEHOLDER.fullmatch(caseless_key(self.name)))

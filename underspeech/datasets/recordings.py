@@ -98,7 +98,7 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
         wanted = {each.recording.id: self._settings_of(each.recording.id).participant for each in conversations}
         notes += assign_roles(conversations, wanted, set(map(loose_key, _people_in(second))))
         dataset = self.new_dataset([clip for each in conversations for clip in each.clips()])
-        dataset.notes += notes
+        dataset.notes, dataset.recognised = notes, True
         if any(clip.role == PARTICIPANT for clip in dataset.clips):  # else the interviewer would be labelled too
             self.label(dataset, second)
         return self.finish(dataset, limits), conversations

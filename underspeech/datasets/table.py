@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
+from underspeech.datasets.corrections import AS_FOUND, read_corrections
 from underspeech.datasets.folders import PathFinder
 from underspeech.datasets.labelled import LabelledLayout
 from underspeech.datasets.labels import read_columns, read_people
@@ -18,7 +19,7 @@ from underspeech.names import caseless_key, name_key, tidy_name
 from underspeech.paths import BUNDLE
 from underspeech.settings import PathText
 
-CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "role", "start", "end", *VOICE_COLUMNS)
+CLIP_COLUMNS = ("id", "media", "text", "split", "speaker", "source", "role", "start", "end", *VOICE_COLUMNS, AS_FOUND)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|gesamt|summe|mittelwert):?", re.IGNORECASE)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")  # how a spreadsheet shows a long number
 
@@ -40,6 +41,8 @@ class TableLayout(LabelledLayout):
         read_voices(table, dataset)
         self._read_people(table, dataset)
         dataset.columns |= other_columns(table, list(zip(dataset.clips)), [*CLIP_COLUMNS, *self.targets, *self.groups])
+        if AS_FOUND in table:
+            read_corrections(table, dataset)
         self.label(dataset, second, table)
         self._note_unread(table, dataset)
         return dataset

@@ -1,5 +1,6 @@
 """A dataset of uncut recordings, whose clips are known only once some streams of those recordings are built."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from underspeech.conversations.clips import Conversation
 from underspeech.conversations.rows import PEOPLE, TURNS
 from underspeech.datasets.recordings import RecordingsLayout
 from underspeech.errors import UserError, some
+from underspeech.files import read_record
 from underspeech.paths import summary_of
 from underspeech.store.reader import open_keys
 
@@ -51,6 +53,17 @@ class Cutting:
         streams = {name: open_keys(plan.stream_keys()) for name, plan in self.streams.items()}
         dataset, self.conversations = self._layout.cut(self._uncut, streams, self.plan.config.limits)
         return dataset
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that was noted and warned of on the way to the turns, for the report."""
+        warned = defaultdict(list)
+        for name in (*self.streams[TURNS].upstream, TURNS):
+            summary = read_record(summary_of(self.plan.name, name))
+            for warning, recordings in summary.get("warnings", {}).items():
+                warned[warning.rstrip(".")] += recordings
+        said = [f"{some(list(dict.fromkeys(recordings)))}: {warning}" for warning, recordings in warned.items()]
+        return [*self.plan.dataset.notes, *said]
 
     def _refuse_copies(self) -> None:
         """A copy would pass for another person, and be tested on after the original was trained on."""

@@ -13,6 +13,7 @@ from extract.jobs.preflight import fault_of
 from extract.jobs.trial import needs_trial
 from extract.spec import Resolved, Resolver
 from underspeech.clips import Dataset
+from underspeech.conversations.rows import TURNS
 from underspeech.files import read_record
 from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job
@@ -33,7 +34,9 @@ class Finding(NamedTuple):
 def examine(study: Study, sets: Sequence[str], options: Sequence[str]) -> dict[str, Finding]:
     """By stream, and for training. Without `sets`, those of `experiments`. `options` go to Snakemake."""
     config = study.config
-    sets = sets or [name for experiment in config.experiments for name in experiment.sets_read]
+    if not sets:
+        layouts = {config.datasets[name].get("layout") for each in config.experiments for name in each.datasets}
+        sets = [name for each in config.experiments for name in each.sets_read] + [TURNS] * ("recordings" in layouts)
     resolver = Resolver(config, config.runtime)
     named = (resolver.stream(stream) for name in sets for stream in config.streams_of(name))
     needed = (other for stream in named for other in stream.with_upstream())

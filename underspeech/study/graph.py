@@ -11,6 +11,7 @@ from extract.spec import Resolver
 from train.jobs.plan import rule_of as fitting_rule
 from train.recipe import recipe_for
 from underspeech.config import pooled
+from underspeech.conversations.rows import TURNS, UNCUT_STREAMS
 from underspeech.errors import UserError
 from underspeech.export.aligned_target import AlignedPlan
 from underspeech.jobs.machine import Capacity
@@ -104,6 +105,8 @@ class Outline(JobGraph):
     def _batch_for(self, dataset: str, name: str) -> Job:
         stream = self._resolver(dataset).stream(name)
         after = [self._batch(dataset, other.name) for other in stream.upstream.values()]
+        if name not in UNCUT_STREAMS and self.study.config.datasets[dataset].get("layout") == "recordings":
+            after = after or [self._batch(dataset, TURNS)]
         return _step(rule_of(stream.kind), dataset, name, after)
 
     def _resolver_for(self, dataset: str) -> Resolver:

@@ -25,6 +25,8 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
     """It shows the results and streams that exist, and those that this run is asked for, all brought up to date."""
     owner, config = study.dataset(name), study.config
     dataset, notes = owner.dataset, list(owner.dataset.notes)
+    if cutting := study.cutting(name):
+        notes += cutting.remarks
     asked = [Path(target) for target in targets if target.endswith(".json")]
     streams = {path.stem for path in asked if path.parent == FEATURES / name and config.has_stream(path.stem)}
     if set(behaviour_files(name)).intersection(map(Path, targets)):
@@ -39,6 +41,7 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
     # Whatever this run may build on the way is listed now, so that the page is still current when the run is over.
     streams |= {other.name for stream in streams for other in owner.stream(stream).resolved.with_upstream()}
     stored = {stream for stream in stored_streams(name) if config.has_stream(stream)}
+    streams, stored = ({each for each in names if study.owner(name, each) is owner} for names in (streams, stored))
     # A stream that stopped its run has an index and no summary. The audit is most needed then, so it is read as it is.
     stopped = {stream for stream in stored - streams if not summary_of(name, stream).exists()}
     built = sorted((streams | stored) - stopped)

@@ -161,10 +161,9 @@ def _is_current(plan: Callable[[], GatheringPlan]) -> bool:
 
 
 def _unused_rows(study: Study, dataset: str, notes: list[str]) -> Iterator[Step]:
-    ids = {clip.id for clip in study.dataset(dataset).dataset.clips}
     holders = set()
     for name in stored_streams(dataset):
-        store = store_of(dataset, name)
+        store, ids = store_of(dataset, name), {clip.id for clip in study.owner(dataset, name).dataset.clips}
         if not study.config.has_stream(name):
             yield _whole(store, "it is not in config.yaml")
         elif (pruning := _pruning(study, dataset, name, ids)).is_needed:

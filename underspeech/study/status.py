@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from extract.jobs.plan import StreamPlan
 from train.results import ResultRecord
+from underspeech.conversations.rows import TURNS, UNCUT_STREAMS
 from underspeech.errors import UserError
 from underspeech.files import read_record
 from underspeech.paths import RESULTS, stored_results, stored_streams, summary_of
@@ -31,6 +32,9 @@ def stream_statuses(study: Study, dataset: str, named: list[str]) -> dict[str, S
         sets = [name for experiment in config.experiments if dataset in experiment.datasets for name in experiment.sets]
         wanted = {stream for name in sets for stream in config.streams_of(name)}
         streams = sorted({*filter(config.has_stream, stored_streams(dataset)), *wanted}) or config.streams_of("lite")
+        if cutting := study.cutting(dataset):
+            later = [] if cutting.waiting else [name for name in streams if name not in UNCUT_STREAMS]
+            streams = [*cutting.streams[TURNS].upstream, TURNS, *later]
     return {name: _status(study.stream(dataset, name)) for name in streams}
 
 
