@@ -1,10 +1,13 @@
-"""Reading a YAML file that a person typed."""
+"""Reading a YAML file that a person typed, and writing YAML for her to edit."""
 
+import io
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 
 from underspeech.errors import UserError
@@ -25,6 +28,30 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict | None):
         raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
     return values or {}
+
+
+def as_yaml(values: Mapping[str, Any], comments: Mapping[str, str] | None = None) -> str:
+    """`comments` end the lines of the keys that they are under."""
+
+    def styled(value: Any) -> Any:
+        if isinstance(value, list):
+            items = CommentedSeq(map(styled, value))
+            if not any(isinstance(item, Mapping) for item in value):
+                items.fa.set_flow_style()
+            return items
+        if not isinstance(value, Mapping):
+            return value
+        entries = CommentedMap((key, styled(item)) for key, item in value.items())
+        for key, comment in (comments or {}).items():
+            if key in entries:
+                entries.yaml_add_eol_comment(" ".join(comment.split()), key, column=0)
+        return entries
+
+    writer, text = YAML(), io.StringIO()
+    writer.width = 1000
+    writer.indent(sequence=4, offset=2)
+    writer.dump(styled(values), text)
+    return text.getvalue()
 
 
 class _NamesAsText(SafeConstructor):
