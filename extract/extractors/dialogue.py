@@ -12,9 +12,9 @@ from extract.source import Source
 from extract.transcription.excerpts import STEPS, Excerpts, covered, runs
 from extract.transcription.speakers import voices_of
 from extract.transcription.transcript import RATE, UNSURE, Transcriber, Word, hear_speech
+from underspeech.clips import Clip
+from underspeech.conversations.rows import VOICES
 from underspeech.store.rows import Rows
-
-VOICES = "voices"
 
 _RULED_OUT = 0.02  # the probability of a language
 
@@ -49,6 +49,9 @@ class Dialogue(Whisper):
 
     def upstream(self) -> dict[str, str]:
         return {VOICES: VOICES}
+
+    def passes_over(self, clip: Clip) -> str | None:
+        return "its text is given" if clip.cues and clip.text is not None else None
 
     def extract(self, source: Source) -> Rows:
         given = self._given_language(source)

@@ -42,15 +42,15 @@ class Turns(Extractor):
             dialogue = source.rows_if_any(DIALOGUE)
             cut = cut_turns(speech, words_of(dialogue) if dialogue else [], self.settings.longest_seconds)
             turns = [Stretch(voice, round(start, 3), round(end, 3)) for voice, start, end in cut]
-        faces = match_faces(people, speech) if people else None
+        faces = match_faces(people, speech)
         data = []
         for turn in turns:
-            side = faces.side(turn.voice) if faces else None
-            face = (faces.region(*turn) if faces else None) or [0] * 4
+            side = faces.side(turn.voice)
+            face = faces.region(*turn) or [0] * 4
             track, channel = first_row_of(turn.voice, voices)[1:3]
             overlap = timeline.others_within(*turn)
             data.append([turn.voice, track, channel, overlap, -1 if side is None else side, *face])
         rows = Rows(np.array(data, np.float32), np.array([turn[1:] for turn in turns]), np.ones(len(turns), bool))
-        if faces and faces.warnings:
-            rows.notes["warnings"] = list(faces.warnings)
+        if faces.warnings:
+            rows.notes["warnings"] = faces.warnings
         return rows

@@ -46,9 +46,9 @@ class Words(HubExtractor):
         self._fit_to_settings()
 
     def adapt_to(self, dataset: Dataset) -> None:
-        if any(clip.timings for clip in dataset.clips) and all(
-            clip.timings or clip.text == "" for clip in dataset.clips
-        ):
+        all_given = all(clip.timings or clip.text == "" for clip in dataset.clips)
+        # One corrected turn needs the aligner, and must not make the others stale.
+        if all_given and any(clip.timings for clip in dataset.clips) and not dataset.recognised:
             self.settings = self.settings.model_copy(update={"given_only": True})
             self._fit_to_settings()
 

@@ -182,10 +182,13 @@ def evaluate(result: Result, dataset: Dataset, as_json: AsJson = False) -> None:
 @app.command(context_settings={"ignore_unknown_options": True})  # real ids begin with `-`
 def inspect(
     dataset: Dataset,
-    clip: Annotated[str, typer.Argument(help="The clip's id.", show_default=False)],
+    clip: Annotated[str, typer.Argument(help="The clip's id, or an uncut recording's name.", show_default=False)],
     out: Annotated[Path | None, typer.Option(help="Where to write the page.")] = None,
 ) -> None:
-    """Write a page where a clip plays with its face box, words, pitch and face curves."""
+    """Write a page where a clip plays with its face box, words, pitch and face curves.
+
+    For an uncut recording: who speaks when, each face with its name, and the words.
+    """
     from underspeech.study.inspect import inspect_clip
 
     print(inspect_clip(dataset, clip, out))

@@ -46,9 +46,8 @@ def read_corrections(table: Table, dataset: Dataset) -> None:
         if same_place:
             clip.face, clip.track, clip.channel = nearest.face, nearest.track, nearest.channel
     if moved:
-        dataset.notes.append(
-            f"a turn with a corrected speaker takes her face, channel, role and labels: {some([c.id for c, _ in moved])}"
-        )
+        named = some([clip.id for clip, _ in moved])
+        dataset.notes.append(f"a turn with a corrected speaker takes her face, channel, role and labels: {named}")
 
 
 def _marks(clip: Clip) -> list[str]:

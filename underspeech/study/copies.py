@@ -10,7 +10,7 @@ from extract.extractors import stream_entry
 from underspeech.export.marks import SUFFIXES, is_export, read_export
 from underspeech.pages import page_digest
 from underspeech.store.segment import clip_mark
-from underspeech.study.inspect import page_mark, page_of, pages_folder
+from underspeech.study.inspect import inspectable, page_mark, page_of, pages_folder
 from underspeech.study.study import Study
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial(\.\w+)?")
@@ -31,8 +31,9 @@ class Copies:
 
     def of_removed_clips(self, dataset: str) -> Iterator[tuple[list[Path], str]]:
         ids = {clip.id for clip in self._study.dataset(dataset).dataset.clips}
-        current_pages = {page_of(dataset, clip) for clip in ids}
-        current_marks = {page_mark(dataset) + clip_mark(clip) for clip in ids}
+        shown = inspectable(self._study, dataset)
+        current_pages = {page_of(dataset, clip) for clip in shown}
+        current_marks = {page_mark(dataset) + clip_mark(clip) for clip in shown}
         for page in self._pages:
             if (mark := page_digest(page) or "").startswith(page_mark(dataset)):
                 is_removed = mark not in current_marks

@@ -57,13 +57,19 @@ class Cutting:
     @property
     def remarks(self) -> list[str]:
         """All that was noted and warned of on the way to the turns, for the report."""
-        warned = defaultdict(list)
+        warned = (f"{some(recordings)}: {warning.rstrip('.')}" for warning, recordings in self._warnings().items())
+        return [*self.plan.dataset.notes, *warned]
+
+    def warnings_of(self, recording: str) -> list[str]:
+        return [warning for warning, recordings in self._warnings().items() if recording in recordings]
+
+    def _warnings(self) -> dict[str, list[str]]:
+        """With the recordings that each is about."""
+        warned = defaultdict(set)
         for name in (*self.streams[TURNS].upstream, TURNS):
-            summary = read_record(summary_of(self.plan.name, name))
-            for warning, recordings in summary.get("warnings", {}).items():
-                warned[warning.rstrip(".")] += recordings
-        said = [f"{some(list(dict.fromkeys(recordings)))}: {warning}" for warning, recordings in warned.items()]
-        return [*self.plan.dataset.notes, *said]
+            for warning, recordings in read_record(summary_of(self.plan.name, name)).get("warnings", {}).items():
+                warned[warning].update(recordings)
+        return {warning: sorted(recordings) for warning, recordings in warned.items()}
 
     def _refuse_copies(self) -> None:
         """A copy would pass for another person, and be tested on after the original was trained on."""

@@ -25,21 +25,35 @@ from underspeech.pages import write_page
 from underspeech.paths import RESULTS
 from underspeech.store.rows import Outcome, Rows
 from underspeech.store.segment import clip_mark
+from underspeech.study.inspect_recording import recording_facts
+from underspeech.study.playable import playable
 from underspeech.study.running import build_streams
 from underspeech.study.study import Study
 
-_FPS, _MAX_SIDE, _RATE, _QUALITY = 25, 640, 22050, 26
 _PITCH = "F0semitoneFrom27.5Hz_sma3nz"
 _FACE_CURVES = ("jawOpen", "mouthSmileLeft", "browInnerUp", "eyeBlinkLeft")
 
 
 def inspect_clip(dataset: str, name: str, out: Path | None) -> Path:
+    """`name` is a clip's id, or an uncut recording's name."""
     study = Study(build=build_streams)
-    clip = look_up("clip", name, {clip.id: clip for clip in study.dataset(dataset).dataset.clips})
-    try:
-        kind, content, seconds = _playable(clip, study.config.runtime)
-    except (ClipFailed, NothingThere) as error:
-        raise UserError(f"Clip '{name}' cannot be played: {error}.") from None
+    clip = look_up("clip or recording" if study.cutting(dataset) else "clip", name, inspectable(study, dataset))
+    is_uncut = (cutting := study.cutting(dataset)) and clip in cutting.plan.dataset.clips
+    facts = recording_facts(study, dataset, name) if is_uncut else {}
+    facts |= {"dataset": dataset, "name": name, "playable": playable(clip, study.config.runtime)}
+    if not is_uncut:
+        facts |= _clip_facts(study, dataset, clip)
+    out, template = out or page_of(dataset, name), "recording.html" if is_uncut else "inspect.html"
+    write_page(out, "underspeech.study", template, page_mark(dataset) + clip_mark(name), **facts)
+    return out
+
+
+def inspectable(study: Study, dataset: str) -> dict[str, Clip]:
+    uncut = cutting.plan.dataset.clips if (cutting := study.cutting(dataset)) else []
+    return {clip.id: clip for clip in (*study.dataset(dataset).dataset.clips, *uncut)}
+
+
+def _clip_facts(study: Study, dataset: str, clip: Clip) -> dict[str, Any]:
     rows: dict[str, Rows] = {}
     columns: dict[str, list[str]] = {}
     absent, memory = {}, InMemory()
@@ -53,18 +67,7 @@ def inspect_clip(dataset: str, name: str, out: Path | None) -> Path:
             absent[stream] = outcome.reason
         else:
             rows[stream] = outcome.rows
-    out = out or page_of(dataset, name)
-    source = f"data:{kind};base64,{base64.b64encode(content).decode()}"
-    facts: dict[str, Any] = {
-        "dataset": dataset,
-        "clip": clip,
-        "absent": absent,
-        "kind": kind.partition("/")[0],
-        "source": source,
-    }
-    data = {"seconds": seconds, **_tracks(rows, columns)}
-    write_page(out, "underspeech.study", "inspect.html", page_mark(dataset) + clip_mark(name), **facts, data=data)
-    return out
+    return {"clip": clip, "absent": absent, "data": _tracks(rows, columns)}
 
 
 def page_of(dataset: str, clip: str) -> Path:
@@ -90,26 +93,6 @@ def _outcome(study: Study, dataset: str, stream: str, clip: Clip, memory: InMemo
     make_ready(plan.resolved.with_upstream(), study.config)
     computed = memory.compute(plan.resolved, [clip])
     return computed.outcome(clip.id), computed.columns
-
-
-def _playable(clip: Clip, runtime: Runtime) -> tuple[str, bytes, float]:
-    """The clip as the extractors see and hear it: its media type, its bytes and its length."""
-    recording = Recording(clip, runtime)
-    with tempfile.TemporaryDirectory() as scratch:
-        sound, video = Path(scratch) / "sound.wav", Path(scratch) / "video.mp4"
-        samples = np.zeros(0)
-        with suppress(NothingThere):
-            samples = np.concatenate(list(recording.audio(_RATE)))
-        write_wav(sound, [samples], _RATE)
-        try:
-            frames = write_video(
-                video, recording.frames(_FPS, _MAX_SIDE), _FPS, runtime, sound if len(samples) else None, _QUALITY
-            )
-        except NothingThere:
-            if not len(samples):
-                raise
-            return "audio/wav", sound.read_bytes(), len(samples) / _RATE
-        return "video/mp4", video.read_bytes(), max(frames / _FPS, len(samples) / _RATE)
 
 
 def _tracks(rows: dict[str, Rows], columns: dict[str, list[str]]) -> dict[str, Any]:

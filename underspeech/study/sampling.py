@@ -43,7 +43,7 @@ class Sample:
         return False
 
     def people(self) -> tuple[int, str] | None:
-        """How many take part, and what shows it. Faces are counted more surely than voices, but one may be off camera."""
+        """How many take part, and what shows it. Faces are easier to count, but one may be off camera."""
         seen = self._rows("face", _SEEN_SECONDS) if self.has("video") else []
         if (faces := median_high([rows.notes["faces"] for rows in seen] or [0])) > 1:
             return faces, "faces seen"
