@@ -11,6 +11,8 @@ from extract.faces.landmarker import BUNDLE
 from extract.faces.persons import COLUMNS, Persons
 from extract.faults import NothingThere
 from extract.source import Source
+from underspeech.clips import Clip
+from underspeech.datasets.folders import SOUND_SUFFIXES
 from underspeech.store.rows import Rows
 
 _LONG_SECONDS = 300  # so much talk shows whose mouth moves when, even at a lower rate
@@ -23,6 +25,9 @@ class People(LandmarkExtractor):
     settings: Settings
     columns = COLUMNS
     cost = 0.15
+
+    def passes_over(self, clip: Clip) -> str | None:
+        return "no picture" if (clip.media or "").lower().endswith(SOUND_SUFFIXES) else None
 
     def extract(self, source: Source) -> Rows:
         settings, recording = self.settings, source.recording

@@ -1,23 +1,15 @@
 """One page where a clip plays beside what was extracted from it."""
 
-import base64
 import re
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from extract.faults import ClipFailed, NothingThere
 from extract.in_memory import InMemory
 from extract.jobs.preflight import make_ready
-from extract.media.recording import Recording
-from extract.media.video_files import write_video
-from extract.media.wav_files import write_wav
 from extract.source import WORDS
 from underspeech.clips import Clip
-from underspeech.config import Runtime
 from underspeech.errors import UserError, look_up
 from underspeech.hashes import digest_text
 from underspeech.jobs.runner import quiet_libraries

@@ -13,7 +13,9 @@ from underspeech.study.study import Study
 def recording_facts(study: Study, dataset: str, name: str) -> dict[str, Any]:
     clips = [clip for clip in study.dataset(dataset).dataset.clips if clip.source == name]
     cutting = study.cutting(dataset)
-    conversation = next((each for each in cutting.conversations if each.recording.id == name), None) if cutting else None
+    conversation = (
+        next((each for each in cutting.conversations if each.recording.id == name), None) if cutting else None
+    )
     if not cutting or not conversation:
         raise UserError(f"The recording '{name}' has no turns. `underspeech status {dataset} {TURNS}` says why.")
     speech, people = stretches_of(conversation.voice_rows), None
@@ -31,6 +33,8 @@ def recording_facts(study: Study, dataset: str, name: str) -> dict[str, Any]:
         "data": {
             "names": speakers,
             "speech": [(voice, round(start, 2), round(end, 2)) for voice, start, end in speech],
-            "faces": [(seen.start, seen.end, seen.voice, *seen.box) for seen in match_faces(people, speech).sightings()],
+            "faces": [
+                (seen.start, seen.end, seen.voice, *seen.box) for seen in match_faces(people, speech).sightings()
+            ],
         },
     }
