@@ -57,7 +57,7 @@ class Timeline:
 
 def cut_turns(speech: Sequence[Stretch], words: Sequence[Word], longest: float) -> list[Stretch]:
     """In order of their starts. A turn lasts until another person speaks in a pause, and at most `longest`."""
-    timeline, turns = Timeline(speech), []
+    timeline, turns = Timeline(speech), list[Stretch]()
     for voice in {stretch.voice for stretch in speech}:
         said = sorted(word for word in words if word.voice == voice)
         for run in _runs(sorted(stretch for stretch in speech if stretch.voice == voice), timeline):

@@ -52,7 +52,7 @@ def _read_cues(path: Path, encoding: str) -> list[_Cue]:
     content = "\n".join(read_text(path, encoding).strip().splitlines())
     try:
         if content.startswith("WEBVTT"):
-            captions = webvtt.from_string(content)
+            captions = webvtt.from_string(content).captions
             cues = [_Cue(as_seconds(cue.start) or 0, as_seconds(cue.end) or 0, cue.lines) for cue in captions]
         else:
             events = pysubs2.SSAFile.from_string(content, format_="srt", keep_html_tags=True)

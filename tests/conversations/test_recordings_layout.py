@@ -1,0 +1,167 @@
+"""From a folder of recordings to turns with roles and labels, and back from a corrected table."""
+
+import csv
+import shutil
+
+import openpyxl
+import pytest
+from support.planted_conversations import INTERVIEWER, plant, plant_interviews
+
+from underspeech.errors import UserError
+from underspeech.formats.yaml_files import read_yaml
+from underspeech.study.prune import plan_erasure
+from underspeech.study.study import Study
+
+
+def turns_of(folder, recording):
+    return [clip for clip in folder.dataset().clips if clip.source == recording]
+
+
+def roles(folder, recording):
+    return {clip.speaker: (clip.role, clip.labels) for clip in turns_of(folder, recording)}
+
+
+def test_the_turns_are_the_clips_and_the_labels_the_participants(folder):
+    plant_interviews(folder)
+    assert [
+        (clip.id, clip.speaker, clip.start, clip.end, clip.text, clip.overlap) for clip in turns_of(folder, "p01")
+    ] == [
+        ("p01_0001", "p01-interviewer", 0.5, 2, "Good morning.", 0.2),
+        ("p01_0002", "p01", 1.8, 3, "Hello there.", 0.2),
+        ("p01_0003", "p01-interviewer", 3.5, 4.5, "Go on.", 0),
+        ("p01_0004", "p01", 5, 7.5, "well well", 0),
+    ]
+    assert turns_of(folder, "p01")[3].timings == [("well", 0, 1.25), ("well", 1.25, 2.5)]
+    assert roles(folder, "p02") == {"p02": ("participant", {"score": 4}), "p02-interviewer": ("interviewer", {})}
+
+    folder.configure(datasets={"d": {"recordings": {"P02": {"participant": "voice 2"}}}})
+    assert [clip.text for clip in turns_of(folder, "p02") if clip.labels] == ["Hello there. Go on."]
+    assert [clip.text for clip in turns_of(folder, "p04") if clip.labels][0] == "Good morning."
+
+
+def test_nobody_is_labelled_where_the_participant_cannot_be_told(folder, capfd):
+    plant_interviews(folder)
+    plant(folder, "p03", [(3, 1, 2, "Hello."), (9, 3, 4, "Another interviewer.")])
+    assert roles(folder, "p03") == {"p03-voice1": ("unknown", {}), "p03-voice2": ("unknown", {})}
+    assert "nobody in p03 is a participant or has labels, since no voice recurs" in capfd.readouterr().err
+    for name in ("p02", "p04"):
+        (folder / f"talks/{name}.wav").unlink()
+    assert not folder.dataset().labelled
+
+
+def test_her_annotations_come_first(folder):
+    plant_interviews(folder)
+    cues = "1\n00:00:00,400 --> 00:00:01,700\n{}Guten Morgen\n\n2\n00:00:04,900 --> 00:00:07,000\n{}Nun ja\n"
+    folder.write("talks/p01.srt", cues.format("", ""))
+    folder.write("talks/p02.srt", cues.format("Doctor: ", "Patient: "))
+    folder.write("talks/who.rttm", "SPEAKER p03 1 0.4 1.7 <NA> <NA> A <NA>\nSPEAKER p03 1 4.9 3 <NA> <NA> B <NA>")
+    found = [(clip.speaker, clip.start, clip.end, clip.text, clip.labels) for clip in folder.dataset().clips]
+    assert found[:6] == [
+        ("p01-interviewer", 0.4, 1.7, "Guten Morgen", {}),
+        ("p01", 4.9, 7, "Nun ja", {"score": 2}),
+        ("p02-Doctor", 0.4, 1.7, "Guten Morgen", {}),
+        ("p02-Patient", 4.9, 7, "Nun ja", {"score": 4}),
+        ("p03-A", 0.4, 2.1, "Good morning.", {}),
+        ("p03-B", 4.9, 7.9, "well well well well", {"score": 6}),
+    ]
+    folder.configure(datasets={"d": {"annotations": False}})
+    assert turns_of(folder, "p01")[0].text == "Good morning."
+
+
+def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
+    plant_interviews(folder, count=5, folds=4)
+    (folder / "talks/p05.wav").rename(folder / "p05.wav")
+    assert "still to be found" not in folder.command("status", "d").output
+    assert folder.run("results/d/linear_said.json").extracted == {"voices": 4, "dialogue": 4, "turns": 4, "said": 14}
+    assert sorted(row["speaker"] for row in folder.predictions("linear_said") if row["split"] == "test") == [
+        f"p0{number}" for number in range(1, 5)
+    ]
+    assert not folder.run("results/d/linear_said.json").jobs
+    (folder / "p05.wav").rename(folder / "talks/p05.wav")
+    assert folder.run("results/d/linear_said.json").extracted == {"voices": 1, "dialogue": 1, "turns": 1, "said": 4}
+    assert folder.scores("linear_said")["digest"] and len(folder.stored("said")) == 18
+    assert "p05-interviewer" in folder.command("status", "d").stdout
+
+
+@pytest.mark.parametrize("name", ["sheets/turns.csv", "turns.xlsx"])
+def test_read_back_only_what_she_corrected_is_stale(folder, name):
+    plant_interviews(folder)
+    before = folder.dataset().clips
+    folder.stream("said")
+    said = folder.command("clips", "d", name).stdout
+    folder.config["datasets"] = read_yaml(folder.write("entry.yaml", said.partition("\n\n")[2]))["datasets"]
+    folder.configure()
+    assert [(clip.speaker, clip.labels, clip.timings) for clip in folder.dataset().clips] == [
+        (clip.speaker, clip.labels, clip.timings) for clip in before
+    ]
+    assert not folder.study().stream("d", "said").pending
+
+    changes = {(2, "text"): "Hello, there you are.", (3, "speaker"): "p01", (4, "end"): 7}
+    if name.endswith(".xlsx"):
+        sheet = (book := openpyxl.load_workbook(folder / name)).active
+        for (row, column), value in changes.items():
+            sheet.cell(row + 1, [cell.value for cell in sheet[1]].index(column) + 1, value)
+        book.save(folder / name)
+    else:
+        rows = list(csv.reader((folder / name).read_text().splitlines()))
+        for (row, column), value in changes.items():
+            rows[row][rows[0].index(column)] = value
+        with (folder / name).open("w", newline="") as file:
+            csv.writer(file, delimiter=";").writerows(rows)
+    assert [clip.id for clip in folder.study().stream("d", "said").pending.values()] == ["p01_0002", "p01_0004"]
+    _, reworded, moved, _ = turns_of(folder, "p01")
+    assert reworded.timings is None
+    assert (moved.role, moved.labels) == ("participant", {"score": 2})
+    assert "is an input" in folder.command("clips", "d", name, "--force", fails=True).output
+
+
+def test_a_persons_voice_print_and_words_are_erased_with_her_recording(folder):
+    plant_interviews(folder)
+    plant(folder, "p03", [(3, 1, 2, "Zebrafinch"), (INTERVIEWER, 3, 4, "Yes.")])
+    folder.stream("said")
+
+    def kept():
+        stored = (path for top in ("features", ".underspeech") for path in (folder / top).rglob("*.json"))
+        return any("Zebrafinch" in (text := path.read_text()) or "p03" in text for path in stored)
+
+    assert kept()
+    (folder / "talks/p03.wav").unlink()
+    plan_erasure(Study(), "d", []).carry_out()
+    assert not kept()
+    assert list(folder.stored("voices")) == ["p01", "p02", "p04"]
+    assert not folder.study().stream("d", "said").pending
+
+
+def test_a_silent_or_broken_recording_is_named_and_the_others_go_on(folder, capfd):
+    plant_interviews(folder)
+    plant(folder, "p02", [])
+    folder.write("talks/p03.wav", b"RIFF and no more")
+    assert {clip.source for clip in folder.dataset().clips} == {"p01", "p04"}
+    said = capfd.readouterr().err
+    assert "left out: p02 (no speech)" in said and "left out: p03 (" in said
+
+
+def test_recordings_in_a_folder_each_go_by_its_name(folder):
+    plant_interviews(folder, count=3)
+    for path in sorted((folder / "talks").iterdir()):
+        (path.parent / path.stem).mkdir(exist_ok=True)
+        path.rename(path.parent / path.stem / f"zoom_0{path.suffix}")
+    assert roles(folder, "p03")["p03"] == ("participant", {"score": 6})
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"participant": "lefty"}, "Write left, right"),
+        ({"speakers": 40}, "less than or equal to 12"),
+        ({"targets": "scroe"}, "Did you mean 'score'"),
+        ({"path": "."}, "are the same recording"),
+        ({"annotations": "elsewhere"}, "elsewhere does not exist"),
+    ],
+)
+def test_mistakes_stop_it_before_any_work(folder, settings, message):
+    plant_interviews(folder, **settings)
+    shutil.copy(folder / "talks/p01.wav", folder / "p01 copy.wav")
+    with pytest.raises(UserError, match=message):
+        folder.dataset()
+    assert not (folder / "features").exists()
