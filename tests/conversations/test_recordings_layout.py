@@ -36,7 +36,7 @@ def test_the_turns_are_the_clips_and_the_labels_the_participants(folder):
 
     folder.configure(datasets={"d": {"recordings": {"P02": {"participant": "voice 2"}}}})
     assert [clip.text for clip in turns_of(folder, "p02") if clip.labels] == ["Hello there. Go on."]
-    assert [clip.text for clip in turns_of(folder, "p04") if clip.labels][0] == "Good morning."
+    assert [clip.text for clip in turns_of(folder, "p04") if clip.labels] == ["Good morning.", " ".join(["well"] * 5)]
 
 
 def test_nobody_is_labelled_where_the_participant_cannot_be_told(folder, capfd):
