@@ -148,9 +148,10 @@ def read_table(
     encoding: str | None = None,
     default_header: list[str] | None = None,
 ) -> Table:
-    """The header is the first row that names a column in `one_of`; titles above it are passed over.
+    """The header is the first row that names a column in `one_of`, or without those, that fills two cells.
 
-    `default_header` is for a published file that has none, with semicolons or commas between its cells.
+    Titles above it are passed over. `default_header` is for a published file that has none, with semicolons
+    or commas between its cells.
     """
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a table (CSV or xlsx) that lists the clips, a row each.")
@@ -166,7 +167,7 @@ def read_table(
     else:
         table = _from_text(path, read_text(path, encoding), one_of, default_header)
     if not table:
-        names = " or ".join(f"'{name}'" for name in one_of)
+        names = " or ".join(f"'{name}'" for name in one_of) or "beside another"
         raise UserError(f"{path} has no header row with a column {names}. Add one, or rename the column.")
     _drop_survey_headers(table)
     if not table.rows:
@@ -216,7 +217,7 @@ def _from_text(path: Path, text: str, one_of: Collection[str], default_header: l
 def _find_header(rows: Iterator[Row], one_of: Collection[str]) -> Row | None:
     try:
         for line, cells in islice((row for row in rows if any(row[1])), _TITLE_ROWS):
-            if any(caseless_key(cell) in one_of for cell in cells):
+            if any(caseless_key(cell) in one_of for cell in cells) or (not one_of and sum(map(bool, cells)) > 1):
                 while not cells[-1]:
                     cells.pop()
                 return line, cells

@@ -14,12 +14,12 @@ from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_u
 from underspeech.datasets.guessing import guess_columns
 from underspeech.datasets.joining import find_join
 from underspeech.datasets.recordings import RecordingsLayout
-from underspeech.datasets.second_table import KEY_COLUMNS
 from underspeech.datasets.table import CLIP_COLUMNS
 from underspeech.errors import UserError, counted, some
 from underspeech.files import replacing
 from underspeech.formats.tables import Table, read_table
 from underspeech.formats.yaml_files import as_yaml
+from underspeech.names import caseless_key
 from underspeech.progress import tell
 from underspeech.study.sampling import Sample
 
@@ -133,7 +133,7 @@ def _choose_labels(draft: _Draft, dataset: Dataset, near: list[Path], wanted: Se
         joined = []
         for path in (path for path in near if path.resolve() != own.resolve()):
             try:
-                second = read_table(path, [*KEY_COLUMNS, *map(str.casefold, wanted)], megabytes)
+                second = read_table(path, list(map(caseless_key, wanted)), megabytes)
                 joined.append((second, find_join(second, dataset.clips, wanted)))
             except UserError as error:
                 if insists:
