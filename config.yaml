@@ -167,7 +167,7 @@ layouts:
   iemocap:
     excited: drop  # or `happy`, for the merged protocol
     valid_session: 2
-    test_session: 1
+    test_session: 1  # `folds: session` tests on each in turn
 
 # What each extractor does unless a stream says otherwise (docs/streams.md).
 extractors:

@@ -1,12 +1,13 @@
-"""The predictions table: a row for each clip, seed and target."""
+"""The predictions table: a row for each clip, seed and target. Under `unit: speaker`, for each person."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from train.cases import Cases
 from train.fitting import Split
 from train.results import FORMAT_VERSION
 from train.tasks import Task
@@ -14,7 +15,7 @@ from underspeech.files import replacing
 
 
 def write_predictions(
-    path: Path, task: Task, splits: Mapping[str, Split], predictions: Mapping[int, Mapping[str, np.ndarray]]
+    path: Path, task: Task, splits: Mapping[str, Cases], predictions: Mapping[int, Mapping[str, np.ndarray]]
 ) -> None:
     """`predictions` by seed, then by split."""
     parts = [
@@ -22,7 +23,9 @@ def write_predictions(
         for seed, of_seed in predictions.items()
         for name, split in splits.items()
     ]
-    table = pa.concat_tables(parts).replace_schema_metadata({"format_version": str(FORMAT_VERSION)})
+    table = pa.concat_tables(parts)
+    unknown = [name for name in ("fold", "speaker") if table[name].null_count == len(table)]
+    table = table.drop_columns(unknown).replace_schema_metadata({"format_version": str(FORMAT_VERSION)})
     with replacing(path) as partial:
         pq.write_table(table, partial)
 
@@ -41,16 +44,23 @@ def predicted_clips(path: Path) -> dict[str, str]:
     """Each clip's split, by id. A table of the user's own holds none of our clips."""
     if not path.is_file() or b"format_version" not in (pq.read_schema(path).metadata or {}):
         return {}
-    columns = pq.read_table(path, columns=["id", "split"]).to_pydict()
-    return dict(zip(columns["id"], columns["split"], strict=True))
+    by_person = "clips" in pq.read_schema(path).names
+    ids, splits = pq.read_table(path, columns=["clips" if by_person else "id", "split"]).to_pydict().values()
+    return {clip: split for case, split in zip(ids, splits, strict=True) for clip in (case if by_person else [case])}
 
 
-def _part(task: Task, name: str, split: Split, seed: int, predictions: np.ndarray) -> pa.Table:
-    rows = len(split.ids) * len(task.names)
+def _part(task: Task, name: str, cases: Cases, seed: int, predictions: np.ndarray) -> pa.Table:
+    def for_each_target(values: Sequence[object], kind: pa.DataType) -> pa.Array:
+        return pa.array([value for value in values for _ in task.names], kind)
+
+    rows = len(cases.ids) * len(task.names)
     keys = {
-        "id": [clip for clip in split.ids for _ in task.names],
+        "id": for_each_target(cases.ids, pa.string()),
         "split": [name] * rows,
         "seed": [seed] * rows,
-        "target": task.names * len(split.ids),
+        "target": task.names * len(cases.ids),
     }
-    return pa.table(keys | task.to_columns(split.labels, predictions))
+    origin = {"fold": for_each_target(cases.folds, pa.int64()), "speaker": for_each_target(cases.speakers, pa.string())}
+    if cases.clips:
+        origin["clips"] = for_each_target(cases.clips, pa.list_(pa.string()))
+    return pa.table(keys | task.to_columns(cases.labels, predictions) | origin)

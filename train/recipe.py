@@ -75,6 +75,7 @@ class Recipe(Reading):
     architecture: str
     code: str | None = None  # a digest of the user's architecture
     network: SerializeAsAny[NetworkSettings]
+    by_fold: dict[str, dict[str, Any]] = {}  # the changes that a search chose in each fold, by the fold's mark
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -134,7 +135,7 @@ def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[st
     """Later layers win: `recipe`, the architecture's, the model's, `train`, and last a search's `changes`."""
     where = f"models.{model}"
     entry = config.for_dataset(look_up("model", model, config.models), dataset, where)
-    architecture = entry.pop("architecture", None)
+    architecture, by_fold = entry.pop("architecture", None), entry.pop("by_fold", None) or {}
     if not isinstance(architecture, str):
         raise UserError(
             f"config.yaml: `{where}` names no `architecture`. Known: {', '.join([*ARCHITECTURES, *BASELINES])}."
@@ -163,4 +164,8 @@ def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[st
             network = validate(kind, {key: values[key] for key in sorted(network_keys) if key in values}, section)
     if len(set(training.seeds)) < len(training.seeds):
         raise UserError(f"config.yaml: the seeds of '{model}' repeat: {training.seeds}. List each once.")
-    return read_recipe({**dict(training), "architecture": architecture, "network": network})
+    if not isinstance(by_fold, dict) or not all(isinstance(chosen, dict) for chosen in by_fold.values()):
+        raise UserError(f"config.yaml: `by_fold` of `{where}` must be as a search wrote it. Copy it again.")
+    for chosen in by_fold.values() if changes is None else ():
+        recipe_for(config, model, dataset, chosen)
+    return read_recipe({**dict(training), "architecture": architecture, "network": network, "by_fold": by_fold})

@@ -16,6 +16,7 @@ from train.scores import Scores, with_spread
 from train.seen import Seen
 from train.tasks import AnyTask, Task, read_task
 from underspeech.clips import Task as TaskName
+from underspeech.clips import Unit
 from underspeech.errors import UserError, counted, some
 from underspeech.files import read_record, write_json
 from underspeech.records import Record
@@ -98,6 +99,8 @@ class RunRecord(FitFacts, Saved):
 
     seed: int
     fold: int | None = None
+    classes: list[str] = []  # those of its training side, which its outputs stand for
+    settings: dict[str, Any] = {}  # its fold's changes to the recipe
     files: dict[str, int]  # sizes
     train_clips: int
     inputs: dict[str, dict[str, InputCounts]]  # by stream and split
@@ -134,6 +137,8 @@ class ModelRecord(Named):
     recipe: AnyRecipe
     targets: AnyTask
     precision: str
+    unit: Unit = "clip"
+    folds: int = 0  # if it was cross-validated
     clips: list[str]  # marks of all the labelled clips, for `prune` to check
     seen: dict[str, Seen] | None = None  # under "train" and "valid"; format 1 does not tell
     clip_seconds: ClipSeconds | None
@@ -166,12 +171,28 @@ class Provenance(Record):
     peak_gpu_memory_mb: int | None = None
 
 
+class FoldRecord(Record):
+    """One fold of a cross-validated result. Its scores are means over the seeds."""
+
+    fold: int  # counted from 1
+    name: str | None = None  # the speaker, or the column's value, that it leaves out
+    clips: dict[str, int]  # by split
+    speakers: dict[str, list[str]]  # under "valid" and "test"
+    settings: dict[str, Any] = {}  # what a search chose for it
+    metrics: BySplit
+    baseline: BySplit
+    constant: list[float]  # the prediction that its training labels alone give
+
+
 class ResultRecord(Named):
     task: TaskName
     targets: list[str]
     classes: list[str] = []
     deviations: list[float] = []
-    clips: dict[str, int]  # by split
+    unit: Unit = "clip"  # what is scored
+    clips: dict[str, int]  # by split; with folds, those that are in that split in any fold
+    people: dict[str, int] = {}  # likewise, where the clips name their speakers
+    folds: list[FoldRecord] = []
     missing_labels: dict[str, dict[str, int]] = {}  # by split and target, where there are any
     metrics: BySplit
     baseline: BySplit
@@ -193,8 +214,9 @@ class ResultRecord(Named):
     @property
     def remarks(self) -> list[str]:
         """What a reader of the scores must know of the labels and the predictions."""
+        cases = self.people if self.unit == "speaker" else self.clips
         remarks, settings = (
-            describe_missing(self.missing_labels.get("test", {}), self.clips["test"]),
+            describe_missing(self.missing_labels.get("test", {}), cases["test"]),
             self.provenance.settings,
         )
         if names := some([f"'{name}'" for name in self.never_predicted], 20):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from underspeech.hashes import digest
+from underspeech.names import loose_key
 from underspeech.records import Record
 from underspeech.store.reader import Stream
 from underspeech.store.segment import clip_mark
@@ -25,9 +26,16 @@ class Seen(Record):
     ids: list[str]  # marks
     recordings: dict[str, list[tuple[float, float]]]  # the spans of each
     contents: list[str]  # marks of the imported rows, or else of the texts, of the clips without a recording
+    speakers: list[str] = []  # marks
 
     @classmethod
-    def of(cls, clips: Collection[str], identities: Mapping[str, Identity], streams: Mapping[str, Stream]) -> "Seen":
+    def of(
+        cls,
+        clips: Collection[str],
+        identities: Mapping[str, Identity],
+        streams: Mapping[str, Stream],
+        speakers: Collection[str] = (),
+    ) -> "Seen":
         """`identities` are those of the whole dataset."""
         contents = {
             clip: _imported_rows(clip, streams) or identity.text
@@ -42,7 +50,11 @@ class Seen(Record):
             elif content := contents[clip]:
                 # What several clips share, such as the text "Yes", identifies one only together with its id.
                 marks.add(clip_mark(content if counts[content] == 1 else content + clip))
-        return cls(ids=sorted(map(clip_mark, clips)), recordings=recordings, contents=sorted(marks))
+        ids, people = sorted(map(clip_mark, clips)), sorted(map(_speaker_mark, speakers))
+        return cls(ids=ids, recordings=recordings, contents=sorted(marks), speakers=people)
+
+    def has_speaker(self, speaker: str) -> bool:
+        return _speaker_mark(speaker) in self._marks
 
     def has_id(self, clip: str) -> bool:
         return clip_mark(clip) in self._marks
@@ -58,7 +70,11 @@ class Seen(Record):
 
     @cached_property
     def _marks(self) -> set[str]:
-        return {*self.ids, *self.contents}
+        return {*self.ids, *self.contents, *self.speakers}
+
+
+def _speaker_mark(speaker: str) -> str:
+    return clip_mark(f"speaker {loose_key(speaker)}")
 
 
 def _imported_rows(clip: str, streams: Mapping[str, Stream]) -> str | None:

@@ -1,16 +1,18 @@
 """A trained model: one folder that holds the weights, the statistics and the recipes of its features."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from train.classes import widened, with_classes
 from train.fitting import Model
 from train.inputs import Inputs
 from train.models import BASELINES
 from train.recipe import NetworkRecipe, Recipe
-from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, finished_run
+from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, RunRecord, finished_run
 from train.scaling import Scaling
 from train.tasks import Task
 from underspeech.config import Runtime
@@ -33,6 +35,21 @@ def new_model(recipe: Recipe, task: Task, runtime: Runtime) -> Model:
     return find("baseline", recipe.architecture, BASELINES)()
 
 
+class TrainedRun:
+    """One fold's and seed's model. It reads by its own settings, and answers in all the result's classes."""
+
+    def __init__(self, folder: Path, record: RunRecord, about: ModelRecord, runtime: Runtime) -> None:
+        self.fold, self.seed = record.fold, record.seed
+        self._recipe = about.recipe.changed(record.settings) if record.settings else about.recipe
+        self._classes, self._task = record.classes, about.targets
+        self._model = new_model(self._recipe, with_classes(about.targets, record.classes), runtime)
+        self._model.load(folder / WEIGHTS)
+
+    def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
+        outputs = self._model.outputs(replace(inputs, reading=self._recipe), clips)
+        return widened(outputs, self._classes, self._task, -np.inf)
+
+
 class TrainedModel:
     def __init__(self, path: Path, runtime: Runtime) -> None:
         """`path` is the folder, or the result's JSON file beside it."""
@@ -42,12 +59,11 @@ class TrainedModel:
             trained = [f"{path.parent}.json" for path in RESULTS.glob(f"*/*/{MODEL}")]
             raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
         self.about, self.task = about, about.targets
-        self._models: list[Model] = []
+        self.runs: list[TrainedRun] = []
         for run, wanted in about.runs.items():
-            if not finished_run(self.folder / run, wanted):
+            if not (record := finished_run(self.folder / run, wanted)):
                 raise UserError(f"{self.folder / run} is incomplete. Copy the whole folder, or build the result again.")
-            self._models.append(new_model(about.recipe, self.task, runtime))
-            self._models[-1].load(self.folder / run / WEIGHTS)
+            self.runs.append(TrainedRun(self.folder / run, record, about, runtime))
 
     def inputs(self, streams: Mapping[str, Outcomes]) -> Inputs:
         """The streams, read as they were in training."""
@@ -66,9 +82,14 @@ class TrainedModel:
         clips: Sequence[str],
         speaker_scalings: Mapping[str, Mapping[str, Scaling]] | None = None,
     ) -> np.ndarray:
-        """(runs, clips, outputs): values, or probabilities. `standardise: speaker` needs each clip's scalings."""
-        inputs = replace(self.inputs(streams), speaker_scalings=speaker_scalings or {})
-        return np.stack([self.task.finish(model.outputs(inputs, clips)) for model in self._models])
+        """(seeds, clips, outputs): values, or probabilities. A seed's is the mean over its folds' models.
+
+        `standardise: speaker` needs each clip's scalings.
+        """
+        inputs, by_seed = replace(self.inputs(streams), speaker_scalings=speaker_scalings or {}), defaultdict(list)
+        for run in self.runs:
+            by_seed[run.seed].append(self.task.finish(run.outputs(inputs, clips)))
+        return np.stack([np.mean(folds, axis=0) for folds in by_seed.values()])
 
     @property
     def clip_seconds(self) -> ClipSeconds:

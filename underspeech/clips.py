@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 Task = Literal["regression", "sentiment", "traits", "classification", "multilabel"]
+Unit = Literal["clip", "speaker"]  # what a label belongs to
 Modality = Literal["text", "audio", "video"]
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
 SPLITS = ("train", "valid", "test")
@@ -60,7 +61,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # what was left out or mended while reading
     encoding: str = "UTF-8"  # of its tables, unless one begins with a byte-order mark
     missing: list[str] = field(default_factory=list)  # codes such as -99 that stand for no value in its tables
-    unit: Literal["clip", "speaker"] = "clip"  # what a label belongs to
+    unit: Unit = "clip"
     columns: dict[str, Mapping[str, str]] = field(default_factory=dict)  # the user's other ones, by name and clip id
     folds: int | str | None = None  # how many, `speaker`, or a column. With them, no clip has a split
     split_seed: int = 0  # shuffles the folds

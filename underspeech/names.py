@@ -30,3 +30,10 @@ def name_key(name: str) -> str:
 
 def caseless_key(name: str) -> str:
     return name_key(name).casefold()
+
+
+def loose_key(name: str) -> str:
+    """Equal for `P 007`, `p-7` and `P07`, and for `7` and `7.0`; but not for `1-12` and `11-2`."""
+    key = re.sub(r"^(\d+)[.,]0+$", r"\1", caseless_key(name))
+    key = re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\s_-]+", " ", key))
+    return re.sub(r"(?<!\d) | (?!\d)", "", key)

@@ -12,7 +12,6 @@ from support.studies import feature_study
 from train.baselines import _summarise
 from train.folds import Fold
 from train.inputs import Inputs
-from train.jobs import plan as planning
 from train.models import ARCHITECTURES
 from train.recipe import recipe_for
 from train.remnants import find_remnants
@@ -36,7 +35,7 @@ def two_folds(dataset):
 def test_runs_that_predict_different_clips_are_pooled(folder, monkeypatch):
     labels = {row["id"]: row["y"] for row in feature_study(folder)}
     folder.configure(train={"seeds": [0, 1]})
-    monkeypatch.setattr(planning, "folds_of", two_folds)
+    monkeypatch.setattr("underspeech.study.study.folds_of", lambda name, dataset: two_folds(dataset))
     result, expected = folder.result("mean_a"), {}
     for fold in two_folds(folder.dataset()):
         expected |= dict.fromkeys(fold.clips["test"], np.mean([labels[clip] for clip in fold.clips["train"]]))

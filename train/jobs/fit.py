@@ -1,20 +1,25 @@
 """The job that trains one run, a fold and a seed, and predicts that fold's validation and test clips."""
 
+import functools
 import importlib.metadata
 import platform
 import resource
 import shutil
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from train.classes import classes_of
 from train.fitting import Split, TrainingData
-from train.folds import Fold, training_subset
+from train.folds import Fold, Run, training_subset
 from train.inputs import Inputs, Survey, survey
 from train.jobs.plan import LearningPlan, RunPlan, run_digests
+from train.people import person_weights
 from train.recipe import NetworkRecipe, Recipe
 from train.results import FORMAT_VERSION, PREDICTIONS, RUN, WEIGHTS, ClipSeconds, RunRecord, finished_run
 from train.speakers import scaled_by_speaker
@@ -31,16 +36,20 @@ WITHOUT = "without "  # before a stream's name, for the test predictions made wi
 def train_run(plan: RunPlan) -> None:
     streams, clips = open_streams(plan), plan.fold.clips
     failed = {name: stream.failed for name, stream in streams.items()}
-    ((run, wanted),) = run_digests(plan.digest, [plan.fold], [plan.seed], failed).items()
+    ((run, wanted),) = run_digests([plan.fold], [plan.seed], failed).items()
     folder = plan.folder / run.name
     if finished_run(folder, wanted):  # the features were computed again, or tried again, and came out the same
         return
 
     label = f"{plan.dataset}/{plan.name} {run}"
     tell(f"{label}: training")
+    if not isinstance(plan.recipe, NetworkRecipe) and _copy_twin(plan, run, wanted, failed):
+        return
     inputs = fold_inputs(plan, plan.fold, Inputs(streams, plan.recipe))
     data = training_data(plan, plan.fold, inputs)
-    surveys = {"train": data.surveys} | {split: _survey(plan, inputs, split, clips[split]) for split in HELD_OUT}
+    surveys = {"train": data.surveys} | {
+        split: _survey(plan, plan.fold, inputs, split, clips[split]) for split in HELD_OUT
+    }
 
     model = new_model(plan.recipe, data.task, plan.runtime)
     started = time.monotonic()
@@ -54,18 +63,16 @@ def train_run(plan: RunPlan) -> None:
         outputs[WITHOUT + name] = model.outputs(inputs.without(name), clips["test"])
     predictions = {name: data.task.finish(values) for name, values in outputs.items()}
 
-    (folder / RUN).unlink(missing_ok=True)
-    with replacing(folder / WEIGHTS) as partial:
-        model.save(partial)
-    with replacing(folder / PREDICTIONS) as partial:
-        np.savez(partial, allow_pickle=False, digest=wanted, **predictions)
+    files = _write_files(folder, wanted, model.save, predictions)
     lengths = [length for split in surveys.values() for found in split.values() for length in found.seconds]
     RunRecord(
         format_version=FORMAT_VERSION,
         digest=wanted,
         seed=run.seed,
         fold=run.fold,
-        files={name: (folder / name).stat().st_size for name in (WEIGHTS, PREDICTIONS)},
+        classes=classes_of(plan.task),
+        settings=plan.fold.settings,
+        files=files,
         train_clips=len(data.train.ids),
         inputs={name: {split: found[name].counts() for split, found in surveys.items()} for name in streams},
         clip_seconds=ClipSeconds(typical=np.median(lengths), longest=max(lengths)) if lengths else None,
@@ -83,6 +90,32 @@ def train_run(plan: RunPlan) -> None:
     shutil.rmtree(folder / "checkpoints", ignore_errors=True)
 
 
+def _write_files(
+    folder: Path, wanted: str, save: Callable[[Path], object], predictions: Mapping[str, Any]
+) -> dict[str, int]:
+    """Returns their sizes, for the record that follows them."""
+    (folder / RUN).unlink(missing_ok=True)
+    with replacing(folder / WEIGHTS) as partial:
+        save(partial)
+    with replacing(folder / PREDICTIONS) as partial:
+        np.savez(partial, allow_pickle=False, **{**predictions, "digest": wanted})
+    return {name: (folder / name).stat().st_size for name in (WEIGHTS, PREDICTIONS)}
+
+
+def _copy_twin(plan: RunPlan, run: Run, wanted: str, failed: Mapping[str, Collection[str]]) -> bool:
+    """A baseline draws nothing at random, so another seed's run of this fold is this one too. False without one."""
+    for other, its_digest in run_digests([plan.fold], plan.recipe.seeds, failed).items():
+        if record := finished_run(twin := plan.folder / other.name, its_digest):
+            with np.load(twin / PREDICTIONS) as file:
+                predictions = dict(file)
+            if predictions["digest"] == its_digest:
+                folder = plan.folder / run.name
+                files = _write_files(folder, wanted, functools.partial(shutil.copyfile, twin / WEIGHTS), predictions)
+                record.model_copy(update={"digest": wanted, "seed": run.seed, "files": files}).write(folder / RUN)
+                return True
+    return False
+
+
 def open_streams(plan: LearningPlan) -> dict[str, Stream]:
     return {name: open_keys(keys) for name, keys in plan.streams.items()}
 
@@ -93,20 +126,23 @@ def fold_inputs(plan: LearningPlan, fold: Fold, inputs: Inputs) -> Inputs:
 
 
 def split_of(plan: LearningPlan, clips: Sequence[str]) -> Split:
-    return Split(list(clips), plan.task.encode([plan.labels[clip] for clip in clips]))
+    weights = person_weights([plan.speakers[clip] for clip in clips]) if plan.unit == "speaker" else None
+    return Split(list(clips), plan.task.encode([plan.labels[clip] for clip in clips]), weights)
 
 
 def training_data(plan: LearningPlan, fold: Fold, inputs: Inputs) -> TrainingData:
     train = split_of(plan, training_subset(fold.clips["train"], inputs.reading.train_clips))
-    surveys = _survey(plan, inputs, "train", train.ids)
-    return TrainingData(inputs, plan.task.scaled_by(train.labels), train, split_of(plan, fold.clips["valid"]), surveys)
+    surveys = _survey(plan, fold, inputs, "train", train.ids)
+    return TrainingData(
+        inputs, plan.task.scaled_by(train.labels, train.weights), train, split_of(plan, fold.clips["valid"]), surveys
+    )
 
 
-def _survey(plan: LearningPlan, inputs: Inputs, split: str, clips: Sequence[str]) -> Mapping[str, Survey]:
-    """Refuses a stream that has nothing to give in this split."""
+def _survey(plan: LearningPlan, fold: Fold, inputs: Inputs, split: str, clips: Sequence[str]) -> Mapping[str, Survey]:
+    """Refuses a stream that has nothing to give in this split. A fold's few held-out people may all lack one."""
     surveys = survey(inputs, clips, with_moments=split == "train")
     for name, stream in inputs.streams.items():
-        if surveys[name].clips_without_rows == len(clips):
+        if surveys[name].clips_without_rows == len(clips) and (split == "train" or fold.number is None):
             reason = stream.outcome(clips[0]).reason or "all its rows are masked"
             raise UserError(
                 f"{plan.dataset}/{name} has no valid row in the {split} split (clip '{clips[0]}': {reason}). "

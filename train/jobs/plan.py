@@ -4,16 +4,17 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
-from train.folds import Fold, Run, folds_of, shared_speakers, unknown_speakers
+from train.classes import knowing
+from train.folds import Fold, Run, fold_warnings, split_warnings
 from train.recipe import AnyRecipe, NetworkRecipe, Recipe
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
 from train.speakers import check_speakers
 from train.tasks import AnyTask, Task, task_of
 from train.tasks.base import Label
-from underspeech.clips import Dataset
+from underspeech.clips import Dataset, Unit
 from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.files import read_record
@@ -49,7 +50,8 @@ class LearningPlan(Plan):
     runtime: Runtime
     streams: dict[str, StreamKeys]
     labels: dict[str, list[Label]]  # by id
-    speakers: dict[str, str]  # by id, of the clips that name one
+    speakers: dict[str, str]  # by id, where they are known
+    unit: Unit
 
     @property
     def folder(self) -> Path:
@@ -68,9 +70,12 @@ class Told(TypedDict):
     streams: dict[str, StreamKeys]
     labels: dict[str, list[Label]]
     speakers: dict[str, str]
+    unit: Unit
 
 
 class RunPlan(LearningPlan):
+    """It holds no label of the fold's test clips."""
+
     work = "train.jobs.fit:train_run"
 
     fold: Fold
@@ -85,17 +90,20 @@ class ScorePlan(LearningPlan):
     warnings: list[str]  # about the dataset, to be printed beside the scores
 
 
-def run_digests(
-    result: str, folds: Iterable[Fold], seeds: Sequence[int], failed: Mapping[str, Collection[str]]
-) -> dict[Run, str]:
-    """`result` covers the features' keys. A clip that failed under its key and later succeeds changes them too."""
+def run_digests(folds: Iterable[Fold], seeds: Sequence[int], failed: Mapping[str, Collection[str]]) -> dict[Run, str]:
+    """A fold's digest covers the features' keys. A clip that failed under its key and then succeeds counts too."""
     digests: dict[Run, str] = {}
     for fold in folds:
         clips = {clip for split in fold.clips.values() for clip in split}
         masked = {stream: sorted(clips.intersection(ids)) for stream, ids in failed.items()}
-        of_fold = digest([result, fold.clips, masked])
+        of_fold = digest([fold.digest, masked])
         digests |= {Run(fold.number, seed): digest([of_fold, seed]) for seed in seeds}
     return digests
+
+
+def result_digest(planned: str, runs: Iterable[str | None]) -> str:
+    """`planned` is the digest of the result's plan."""
+    return digest([planned, *runs])
 
 
 class ResultPlan:
@@ -103,6 +111,7 @@ class ResultPlan:
         self,
         dataset_name: str,
         dataset: Dataset,
+        folds: Sequence[Fold],
         name: str,
         recipe: Recipe,
         streams: Mapping[str, StreamState],
@@ -116,10 +125,11 @@ class ResultPlan:
         self.recipe, self.streams = recipe.pinned(dataset), streams
         self.folder = RESULTS / dataset_name / name
         self.output = self.folder.with_name(f"{name}.json")
-        self.task, self.folds = task_of(dataset_name, dataset), folds_of(dataset)
+        self.task, self._dealt = task_of(dataset_name, dataset), folds
         self._dataset_name, self._dataset, self._runtime, self._identities = dataset_name, dataset, runtime, identities
         self._labels = {clip.id: self.task.labels_of(clip) for clip in dataset.labelled}
-        self._speakers = {clip.id: clip.speaker for clip in dataset.clips if clip.speaker}
+        self._speakers = {clip.id: clip.speaker for clip in dataset.labelled if clip.speaker}
+        self._fold_settings = [self._settings_of(fold) for fold in folds]
         self._recipe_warnings = self.check(self.recipe)
 
     def check(self, recipe: Recipe) -> list[str]:
@@ -128,18 +138,54 @@ class ResultPlan:
         self.task.check_recipe(name, recipe, next(clip for clip in dataset.clips if clip.labels))
         return check_speakers(name, dataset, dataset.labelled) if recipe.standardise == "speaker" else []
 
+    def mark_of(self, fold: Fold) -> str:
+        """Names a fold by its test people, so that settings chosen without them serve no other fold."""
+        people = sorted({self._speakers.get(clip, clip) for clip in fold.clips["test"]})
+        return f"fold{fold.number}-{digest(people)[:8]}"
+
+    def _settings_of(self, fold: Fold) -> dict[str, Any]:
+        if not self.recipe.by_fold:
+            return {}
+        if (chosen := self.recipe.by_fold.get(self.mark_of(fold))) is None:
+            raise UserError(
+                f"The settings of {self.folder.name} were chosen for other folds than '{self._dataset_name}' has now, "
+                "and so with a view of its test people. Run the search again, and use the entry that it writes."
+            )
+        return chosen
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """Each with its digest, so that a change which leaves a fold's runs the same does not train them again."""
+        precision = self._runtime.precision if isinstance(self.recipe, NetworkRecipe) else None
+        recipe = {**self.recipe.to_json(), "seeds": None, "by_fold": None}
+        folds = []
+        for fold, settings in zip(self._dealt, self._fold_settings, strict=True):
+            ids, labels = [clip for split in fold.clips.values() for clip in split], self._shown_labels(fold)
+            features = {
+                name: [state.modality, digest_text("".join(map(state.keys.__getitem__, ids)))]
+                for name, state in self.streams.items()
+            }
+            task = knowing(self.task, labels.values()).model_dump()
+            unit, standardise = self._dataset.unit, settings.get("standardise", self.recipe.standardise)
+            people = [unit, *map(self._speakers.get, ids)] if "speaker" in (unit, standardise) else None
+            made_of = [TRAINING_VERSION, recipe, settings, precision, task, fold.clips, labels, people, features]
+            folds.append(fold.model_copy(update={"digest": digest(made_of), "settings": settings}))
+        return folds
+
     @cached_property
     def digest(self) -> str:
-        """Of all that the runs share."""
-        features = {
-            name: [state.modality, digest_text("".join(map(state.keys.__getitem__, self._labels)))]
-            for name, state in self.streams.items()
-        }
-        precision = self._runtime.precision if isinstance(self.recipe, NetworkRecipe) else None
-        recipe = {**self.recipe.to_json(), "seeds": None}
-        if self.recipe.standardise == "speaker":
-            recipe["speakers"] = [self._speakers[clip] for clip in self._labels]
-        return digest([TRAINING_VERSION, recipe, precision, self.task.model_dump(), self._labels, features])
+        """Of all that the result is made from, but for its seeds and which clips have failed."""
+        return digest([[[fold.name, fold.digest] for fold in self.folds], self._labels, self._speakers])
+
+    def _shown_labels(self, fold: Fold) -> dict[str, list[Label]]:
+        return {clip: self._labels[clip] for split in ("train", "valid") for clip in fold.clips[split]}
+
+    def told_to_learn(self, fold: Fold) -> Told:
+        """For a job that fits a model. It hears nothing of the test clips' labels."""
+        told, labels = self.told([fold]), self._shown_labels(fold)
+        told["digest"], told["labels"], told["task"] = fold.digest, labels, knowing(self.task, labels.values())
+        told["recipe"] = self.recipe.changed({**fold.settings, "by_fold": {}})
+        return told
 
     def told(self, folds: Iterable[Fold]) -> Told:
         """A job hears only of the clips in these folds."""
@@ -154,13 +200,14 @@ class ResultPlan:
             "streams": {name: state.named(ids) for name, state in self.streams.items()},
             "labels": {clip: self._labels[clip] for clip in ids},
             "speakers": {clip: self._speakers[clip] for clip in ids if clip in self._speakers},
+            "unit": self._dataset.unit,
         }
 
     @cached_property
     def run_digests(self) -> Mapping[Run, str | None]:
         """None while features are still to be computed."""
         failed = {name: state.failed for name, state in self.streams.items()}
-        digests = run_digests(self.digest, self.folds, self.recipe.seeds, failed)
+        digests = run_digests(self.folds, self.recipe.seeds, failed)
         return dict.fromkeys(digests) if any(state.pending for state in self.streams.values()) else digests
 
     @cached_property
@@ -169,7 +216,7 @@ class ResultPlan:
 
     @property
     def is_scored(self) -> bool:
-        wanted = digest(list(self.run_digests.values()))
+        wanted = result_digest(self.digest, self.run_digests.values())
         records = (read_record(self.output), read_record(self.folder / MODEL))
         whole = self.output.with_suffix(".parquet").exists()
         return not self.stale_runs and whole and all(record.get("digest") == wanted for record in records)
@@ -202,10 +249,10 @@ class ResultPlan:
 
     def _run_plan(self, run: Run) -> RunPlan:
         (fold,) = (fold for fold in self.folds if fold.number == run.fold)
-        return RunPlan(**self.told([fold]), fold=fold, seed=run.seed)
+        return RunPlan(**self.told_to_learn(fold), fold=fold, seed=run.seed)
 
     def _score_plan(self) -> ScorePlan:
-        warnings = [*unknown_speakers(self._dataset), *shared_speakers(self._dataset, self.folds)]
+        warnings = [*split_warnings(self._dataset), *fold_warnings(self._dataset, self.folds)]
         warnings += self._recipe_warnings
         return ScorePlan(**self.told(self.folds), folds=self.folds, identities=self._identities(), warnings=warnings)
 

@@ -1,14 +1,16 @@
 """The local job that pools the runs' predictions, and scores them as a result."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from train.fitting import Split
-from train.folds import Run, training_subset
+from train.cases import Cases
+from train.classes import widened
+from train.folds import Fold, Run, training_subset
 from train.jobs.fit import HELD_OUT, WITHOUT, open_streams, split_of
-from train.jobs.plan import ScorePlan, run_digests
+from train.jobs.plan import LearningPlan, ScorePlan, result_digest, run_digests
 from train.predictions import write_predictions
 from train.results import (
     FORMAT_VERSION,
@@ -16,6 +18,7 @@ from train.results import (
     PREDICTIONS,
     RUN,
     BySplit,
+    FoldRecord,
     InputCounts,
     ModelRecord,
     Provenance,
@@ -25,16 +28,19 @@ from train.results import (
     TrainedStream,
     finished_run,
 )
-from train.scores import mean_of, show
+from train.scores import Scores, mean_of, show
 from train.seen import Seen
 from train.tasks import Task
+from underspeech.clips import SPLITS
 from underspeech.errors import UserError, some
-from underspeech.hashes import digest
 from underspeech.progress import tell
 from underspeech.store.reader import Stream
 from underspeech.store.segment import clip_mark
 
 Predictions = dict[str, np.ndarray]  # by split, and for the test split with each stream withheld
+
+_ERRORS = re.compile(r"(mae|(^|/)r2)$")  # the metrics that measure how far off a number is
+_RANKINGS = re.compile(r"(^|/)(corr|ccc|auc|average_precision)$")
 
 
 class Finished(NamedTuple):
@@ -44,45 +50,51 @@ class Finished(NamedTuple):
 
 def score_result(plan: ScorePlan) -> None:
     streams, folds, seeds = open_streams(plan), plan.folds, plan.recipe.seeds
-    wanted = run_digests(plan.digest, folds, seeds, {name: stream.failed for name, stream in streams.items()})
+    wanted = run_digests(folds, seeds, {name: stream.failed for name, stream in streams.items()})
     runs = {run: _read_run(plan, run, digest) for run, digest in wanted.items()}
-    predictions = {seed: _pool([runs[Run(fold.number, seed)].predictions for fold in folds]) for seed in seeds}
-    splits = {split: split_of(plan, [clip for fold in folds for clip in fold.clips[split]]) for split in HELD_OUT}
-    train = split_of(plan, sorted({clip for fold in folds for clip in fold.clips["train"]}))
-    task = plan.task.scaled_by(train.labels)
+    splits = {split: cases_of(plan, folds, split) for split in HELD_OUT}
+    predictions = {seed: _pool(splits, [runs[Run(fold.number, seed)].predictions for fold in folds]) for seed in seeds}
+    ids = {split: sorted({clip for fold in folds for clip in fold.clips[split]}) for split in SPLITS}
+    train = split_of(plan, ids["train"])
+    task = plan.task.scaled_by(train.labels, train.weights)
+    ids["train"] = sorted({clip for fold in folds for clip in _learnt(plan, fold)})
+    people = {split: _speakers(plan, clips) for split, clips in ids.items()}
 
     of_first_seed = [runs[Run(fold.number, seeds[0])].record for fold in folds]
     model, _, stream_set = plan.name.partition("_")
     names: dict[str, Any] = {"dataset": plan.dataset, "model": model, "set": stream_set}
-    names |= {"format_version": FORMAT_VERSION, "digest": digest(list(wanted.values()))}
+    names |= {
+        "format_version": FORMAT_VERSION,
+        "digest": result_digest(plan.digest, wanted.values()),
+        "unit": plan.unit,
+    }
     result = ResultRecord(
         **names,
         **task.model_dump(exclude={"names"}),
         targets=task.names,
-        clips={"train": of_first_seed[0].train_clips, **{name: len(split.ids) for name, split in splits.items()}},
+        clips={split: len(clips) for split, clips in ids.items()},
+        people={split: len(names) for split, names in people.items() if names},
+        folds=[_fold_record(plan, task, fold, splits, predictions) for fold in folds if fold.number],
         missing_labels={
-            name: counts for name, split in {"train": train, **splits}.items() if (counts := task.missing(split.labels))
+            split: counts for split, clips in ids.items() if (counts := task.missing(_labels_once(plan, clips)))
         },
-        **_scores(task, splits, predictions),
-        baseline=_scored(task, splits, _constant_predictions(plan)),
+        **_scores(plan, task, splits, predictions),
+        baseline=_baseline(plan, task, splits),
         inputs=_total_inputs(of_first_seed),
         failed=sorted({clip for stream in streams.values() for clip in stream.failed}),
         provenance=_provenance(plan, [run.record for run in runs.values()], streams),
     )
     result = result.model_copy(update={"never_predicted": _never_predicted(task, result)})
-    learnt = {clip for fold in folds for clip in training_subset(fold.clips["train"], plan.recipe.train_clips)}
     ModelRecord(
         **names,
         recipe=plan.recipe,
         targets=task,
         precision=plan.runtime.precision,
         clips=sorted(map(clip_mark, plan.labels)),
-        seen={
-            "train": Seen.of(sorted(learnt), plan.identities, streams),
-            "valid": Seen.of(splits["valid"].ids, plan.identities, streams),
-        },
+        folds=len(result.folds),
+        seen={split: Seen.of(ids[split], plan.identities, streams, people[split]) for split in ("train", "valid")},
         clip_seconds=of_first_seed[0].clip_seconds,
-        constant=task.constant(train.labels).tolist(),
+        constant=task.constant(train.labels, train.weights).tolist(),
         runs={run.name: digest for run, digest in wanted.items()},
         streams={name: TrainedStream(recipe=stream.recipe, columns=stream.columns) for name, stream in streams.items()},
     ).write(plan.folder / MODEL)
@@ -102,7 +114,9 @@ def describe(result: ResultRecord) -> str:
     figures = ", ".join(f"{metric} {show(metric, result.metrics['test'][metric])}" for metric in task.brief_metrics)
     baseline = f"{task.headline} {show(task.headline, result.baseline['test'][task.headline])}"
     failed = f"; made with failed clips masked: {some(result.failed)}" if result.failed else ""
-    return f"{result.dataset}/{result.model}_{result.set}: test {figures} (a constant: {baseline}){failed}"
+    over = f" over {len(result.folds)} folds" * bool(result.folds)
+    over += f" for {result.people['test']} people" if result.unit == "speaker" else ""
+    return f"{result.dataset}/{result.model}_{result.set}: test {figures}{over} (a constant: {baseline}){failed}"
 
 
 def _read_run(plan: ScorePlan, run: Run, wanted: str) -> Finished:
@@ -112,7 +126,8 @@ def _read_run(plan: ScorePlan, run: Run, wanted: str) -> Finished:
         with np.load(folder / PREDICTIONS) as file:
             predictions = dict(file)
         if predictions.pop("digest") == wanted:
-            return Finished(record, predictions)
+            wide = {name: widened(values, record.classes, plan.task, 0) for name, values in predictions.items()}
+            return Finished(record, wide)
         (folder / RUN).unlink()  # it vouches for another run's predictions; without it the run is stale
     raise UserError(
         f"{folder} is missing, or was trained on other clips, features or settings than this run asks for. "
@@ -120,34 +135,95 @@ def _read_run(plan: ScorePlan, run: Run, wanted: str) -> Finished:
     )
 
 
-def _pool(folds: Sequence[Predictions]) -> Predictions:
-    return {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
+def cases_of(plan: LearningPlan, folds: Sequence[Fold], split: str) -> Cases:
+    ids = [clip for fold in folds for clip in fold.clips[split]]
+    numbers = [fold.number for fold in folds for _ in fold.clips[split]]
+    cases = Cases(ids, split_of(plan, ids).labels, list(map(plan.speakers.get, ids)), numbers)
+    return cases.by_person() if plan.unit == "speaker" else cases
 
 
-def _constant_predictions(plan: ScorePlan) -> Predictions:
-    """Each fold's constant knows only that fold's training labels."""
-    task, folds = plan.task, []
-    for fold in plan.folds:
-        outputs = task.constant(split_of(plan, fold.clips["train"]).labels)
-        folds.append({split: task.finish(np.tile(outputs, (len(fold.clips[split]), 1))) for split in HELD_OUT})
-    return _pool(folds)
+def _learnt(plan: ScorePlan, fold: Fold) -> list[str]:
+    return training_subset(fold.clips["train"], fold.settings.get("train_clips", plan.recipe.train_clips))
 
 
-def _scored(task: Task, splits: Mapping[str, Split], predictions: Predictions) -> BySplit:
-    return {name: task.score(split.labels, predictions[name]) for name, split in splits.items()}
+def _speakers(plan: ScorePlan, clips: Sequence[str]) -> list[str]:
+    return sorted({plan.speakers[clip] for clip in clips if clip in plan.speakers})
 
 
-def _scores(task: Task, splits: Mapping[str, Split], predictions: Mapping[int, Predictions]) -> dict[str, Any]:
+def _labels_once(plan: ScorePlan, clips: list[str]) -> np.ndarray:
+    """Of these clips, or of their people."""
+    return cases_of(plan, [Fold(number=None, clips={"all": clips})], "all").labels
+
+
+def _pool(splits: Mapping[str, Cases], folds: Sequence[Predictions]) -> Predictions:
+    """From each fold's predictions of clips to those of all the cases."""
+    joined = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
+    return {name: splits.get(name, splits["test"]).predicted(values) for name, values in joined.items()}
+
+
+def _constant(plan: ScorePlan, clips: Sequence[str]) -> np.ndarray:
+    """(outputs,) The prediction that these clips' labels alone give."""
+    known = split_of(plan, clips)
+    return plan.task.finish(plan.task.constant(known.labels, known.weights)[None])[0]
+
+
+def _baseline(plan: ScorePlan, task: Task, splits: Mapping[str, Cases]) -> BySplit:
+    """A fold's own constant leans away from its test labels: leave out a yes, and no is the commoner answer.
+
+    Pooled, such constants score below chance, and any model would beat them. So they give only the sizes of errors.
+    For every other metric, the folds share the one constant of all their labels.
+    """
+    own = {fold.number: _constant(plan, fold.clips["train"]) for fold in plan.folds}
+    shared = own[None] if None in own else _constant(plan, list(plan.labels))
+    baseline = {}
+    for name, cases in splits.items():
+        errors = task.score(cases.labels, np.array([own[fold] for fold in cases.folds]))
+        baseline[name] = task.score(cases.labels, np.tile(shared, (len(cases.ids), 1)))
+        baseline[name] |= {metric: value for metric, value in errors.items() if _ERRORS.search(metric)}
+    return baseline
+
+
+def _fold_record(
+    plan: ScorePlan, task: Task, fold: Fold, splits: Mapping[str, Cases], predictions: Mapping[int, Predictions]
+) -> FoldRecord:
+    assert fold.number
+    constant, metrics, baseline = _constant(plan, fold.clips["train"]), {}, {}
+    for name, cases in splits.items():
+        rows = cases.in_fold(fold.number)
+        metrics[name] = mean_of(task.score(cases.labels[rows], each[name][rows]) for each in predictions.values())
+        baseline[name] = task.score(cases.labels[rows], np.tile(constant, (len(rows), 1)))
+    return FoldRecord(
+        fold=fold.number,
+        name=fold.name,
+        clips={name: len(clips) for name, clips in fold.clips.items()} | {"train": len(_learnt(plan, fold))},
+        speakers={name: _speakers(plan, fold.clips[name]) for name in HELD_OUT},
+        settings=fold.settings,
+        metrics=metrics,
+        baseline=baseline,
+        constant=constant.tolist(),
+    )
+
+
+def _scores(
+    plan: ScorePlan, task: Task, splits: Mapping[str, Cases], predictions: Mapping[int, Predictions]
+) -> dict[str, Any]:
     """The fields of a ResultRecord that follow from the seeds' predictions."""
+    # The folds' constants differ only by whom they leave out, which would pass for a negative correlation.
+    is_constant = plan.recipe.architecture == "mean" and len(plan.folds) > 1
+
+    def score(name: str, predicted: np.ndarray) -> Scores:
+        scores = task.score(splits[name].labels, predicted)
+        return {metric: None if is_constant and _RANKINGS.search(metric) else value for metric, value in scores.items()}
+
     every = list(predictions.values())
-    seeds = {seed: _scored(task, splits, of_seed) for seed, of_seed in predictions.items()}
+    seeds = {seed: {name: score(name, of_seed[name]) for name in splits} for seed, of_seed in predictions.items()}
     mean = {name: np.mean([of_seed[name] for of_seed in every], axis=0) for name in splits}
     return {
         "metrics": {name: mean_of(scores[name] for scores in seeds.values()) for name in splits},
         "seeds": seeds,
-        "ensemble": _scored(task, splits, mean) if len(every) > 1 else None,
+        "ensemble": {name: score(name, mean[name]) for name in splits} if len(every) > 1 else None,
         "withheld": {
-            name.removeprefix(WITHOUT): mean_of(task.score(splits["test"].labels, of_seed[name]) for of_seed in every)
+            name.removeprefix(WITHOUT): mean_of(score("test", of_seed[name]) for of_seed in every)
             for name in every[0]
             if name.startswith(WITHOUT)
         },
@@ -165,11 +241,14 @@ def _never_predicted(task: Task, result: ResultRecord) -> list[str]:
 
 
 def _total_inputs(folds: Sequence[RunRecord]) -> dict[str, dict[str, InputCounts]]:
+    """With folds, every clip is a test clip once, so only those are counted."""
+    splits = SPLITS if folds[0].fold is None else ["test"]
+
     def total(stream: str, split: str) -> InputCounts:
         counts = [dict(fold.inputs[stream][split]) for fold in folds]
         return InputCounts(**{name: sum(each[name] for each in counts) for name in InputCounts.model_fields})
 
-    return {stream: {split: total(stream, split) for split in splits} for stream, splits in folds[0].inputs.items()}
+    return {stream: {split: total(stream, split) for split in splits} for stream in folds[0].inputs}
 
 
 def _provenance(plan: ScorePlan, runs: Sequence[RunRecord], streams: Mapping[str, Stream]) -> Provenance:

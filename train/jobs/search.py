@@ -8,7 +8,8 @@ from ruamel.yaml import YAML
 from train.fitting import Diverged
 from train.inputs import Inputs
 from train.jobs.fit import fold_inputs, open_streams, split_of, training_data
-from train.jobs.search_plan import Trial, Trials, TrialsPlan
+from train.jobs.score import cases_of
+from train.jobs.search_plan import Searched, Trial, Trials, TrialsPlan, WinnerPlan
 from train.results import FORMAT_VERSION
 from train.scores import show
 from train.trained import new_model
@@ -23,28 +24,25 @@ def run_search(plan: TrialsPlan) -> None:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    search, trials = plan.search, _recorded(plan)
+    search, path = plan.search, Trials.beside(plan.output, plan.fold.number)
+    record, train = Trials.read(path), split_of(plan, plan.fold.clips["train"])
+    trials = record.trials if record and record.digest == plan.digest else []
+    headline = plan.task.scaled_by(train.labels, train.weights).headline
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
-    progress = Progress(f"{plan.dataset}/{plan.name}", search.trials - len(trials), "trials", announce=True)
+    progress = Progress(_label(plan), search.trials - len(trials), "trials", announce=True)
     for number in range(search.trials):
         asked = study.ask()
         settings = {name: _suggest(asked, name, values) for name, values in search.space.items()}
         if number == len(trials):
             same = next((earlier for earlier in trials if earlier.settings == settings), None)
             trials.append(same or _try(plan, settings, number))
-            _record(plan, trials)
+            Trials(format_version=FORMAT_VERSION, digest=plan.digest, trials=trials, headline=headline).write(path)
             progress.advance()
         study.tell(asked, math.inf if trials[number].error is None else trials[number].error)
 
 
-def _recorded(plan: TrialsPlan) -> list[Trial]:
-    record = Trials.read(Trials.beside(plan.output))
-    return record.trials if record and record.digest == plan.digest else []
-
-
-def _record(plan: TrialsPlan, trials: list[Trial], written: int | None = None) -> None:
-    record = Trials(format_version=FORMAT_VERSION, digest=plan.digest, trials=trials, written=written)
-    record.write(Trials.beside(plan.output))
+def _label(plan: TrialsPlan) -> str:
+    return f"{plan.dataset}/{plan.name}" + (f" {plan.fold}" if plan.fold.number else "")
 
 
 def _suggest(trial: Any, name: str, values: list[Any] | Range) -> Any:
@@ -60,29 +58,50 @@ def _try(plan: TrialsPlan, settings: dict[str, Any], number: int) -> Trial:
     data = training_data(plan, plan.fold, fold_inputs(plan, plan.fold, Inputs(open_streams(plan), recipe)))
     task, model = data.task, new_model(recipe, data.task, plan.runtime)
     try:
-        model.fit(data, recipe.seeds[0], f"{plan.dataset}/{plan.name} trial {number + 1}", None)
+        model.fit(data, recipe.seeds[0], f"{_label(plan)} trial {number + 1}", None)
     except Diverged:
         return Trial(settings=settings, error=None, valid={})
-    labels, predictions = data.valid.labels, task.finish(model.outputs(data.inputs, data.valid.ids))
+    cases = cases_of(plan, [plan.fold], "valid")
+    labels, predictions = cases.labels, cases.predicted(task.finish(model.outputs(data.inputs, data.valid.ids)))
     return Trial(settings=settings, error=task.error(labels, predictions), valid=task.score(labels, predictions))
 
 
-def write_winner(plan: TrialsPlan) -> None:
-    output, count, trials = plan.output, plan.search.trials, _recorded(plan)
-    if len(trials) < count:
-        raise UserError(f"Another command has changed the trials of {plan.name} meanwhile. Run this one again.")
-    errors = {number: trial.error for number, trial in enumerate(trials[:count]) if trial.error is not None}
-    if not errors:
-        raise UserError(f"Every trial of {plan.name} diverged. Lower the range of `learning_rate`.")
-    best = trials[min(errors, key=errors.__getitem__)]
+def write_winner(plan: WinnerPlan) -> None:
+    """With folds there is no one winner: it would have been chosen on every fold's test people."""
+    output, count = plan.output, plan.trials
+    records = [_finished_trials(plan, fold) for fold in plan.folds]
+    winners = [_best(plan, record.trials[:count]) for record in records]
+    if plan.folds[0].number is None:
+        general = chosen = winners[0].settings
+        score = show(records[0].headline, winners[0].valid[records[0].headline])
+        verdict = f"The best of {count} trials has a validation {records[0].headline} of {score}."
+    else:
+        general = {}
+        chosen = {"by_fold": {fold.mark: dict(best.settings) for fold, best in zip(plan.folds, winners, strict=True)}}
+        verdict = (
+            f"Each of {len(winners)} folds has the best of its own {count} trials, chosen without its test people."
+        )
     exceptions = plan.entry.get("datasets") or {}
-    for_dataset = {**exceptions.get(plan.dataset, {}), **best.settings}
-    entry = {**plan.entry, **best.settings, "datasets": {**exceptions, plan.dataset: for_dataset}}
+    for_dataset = {**exceptions.get(plan.dataset, {}), **chosen}
+    entry = {**plan.entry, **general, "datasets": {**exceptions, plan.dataset: for_dataset}}
     name = plan.name.partition("_")[0]
-    headline = plan.task.scaled_by(split_of(plan, plan.fold.clips["train"]).labels).headline
-    verdict = f"The best of {count} trials has a validation {headline} of {show(headline, best.valid[headline])}."
     with replacing(output) as partial, partial.open("w", encoding="utf-8") as file:
         file.write(f"# {verdict}\n# Copy this entry into config.yaml, or pass this file with --configfile.\n")
         YAML().dump({"models": {name: entry}}, file)
-    _record(plan, trials, written=count)
+    for fold, record in zip(plan.folds, records, strict=True):
+        record.model_copy(update={"written": count}).write(Trials.beside(output, fold.number))
     tell(f"{verdict} It is the model '{name}' in {output}.")
+
+
+def _finished_trials(plan: WinnerPlan, fold: Searched) -> Trials:
+    record = Trials.read(Trials.beside(plan.output, fold.number))
+    if not record or record.digest != fold.digest or len(record.trials) < plan.trials:
+        raise UserError(f"Another command has changed the trials of {plan.name} meanwhile. Run this one again.")
+    return record
+
+
+def _best(plan: WinnerPlan, trials: list[Trial]) -> Trial:
+    errors = {number: trial.error for number, trial in enumerate(trials) if trial.error is not None}
+    if not errors:
+        raise UserError(f"Every trial of {plan.name} diverged. Lower the range of `learning_rate`.")
+    return trials[min(errors, key=errors.__getitem__)]

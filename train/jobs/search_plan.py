@@ -1,6 +1,7 @@
 """Planning a search over a model's settings. Its job is never told the test clips."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from train.scores import Scores
 from underspeech.config import Config, Range, Search
 from underspeech.errors import UserError, counted
 from underspeech.hashes import digest
-from underspeech.jobs.plans import Job
+from underspeech.jobs.plans import Job, Plan
 from underspeech.records import Record
 
 
@@ -37,11 +38,12 @@ class Trial(Record):
 
 class Trials(Saved):
     trials: list[Trial]
+    headline: str = ""  # the metric that `error` stands for
     written: int | None = None  # how many of them the winner was chosen from
 
     @staticmethod
-    def beside(winner: Path) -> Path:
-        return winner.with_suffix(".trials.json")
+    def beside(winner: Path, fold: int | None) -> Path:
+        return winner.with_suffix(".trials.json" if fold is None else f".fold{fold}.trials.json")
 
 
 class TrialsPlan(LearningPlan):
@@ -49,44 +51,78 @@ class TrialsPlan(LearningPlan):
 
     fold: Fold  # without its test clips
     search: Search
+    output: Path
+
+
+class Searched(Record):
+    """What the winner's job must know of a fold."""
+
+    number: int | None
+    mark: str
+    digest: str  # of its trials
+
+
+class WinnerPlan(Plan):
+    work = "train.jobs.search:write_winner"
+
+    dataset: str
+    name: str
+    folds: list[Searched]
+    trials: int
     entry: dict[str, Any]  # the model's, in the configuration
     output: Path
 
 
-class WinnerPlan(TrialsPlan):
-    work = "train.jobs.search:write_winner"
-
-
 class SearchPlan:
+    """Each fold searches by itself, since every other fold's training side holds its test people."""
+
     def __init__(self, name: str, search: Search, entry: Mapping[str, Any], base: ResultPlan) -> None:
         """`name` is SEARCH_SET, `entry` is the model's configuration, and `base` plans that model's result."""
         self.output = base.folder.parent / "searches" / f"{name}.yaml"
         self.streams = base.streams
+        if base.recipe.by_fold:
+            raise UserError(f"config.yaml: '{search.model}' came from a search. Search the model that it started from.")
         self._name, self._search, self._entry, self._base = name, search, dict(entry), base
-        (fold,) = base.folds
-        self._fold = Fold(number=fold.number, clips={split: fold.clips[split] for split in ("train", "valid")})
         # The number of trials is left out, so that raising it keeps those that have run.
         space = search.model_dump(exclude={"trials"})
-        self._digest = digest([base.digest, self._fold.clips, base.recipe.seeds[0], space])
+        self._digests = {fold.number: digest([fold.digest, base.recipe.seeds[0], space]) for fold in base.folds}
 
-    @property
-    def is_done(self) -> bool:
-        record = Trials.read(Trials.beside(self.output))
+    def _is_written(self, fold: Fold) -> bool:
+        record = Trials.read(Trials.beside(self.output, fold.number))
         settled = not any(state.pending for state in self.streams.values())
-        is_current = record is not None and (record.digest, record.written) == (self._digest, self._search.trials)
-        return settled and is_current and self.output.exists()
+        wanted = self._digests[fold.number], self._search.trials
+        return settled and record is not None and (record.digest, record.written) == wanted
 
     def job(self, features: list[Job]) -> Job:
         """The job that writes the winner, after the trials."""
-        count = self._search.trials
-        trials = self._base.fitting_job(self._name, "trials", lambda: self._plan(TrialsPlan), count, features)
-        job = Job("winner", trials.dataset, self._name, "winner", lambda: self._plan(WinnerPlan), why=None)
-        job.target = self.output
-        if not self.is_done:
-            job.after, job.why = [trials], f"up to {counted(count, 'trial')} to run with rule {trials.rule}"
+        count, base = self._search.trials, self._base
+        job = Job("winner", base.folder.parent.name, self._name, "winner", self._winner_plan, target=self.output)
+        for fold in base.folds:
+            if not self._is_written(fold):
+                label = "trials" if fold.number is None else f"trials-fold{fold.number}"
+                job.after.append(base.fitting_job(self._name, label, partial(self._trials_plan, fold), count, features))
+        if job.after:
+            job.why = f"up to {counted(count * len(job.after), 'trial')} to run with rule {job.after[0].rule}"
+        else:
+            job.why = None if self.output.exists() else "its trials have run; it is written again"
         return job
 
-    def _plan(self, kind: type[TrialsPlan]) -> TrialsPlan:
-        told = self._base.told([self._fold])
-        told["name"], told["digest"] = self._name, self._digest
-        return kind(**told, fold=self._fold, search=self._search, entry=self._entry, output=self.output)
+    def _trials_plan(self, fold: Fold) -> TrialsPlan:
+        side = fold.model_copy(update={"clips": {split: fold.clips[split] for split in ("train", "valid")}})
+        told = self._base.told_to_learn(side)
+        told["name"], told["digest"] = self._name, self._digests[fold.number]
+        return TrialsPlan(**told, fold=side, search=self._search, output=self.output)
+
+    def _winner_plan(self) -> WinnerPlan:
+        base = self._base
+        return WinnerPlan(
+            dataset=base.folder.parent.name,
+            name=self._name,
+            folds=[
+                Searched(number=fold.number, mark=base.mark_of(fold), digest=self._digests[fold.number])
+                for fold in base.folds
+            ],
+            trials=self._search.trials,
+            entry=self._entry,
+            output=self.output,
+        )

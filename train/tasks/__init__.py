@@ -38,12 +38,13 @@ def task_of(name: str, dataset: Dataset) -> Task:
         )
     clips = dataset.labelled
     present = {clip.split for clip in clips}
-    if lacking := [split for split in SPLITS if split not in present]:
+    if not dataset.folds and (lacking := [split for split in SPLITS if split not in present]):
         raise UserError(
             f"The dataset '{name}' has no labelled clip in {' or '.join(lacking)}. "
-            "Training needs train, valid and test: give some clips that split."
+            "Training needs train, valid and test: give some clips that split, or cross-validate with `folds: 5`."
         )
     task = TASKS[dataset.task].of(dataset)
-    task.check_training(name, clips)
+    if not dataset.folds:  # or else each fold is checked when it is dealt
+        task.check_training(name, clips)
     task.check(name, clips)
     return task

@@ -13,10 +13,9 @@ from underspeech.conversations.recurrence import recurrence
 from underspeech.conversations.roles import BY_RECURRENCE, INTERVIEWER, UNKNOWN, Voice, choose_participants
 from underspeech.conversations.rows import TURN_COLUMNS, stretches_of, voice_prints, words_of
 from underspeech.conversations.turns import Word, words_by_turn
-from underspeech.datasets.joining import loose_key
 from underspeech.errors import some
 from underspeech.formats.textgrids import Timing
-from underspeech.names import caseless_key
+from underspeech.names import caseless_key, loose_key
 from underspeech.store.rows import Rows
 
 _REACH_SECONDS = 0.5  # a word that was heard farther from any of her own turns was left out on purpose

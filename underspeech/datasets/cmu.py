@@ -52,6 +52,8 @@ class Download:
 
 
 class CmuLayout(Layout):
+    standard_split = True
+
     labels_file: ClassVar[str]
 
     def read(self, limits: Limits) -> Dataset:

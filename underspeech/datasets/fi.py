@@ -28,6 +28,8 @@ _GROUPS = {
 
 
 class FirstImpressions(Layout):
+    standard_split = True
+
     def read(self, limits: Limits) -> Dataset:
         folder = require_folder(self.location, "First Impressions V2, unzipped,")
         files: dict[str, Path] = {}

@@ -14,6 +14,7 @@ from underspeech.datasets.layout import Layout
 from underspeech.datasets.timings import Timings
 from underspeech.errors import UserError
 from underspeech.formats.text_files import read_text
+from underspeech.names import caseless_key
 
 _CLASSES = {"ang": "angry", "hap": "happy", "neu": "neutral", "sad": "sad"}
 _LABEL = re.compile(r"^\[([\d.]+) - ([\d.]+)\]\s+(Ses0(\d)([FM])\w*_([FM])\d+)\s+(\w+)", re.MULTILINE)
@@ -25,6 +26,8 @@ _LEFT, _RIGHT = [0.0, _TOP, 0.5, _BOTTOM], [0.5, _TOP, 1.0, _BOTTOM]
 
 
 class Iemocap(Layout):
+    standard_split = True
+
     excited: Literal["drop", "happy"]
     valid_session: int = Field(ge=1, le=5)
     test_session: int = Field(ge=1, le=5)
@@ -65,6 +68,7 @@ class Iemocap(Layout):
                     labels={"emotion": classes[code]},
                     groups={"sex": "female" if sex == "F" else "male"},
                 )
+                clip.fold = f"Session{number}" if caseless_key(str(self.folds)) == "session" else None
                 dataset.clips.append(clip)
         if others:
             dataset.notes.append(

@@ -11,7 +11,7 @@ from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES
 from underspeech.errors import UserError, some
 from underspeech.formats.cells import as_number
 from underspeech.formats.tables import Table
-from underspeech.names import caseless_key, name_key
+from underspeech.names import caseless_key, loose_key, name_key
 
 _SUFFIX = re.compile(f"({'|'.join(map(re.escape, VIDEO_SUFFIXES + SOUND_SUFFIXES))})$", re.IGNORECASE)
 _PERSON = r"speaker|participant|subj(ect)?|person|patient|actor|respondent|interviewee|child|proband|vpn?|pp?n?"
@@ -50,19 +50,13 @@ class Join:
     rows: dict[str, int] = field(default_factory=dict)  # by name
     fault: UserError | None = None  # why it cannot be used
     person_column: str | None = None  # beside a column of recordings, one that says whom they are of
+    names_people: bool = False  # by its title, such as `participant`
 
     def name_of(self, clip: Clip) -> str | None:
         return _NAMES[self.kind](clip)
 
     def row_of(self, clip: Clip) -> int | None:
         return self.rows.get(self.name_of(clip) or "")
-
-
-def loose_key(name: str) -> str:
-    """Equal for `P 007`, `p-7` and `P07`, and for `7` and `7.0`; but not for `1-12` and `11-2`."""
-    key = re.sub(r"^(\d+)[.,]0+$", r"\1", caseless_key(name))
-    key = re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\s_-]+", " ", key))
-    return re.sub(r"(?<!\d) | (?!\d)", "", key)
 
 
 def find_join(table: Table, clips: Sequence[Clip], not_keys: Collection[str]) -> Join:
@@ -91,6 +85,7 @@ def find_join(table: Table, clips: Sequence[Clip], not_keys: Collection[str]) ->
     join = _choose(table, clips, found)
     people = [column for rank, column, _ in candidates if rank == 0 or (rank == 2 and column != join.column)]
     join.person_column = people[0] if people and join.kind != "speaker" else None
+    join.names_people = any(column == join.column for rank, column, _ in candidates if rank == 2)
     return join
 
 

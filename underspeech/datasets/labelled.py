@@ -1,15 +1,16 @@
 """What the layouts of the user's own data share: she names the targets, and the splits may have to be drawn."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from underspeech.clips import SPLITS, Clip, Dataset, Task
+from underspeech.clips import SPLITS, Clip, Dataset, Task, Unit
 from underspeech.config import Limits
 from underspeech.datasets.folders import find_path
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.second_table import KEY_COLUMNS, join_labels
 from underspeech.datasets.splits import assign_splits
+from underspeech.datasets.units import note_labels_of_people, share_labels
 from underspeech.errors import UserError, some
 from underspeech.formats.tables import Table, read_table
 from underspeech.names import caseless_key, tidy_name
@@ -26,7 +27,7 @@ class LabelledLayout(Layout):
     groups: OneOrMore[ColumnName] = []
     missing: OneOrMore[str] | None = None  # codes such as -99 that stand for no label
     labels: PathText | None = None  # a second table, with a row for each person or recording
-    unit: Literal["clip", "speaker"] = "clip"
+    unit: Unit = "clip"
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
@@ -53,7 +54,8 @@ class LabelledLayout(Layout):
 
     def check_columns(self, *given: Table | None) -> None:
         tables = list(filter(None, given))
-        for name in [*self.targets, *self.groups]:
+        column = None if caseless_key(str(self.folds)) == "source" else Dataset([], folds=self.folds).fold_column
+        for name in filter(None, [*self.targets, *self.groups, column]):
             if not tables:
                 raise UserError(
                     f"config.yaml: nothing holds '{name}'. Name a table that does as the dataset's `labels`."
@@ -66,6 +68,7 @@ class LabelledLayout(Layout):
         self.check_columns(second, first)
         if second:
             join_labels(second, dataset, self.missing)
+        (share_labels if self.unit == "speaker" else note_labels_of_people)(dataset)
         has_splits = any("split" in table for table in (second, first) if table)
         if self.folds:
             if has_splits and dataset.fold_column != "split":

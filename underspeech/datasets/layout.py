@@ -10,6 +10,7 @@ from underspeech.clips import Clip, Dataset
 from underspeech.config import Limits
 from underspeech.datasets.folders import find_path
 from underspeech.datasets.timings import add_timings
+from underspeech.datasets.units import read_folds
 from underspeech.errors import UserError, some
 from underspeech.languages import Language
 from underspeech.names import caseless_key, tidy_name, visible
@@ -53,6 +54,8 @@ class Layout(Settings):
         dataset.folds, dataset.split_seed, dataset.standard_split = self.folds, self.split_seed, self.standard_split
         if not dataset.clips:
             raise UserError(f"No clip was found in {self.path}. Check `path` and `layout` in config.yaml.")
+        if self.folds:
+            read_folds(dataset)
         ids, early = set(), []
         for clip in dataset.clips:
             if clip.id in ids:

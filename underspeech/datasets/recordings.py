@@ -19,13 +19,12 @@ from underspeech.conversations.clips import Conversation, assign_roles
 from underspeech.conversations.roles import refuse_unknown_name
 from underspeech.conversations.rows import DIALOGUE, TURNS, VOICES
 from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under, find_path, require_folder
-from underspeech.datasets.joining import loose_key
 from underspeech.datasets.labelled import LabelledLayout
 from underspeech.datasets.second_table import KEY_COLUMNS
 from underspeech.errors import UserError, some
 from underspeech.formats.tables import Table
 from underspeech.languages import Language
-from underspeech.names import caseless_key, tidy_name
+from underspeech.names import caseless_key, loose_key, tidy_name
 from underspeech.paths import FEATURES, RESULTS
 from underspeech.settings import OneOrMore, PathText, Settings
 from underspeech.store.rows import Outcomes

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from underspeech.clips import PARTICIPANT, Clip, Dataset
-from underspeech.datasets.joining import find_join, loose_key, unmatched_notes
+from underspeech.datasets.joining import find_join, unmatched_notes
 from underspeech.datasets.labels import read_columns, read_people
 from underspeech.datasets.other_columns import other_columns
 from underspeech.formats.tables import Table
-from underspeech.names import caseless_key
+from underspeech.names import caseless_key, loose_key, tidy_name
 
 KEY_COLUMNS = ("speaker", "recording", "participant", "id")  # the usual ones, by which the header is found
 
@@ -41,6 +41,8 @@ def join_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
     for entry, its_clips in zip(entries.clips, owned, strict=True):
         for clip in its_clips:
             clip.labels |= entry.labels
+            if join.names_people or (dataset.unit == "speaker" and join.kind != "clip"):
+                clip.speaker = clip.speaker or tidy_name(entry.id)  # so a recording is a person
             clip.groups |= entry.groups
             clip.fold, clip.split = entry.fold or clip.fold, entry.split or clip.split
     dataset.columns |= other_columns(table, owned, [join.column, "speaker", "split", *targets, *groups])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from extract.extractors import stream_entry
 from extract.jobs.plan import DatasetPlan
-from train.folds import unknown_speakers
+from train.folds import split_warnings
 from train.report.plans import ClipFacts, PaperPlan, ReportPlan
 from train.report.published import Row, papers
 from underspeech.behaviour.plan import behaviour_files
@@ -57,7 +57,7 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
         targets=dataset.targets,
         groups=dataset.groups,
         notes=notes,
-        leak_warnings=list(unknown_speakers(dataset)),
+        leak_warnings=list(split_warnings(dataset)),
         quoted=config.report.transcripts,
         results=results,
         streams=dict(sorted(shown.items())),

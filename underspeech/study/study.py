@@ -6,6 +6,7 @@ from pathlib import Path
 
 from extract.extractors import EXTRACTORS, build_extractor, stream_entry
 from extract.jobs.plan import DatasetPlan, StreamPlan
+from train.folds import Fold, folds_of
 from train.jobs.plan import ResultPlan, StreamState
 from train.jobs.search_plan import SearchPlan, check_search
 from train.models import ARCHITECTURES, BASELINES
@@ -31,6 +32,7 @@ class Study:
         self.datasets: dict[str, DatasetPlan] = {}
         self._build = build
         self.cutting = cache(self._plan_cutting)
+        self._folds: dict[str, list[Fold]] = {}
         self._results: dict[tuple[str, str], ResultPlan] = {}
         check_entries(self.config)
 
@@ -58,6 +60,11 @@ class Study:
     def stream(self, dataset: str, name: str) -> StreamPlan:
         return self.owner(dataset, name).stream(name)
 
+    def folds(self, dataset: str) -> list[Fold]:
+        if dataset not in self._folds:
+            self._folds[dataset] = folds_of(dataset, self.dataset(dataset).dataset)
+        return self._folds[dataset]
+
     def result(self, dataset: str, name: str) -> ResultPlan:
         """`name` is MODEL_SET."""
         if (dataset, name) not in self._results:
@@ -83,7 +90,8 @@ class Study:
             for plan in plans
         }
         made_of = partial(self.identities, dataset, states)
-        return ResultPlan(dataset, self.dataset(dataset).dataset, name, recipe, states, self.config.runtime, made_of)
+        clips, folds = self.dataset(dataset).dataset, self.folds(dataset)
+        return ResultPlan(dataset, clips, folds, name, recipe, states, self.config.runtime, made_of)
 
     def identities(self, dataset: str, streams: Iterable[str]) -> dict[str, Identity]:
         """Of the labelled clips. Recordings count if these streams read them, and so have had them hashed already."""

@@ -1,0 +1,186 @@
+"""Dealing people into folds, and drawing each fold's validation people, with scikit-learn's splitters.
+
+People are put in the order of their names' hashes, so neither the order of rows nor a library's shuffle matters.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
+
+from underspeech.clips import Dataset, has_classes
+from underspeech.hashes import digest_text
+
+_VALID_PARTS = 6  # one of so many parts of the training side validates
+_EVEN = 0.75  # folds are balanced if each class's smallest share in them is this much of its largest
+_MOST_MIXED = 2000  # StratifiedGroupKFold tries each group in each fold, which is slow beyond so many
+
+
+class Sides(NamedTuple):
+    """Indices of the dataset's labelled clips."""
+
+    train: np.ndarray
+    valid: np.ndarray
+
+
+class Dealer:
+    """All arrays have an entry for each labelled clip, and all methods take and give indices into them."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset, self._clips = dataset, dataset.labelled
+        self.everyone = np.arange(len(self._clips))
+        names = [clip.speaker or clip.source or clip.media or clip.id for clip in self._clips]
+        self.people = _numbered([digest_text(f"{dataset.split_seed} {name}") for name in self._stable_names(names)])
+        # A clip lies in a file, and maybe in a longer source. One that names neither shares nothing.
+        self._recordings = [
+            _numbered([f"+{name}" if (name := getattr(clip, field)) else f"-{clip.id}" for clip in self._clips])
+            for field in ("source", "media")
+        ]
+
+    def _stable_names(self, names: Sequence[str]) -> list[str]:
+        """A file goes by its first clip's id, which stays when the folder is moved."""
+        first: dict[str, str] = {}
+        return [
+            name if clip.speaker or clip.source else first.setdefault(name, clip.id)
+            for name, clip in zip(names, self._clips, strict=True)
+        ]
+
+    def tests(self, count: int) -> list[np.ndarray]:
+        """The test clips of `count` folds. There must be as many people."""
+        groups = self._groups(self.everyone, count)
+        blind = _deal_blind(groups, count)
+        classes = self._classes(self.everyone)
+        # Labels stay out of the dealing unless it needs them.
+        if classes is None or (not _are_pure(groups, classes) and _is_even(blind, classes, count)):
+            return _parts(blind, count)
+        return _parts(_deal_by_class(groups, classes, count), count)
+
+    def apart_from(self, held_out: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Those clips that share no recording with a held-out one."""
+        shared = [np.isin(recordings[among], recordings[held_out]) for recordings in self._recordings]
+        return among[~np.any(shared, axis=0)]
+
+    def count_people(self, clips: np.ndarray) -> int:
+        return len(np.unique(self.people[clips]))
+
+    def divide(self, side: np.ndarray, turn: int) -> Sides:
+        """A training side of two people or more. No label outside it is read. `turn` varies who validates."""
+        classes, people = self._classes(side), self.count_people(side)
+        count = min(_VALID_PARTS, people)
+        if classes is not None and _are_pure(self.people[side], classes):  # try for someone of each class
+            count = min(count, max(3, people // (classes.max() + 1)))
+        groups = self._groups(side, min(count, 3))
+        count = min(count, groups.max() + 1)
+        groups = np.random.RandomState(turn).permutation(groups.max() + 1)[groups]
+        dealt = _deal_blind(groups, count) if classes is None else _deal_by_class(groups, classes, count)
+        wanted, choices = self._coverage(side), []
+        for sides in self._choices(side, dealt, count):
+            choices.append((self._coverage(sides.train), self._coverage(sides.valid), -len(choices), sides))
+            if choices[-1][:2] == (wanted, wanted):
+                break
+        return max(choices)[-1]
+
+    def _choices(self, side: np.ndarray, dealt: np.ndarray, count: int) -> Iterator[Sides]:
+        for part in range(count):
+            valid, rest = side[dealt == part], side[dealt != part]
+            apart = self.apart_from(valid, rest)
+            # To keep validation clean is not worth most of the training clips.
+            yield Sides(apart if 2 * len(apart) > len(rest) else rest, valid)
+
+    def _coverage(self, clips: np.ndarray) -> int:
+        """How many of the classes, or of the targets, these clips have labels for."""
+        return len(set().union(*{self._kinds[clip] for clip in clips.tolist()}))
+
+    @cached_property
+    def _kinds(self) -> list[frozenset[Hashable]]:
+        return [frozenset(clip.labels.items() if self._is_discrete else clip.labels) for clip in self._clips]
+
+    @property
+    def _is_discrete(self) -> bool:
+        return has_classes(self._dataset.task) or self._dataset.task == "multilabel"
+
+    def _classes(self, clips: np.ndarray) -> np.ndarray | None:
+        """What to balance: a clip's class, or the rarest of its answers. None for numbers."""
+        if not self._is_discrete:
+            return None
+        kinds = Counter(self._kinds[clip] for clip in clips.tolist())
+        counts: Counter[Hashable] = Counter()
+        for answers, count in kinds.items():
+            counts.update(dict.fromkeys(answers, count))
+        rarest = {answers: min((counts[answer], str(answer)) for answer in answers)[1] for answers in kinds}
+        return _numbered([rarest[self._kinds[clip]] for clip in clips.tolist()])
+
+    def _groups(self, clips: np.ndarray, count: int) -> np.ndarray:
+        """People who share a recording go together, unless that leaves too little to deal into `count` parts."""
+        people = np.unique(self.people[clips], return_inverse=True)[1]
+        size = len(self._clips)
+        ends = np.concatenate([(1 + index) * size + each[clips] for index, each in enumerate(self._recordings)])
+        links = coo_array((np.ones(len(ends), bool), (np.tile(people, 2), ends)), shape=(3 * size, 3 * size))
+        of_people = np.unique(connected_components(links, directed=False)[1][: people.max() + 1], return_inverse=True)[
+            1
+        ]
+        sizes = np.bincount(of_people)
+        is_fine = len(sizes) >= count and sizes.max() <= max(1, len(of_people) * min(2 / count, 0.6))
+        return of_people[people] if is_fine else people
+
+
+def _numbered(names: Sequence[str]) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return np.array([numbers[name] for name in names], int)
+
+
+def _parts(dealt: np.ndarray, count: int) -> list[np.ndarray]:
+    return [np.flatnonzero(dealt == part) for part in range(count)]
+
+
+def _tally(rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """(rows, classes) counts of clips."""
+    return coo_array((np.ones(len(rows), int), (rows, classes))).toarray()
+
+
+def _are_pure(groups: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether most groups have one class, as when labels belong to people."""
+    kinds = np.count_nonzero(_tally(groups, classes), axis=1)
+    return bool(np.mean(kinds[kinds > 0] == 1) > 0.5)
+
+
+def _is_even(dealt: np.ndarray, classes: np.ndarray, count: int) -> bool:
+    """Whether all folds but one have every class in like shares. So no change within one fold undoes an even deal."""
+    tally = _tally(dealt, classes)
+    shares = tally / tally.sum(axis=1, keepdims=True)
+    others = [np.delete(shares, part, axis=0) for part in range(count)] if count > 2 else [shares]
+    return any(rest.all() and (rest.min(axis=0) >= _EVEN * rest.max(axis=0)).all() for rest in others)
+
+
+def _deal_blind(groups: np.ndarray, count: int) -> np.ndarray:
+    """Each clip's part. The parts get as many groups each."""
+    size = groups.max() + 1
+    return _part_numbers(KFold(count).split(np.zeros(size)), size)[groups]
+
+
+def _deal_by_class(groups: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
+    tally = _tally(groups, classes)
+    is_mixed = np.count_nonzero(tally) > len(tally)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a class with fewer members than parts
+        if is_mixed and len(tally) <= _MOST_MIXED and tally.sum(axis=0).max() >= count:
+            dealt = _part_numbers(StratifiedGroupKFold(count).split(classes, classes, groups), len(groups))
+            if len(np.unique(dealt)) == count:
+                return dealt
+        typical = (tally / tally.sum(axis=0)).argmax(axis=1)
+        if np.bincount(typical).max() >= count:
+            return _part_numbers(StratifiedKFold(count).split(typical, typical), len(typical))[groups]
+    # scikit-learn refuses when no class reaches every part. The groups are then dealt in turn, class by class.
+    return (np.argsort(np.argsort(typical, kind="stable")) % count)[groups]
+
+
+def _part_numbers(splits: Iterator[tuple[np.ndarray, np.ndarray]], size: int) -> np.ndarray:
+    dealt = np.zeros(size, int)
+    for part, (_, members) in enumerate(splits):
+        dealt[members] = part
+    return dealt
