@@ -129,3 +129,14 @@ def test_prune_finds_a_csv_export_unless_she_has_edited_it(folder, rows):
     assert not list(Copies(folder.study(), ["d"]).of_removed_clips("d"))
     folder.table(rows[1:])
     assert [paths[0].name for paths, _ in Copies(folder.study(), ["d"]).of_removed_clips("d")] == ["out.csv"]
+
+
+def test_yes_or_no_labels_are_exported_with_the_missing_ones_blank(folder, rows):
+    folder.table([{**row, "y": "yes", "z": "" if row is rows[0] else "no"} for row in rows])
+    folder.configure(datasets={"d": {"task": "multilabel", "targets": ["y", "z"]}})
+    for name in ("out.zarr", "out.pkl", "out.parquet"):
+        export.export_set("d", "a+v", folder / name)
+    expected = [[1, np.nan], [1, 0]]
+    np.testing.assert_equal(xarray.open_zarr(folder / "out.zarr")["clip_label"].values[:2], expected)
+    np.testing.assert_equal(pickle.loads((folder / "out.pkl").read_bytes())["train"]["regression_labels"][:2], expected)
+    assert pyarrow.parquet.read_table(folder / "out.parquet")["z"].to_pylist()[:2] == [None, 0]

@@ -13,8 +13,8 @@ from underspeech.study.evaluate import evaluate_on
 TASK = read_task({"task": "multilabel", "names": list("abc")})
 
 
-def drawn(random, clips=200):
-    labels = (random.random((clips, 3)) < [0.5, 0.2, 0.1]).astype(float)
+def drawn(random):
+    labels = (random.random((200, 3)) < [0.5, 0.2, 0.1]).astype(float)
     return labels, TASK.finish(2 * labels - 1 + random.normal(size=labels.shape))
 
 
@@ -39,14 +39,7 @@ def test_missing_labels_are_left_out_of_every_score():
     scores = TASK.score(labels, chances)
     assert scores["b/auc"] == metrics.roc_auc_score(labels[80:, 1], chances[80:, 1])
     assert (scores["c/auc"], scores["auc"]) == (None, pytest.approx((scores["a/auc"] + scores["b/auc"]) / 2))
-    errors = [TASK.error(labels, chances), TASK.clip_errors(labels, chances[None]).mean()]
-    assert errors == pytest.approx([1 - scores["balanced_accuracy"]] * 2)
-
-
-def test_the_clips_errors_give_the_standard_error_of_balanced_accuracy():
-    random = np.random.default_rng(0)
-    errors = np.array([TASK.clip_errors(*drawn(random, 400)) for _ in range(400)])
-    assert errors.std(axis=1).mean() / 400**0.5 == pytest.approx(errors.mean(axis=1).std(), rel=0.1)
+    assert TASK.error(labels, chances) == pytest.approx(1 - scores["balanced_accuracy"])
 
 
 def test_answers_are_read_as_people_type_them(folder):

@@ -34,7 +34,6 @@ class Task(Record):
     tensor_type: ClassVar[type]  # of the labels, as `loss` takes them
     linear_fit: ClassVar[Literal["ridge", "logistic"]]
     chart: ClassVar[Literal["scatter", "confusion", "yes-or-no"]]
-    interval: ClassVar[Literal["student", "wilson"]]
 
     # Labels.
 
@@ -162,12 +161,8 @@ class Task(Record):
     def score(self, labels: np.ndarray, predictions: np.ndarray) -> Scores: ...
 
     @abstractmethod
-    def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """(..., clips) from (..., clips, outputs). Their mean gives the headline, and lower is better."""
-
     def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """What every choice on the validation clips minimises."""
-        return float(np.average(self.clip_errors(labels, predictions), weights=weights))
+        """The headline follows from it, and lower is better."""
 
     def headline_from(self, error: float) -> float:
         """Also its own inverse."""

@@ -20,7 +20,7 @@ class Classification(Task):
 
     classes: list[str]
 
-    tensor_type, linear_fit, chart, interval = np.int64, "logistic", "confusion", "wilson"
+    tensor_type, linear_fit, chart = np.int64, "logistic", "confusion"
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -122,8 +122,8 @@ class Classification(Task):
 
         return classification_scores(labels, predictions.argmax(axis=1), self.classes)
 
-    def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        return (predictions.argmax(axis=-1) != labels).astype(float)
+    def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return float(np.average(predictions.argmax(axis=1) != labels, weights=weights))
 
     def headline_from(self, error: float) -> float:
         return 1 - error

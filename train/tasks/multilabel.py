@@ -22,7 +22,7 @@ YES_ABOVE = 0.5  # the probability above which the answer is yes
 class Multilabel(Targets):
     """Labels are 1 or 0, outputs are logits, and predictions are the probabilities of yes."""
 
-    tensor_type, linear_fit, chart, interval = np.float32, "logistic", "yes-or-no", "student"
+    tensor_type, linear_fit, chart = np.float32, "logistic", "yes-or-no"
 
     def check(self, dataset: str, clips: Sequence[Clip]) -> None:
         for clip in clips:
@@ -115,19 +115,11 @@ class Multilabel(Targets):
         overall = multilabel_scores(labels, predictions > YES_ABOVE, each)
         return overall | self._by_name(dict(zip(self.names, each, strict=True)))
 
-    def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Balanced accuracy is no mean over clips, so each clip gets the whole split's error plus its influence on it.
-
-        Their mean is that error exactly, and their spread gives its standard error (the delta method).
-        """
-        wrong, parts = (predictions > YES_ABOVE) != labels, _parts(labels, np.ones(len(labels)))
-        rates = np.einsum("...ct,act->...at", wrong, parts > 0, dtype=float) / (parts > 0).sum(axis=1).clip(1)
-        influence = np.einsum("...ct,act->...c", wrong, parts) - np.einsum("...at,act->...c", rates, parts)
-        return np.einsum("...ct,act->...", wrong, parts)[..., None] + len(labels) * influence
-
     def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
-        parts = _parts(labels, np.ones(len(labels)) if weights is None else weights)
-        return float((parts * ((predictions > YES_ABOVE) != labels)).sum())
+        wrong = (predictions > YES_ABOVE) != labels
+        rates = [weighted_moments(np.where(labels == answer, wrong, np.nan), weights)[0] for answer in (0, 1)]
+        # The mean over the answers that occur, and then over the targets that have any.
+        return float(np.ma.masked_invalid(rates).mean(axis=0).mean())
 
     def headline_from(self, error: float) -> float:
         return 1 - error
@@ -147,14 +139,3 @@ class Multilabel(Targets):
             self.names,
             ["balanced_accuracy", "recall", "precision", "f1_plain", "auc", "average_precision"],
         )
-
-
-def _parts(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(no and yes, clips, targets): each label's part in balanced accuracy. They add up to 1.
-
-    Every target that has labels counts alike, and within it every answer that occurs.
-    """
-    parts = np.stack([labels == 0, labels == 1]) * weights[:, None]
-    totals = parts.sum(axis=1, keepdims=True)
-    answers = (totals > 0).sum(axis=0)  # (1, targets)
-    return np.divide(parts, totals * answers * np.count_nonzero(answers), out=np.zeros(parts.shape), where=totals > 0)

@@ -23,7 +23,7 @@ class Regression(Targets):
     # Of each target's training labels. Errors are measured in these, so that no unit decides what is learnt.
     deviations: list[float] = []
 
-    tensor_type, linear_fit, chart, interval = np.float32, "ridge", "scatter", "student"
+    tensor_type, linear_fit, chart = np.float32, "ridge", "scatter"
 
     def check(self, dataset: str, clips: Sequence[Clip]) -> None:
         self._check_range(dataset, clips, 1e38, 0, "a label must be a finite number. Correct it")
@@ -92,11 +92,10 @@ class Regression(Targets):
 
         return regression_scores(labels, predictions)
 
-    def clip_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        known = ~np.isnan(labels)
+    def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
         errors = np.abs(predictions - labels) / (self._units if self._mixes_units else 1)
         # A target counts as much as any other, however many clips lack it.
-        return (np.where(known, errors, 0) / known.mean(axis=0).clip(1 / len(labels))).mean(axis=-1)
+        return float(np.nanmean(weighted_moments(errors, weights)[0]))
 
     @property
     def table_metrics(self) -> list[str]:
