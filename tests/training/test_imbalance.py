@@ -48,7 +48,9 @@ def weights(folder, name):
     return load_file(folder / f"results/d/{name}/seed0/weights.safetensors")
 
 
-@pytest.mark.parametrize(("task", "rare"), [("classification", "rare"), ("multilabel", "y")])
+@pytest.mark.parametrize(
+    ("task", "rare"), [("classification", "rare"), pytest.param("multilabel", "y", marks=pytest.mark.slow)]
+)
 def test_a_class_that_is_never_predicted_is_named_and_the_remedy_works(folder, capsys, task, rare):
     rare_study(folder, task)
     for name in ("linear_a", "pool_a"):
