@@ -107,6 +107,10 @@ def test_iemocap(folder):
     folder.configure(datasets={"iemocap": {"excited": "happy", "test_session": 3}})
     merged = {clip.id: clip for clip in folder.dataset("iemocap").clips}["Ses03F_impro01_M001"]
     assert (merged.labels, merged.split) == ({"emotion": "happy"}, "test")
+    folder.configure(datasets={"iemocap": {"folds": "session"}})
+    assert {(clip.id[4], clip.fold[-1], clip.split) for clip in folder.dataset("iemocap").labelled} == {
+        (number, number, None) for number in {clip[4] for clip in clips}
+    }
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,12 @@ import tarfile
 
 import numpy as np
 import pytest
+from support.people import people_study
 from support.real_data import CHECKOUT, DEMO
 from support.studies import feature_study, spoken_study
 
 from train.seen import Identity, Seen
+from train.trained import TrainedModel
 from underspeech import UserError
 from underspeech.cli.evaluate import show_evaluation
 from underspeech.study import evaluate
@@ -108,3 +110,29 @@ def test_a_model_of_format_1_is_held_to_what_can_be_known(folder):
     scores = evaluated(rows, False)
     assert scores.left_out == {"train": 4, "valid": 2}
     assert "known only by their ids" in scores.warnings[1]
+
+
+@pytest.mark.parametrize("settings", [{"folds": 3}, {"unit": "speaker"}])
+def test_people_who_were_learnt_from_are_not_scored_as_new(folder, settings):
+    rows = people_study(folder, lambda person, take: person * 5 % 7, clips=lambda person: 3 + person % 2, **settings)
+    first_wave = [{**row, "split": ("train", "valid", "test")[row["site"]]} for row in rows if row["id"][-1] < "2"]
+    folder.table([row for row in first_wave if row["speaker"] not in ("p2", "p11")])
+    folder.result("linear_a")
+    # Under folds, everyone is tested. p0 is known only by her old clips, and the others only by name.
+    later = [{**row, "speaker": "anna" if row["speaker"] == "p0" else row["speaker"].upper()} for row in rows]
+    later = [
+        row for row in later if row["speaker"] in ("anna", "P2", "P11") or (row["site"] < 2 and row["id"][-1] > "1")
+    ]
+    folder.table(later, "later", task="regression", targets=["y"], folds=2)
+    scores = evaluate_on(folder / "results/d/linear_a", "later")
+    assert scores.clips == {"test": 7}
+    assert scores.left_out["same_people"] == len(later) - 7 - 2
+
+    model = TrainedModel(folder / "results/d/linear_a", folder.study().config.runtime)
+    errors = [
+        model.predict({"a": folder.stored("a", "later")}, [f"p{person}-{take}" for take in range(count)]).ravel()
+        - label
+        for person, count, label in ((2, 3, 3), (11, 4, 6))
+    ]
+    cases = [each.mean() for each in errors] if "unit" in settings else np.concatenate(errors)
+    assert scores.metrics["test"]["mae"] == pytest.approx(np.abs(cases).mean())

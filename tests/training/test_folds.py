@@ -4,22 +4,23 @@ import json
 from collections import Counter
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 from ruamel.yaml import YAML
 from sklearn.metrics import accuracy_score, mean_absolute_error
 from support.folders import plans_behind
 from support.people import people_study
 
+from train.tasks import Regression
 from train.trained import TrainedModel
 from underspeech import UserError
+from underspeech.study.export import export_set
+from underspeech.study.scorer import as_one_person
 
 
-def tested(folder, name, **wanted):
+def held_out(folder, name, **wanted):
     rows = (row for row in folder.predictions(name) if row["split"] == "test")
     return [row for row in rows if all(row[key] == value for key, value in wanted.items())]
-
-
-tested.__test__ = False
 
 
 def moods(folder, **settings):
@@ -33,7 +34,7 @@ def numbers(folder, **settings):
 def test_each_clip_is_predicted_once_a_seed_and_the_pooled_predictions_are_scored(folder):
     rows = moods(folder, folds=4)
     folder.configure(train={"seeds": [0, 1]})
-    result, predicted = folder.result("linear_a"), tested(folder, "linear_a")
+    result, predicted = folder.result("linear_a"), held_out(folder, "linear_a")
     assert Counter((row["id"], row["seed"]) for row in predicted) == {(row["id"], n): 1 for row in rows for n in (0, 1)}
     assert len({(row["speaker"], row["fold"]) for row in predicted}) == 12
 
@@ -42,7 +43,7 @@ def test_each_clip_is_predicted_once_a_seed_and_the_pooled_predictions_are_score
 
     assert 0.6 < result["metrics"]["test"]["accuracy"] == accuracy(predicted)
     for fold in result["folds"]:
-        assert fold["metrics"]["test"]["accuracy"] == accuracy(tested(folder, "linear_a", fold=fold["fold"]))
+        assert fold["metrics"]["test"]["accuracy"] == accuracy(held_out(folder, "linear_a", fold=fold["fold"]))
         assert not set(fold["speakers"]["valid"]) & set(fold["speakers"]["test"])
     assert (result["clips"]["test"], result["people"]["test"], len(result["folds"])) == (36, 12, 4)
     assert not list(plans_behind(folder.graph().result("d", "linear_a")))
@@ -60,14 +61,14 @@ def test_each_clip_is_predicted_once_a_seed_and_the_pooled_predictions_are_score
 def test_a_folds_test_labels_change_none_of_its_predictions(folder, study, folds, model, label):
     rows, name = study(folder, folds=folds), f"{model}_a"
     folder.result(name)
-    before = tested(folder, name, fold=2)
+    before = held_out(folder, name, fold=2)
     ids = {row["id"] for row in before}
     folder.table([{**row, "y": label} if row["id"] in ids else row for row in rows])
     stale = {run.fold for run in folder.study().result("d", name).stale_runs}
     assert stale == {fold["fold"] for fold in folder.scores(name)["folds"]} - {2}
     (folder / f"results/d/{name}/seed0-fold2/run.json").unlink()
     folder.result(name)
-    after = tested(folder, name, fold=2)
+    after = held_out(folder, name, fold=2)
     assert {row["label"] for row in after} == {label}
     assert [{key: row[key] for key in old} for old, row in zip(before, after, strict=True)] == [
         {**row, "label": label} for row in before
@@ -106,7 +107,7 @@ def test_each_fold_searches_by_itself_and_its_settings_serve_no_other_folds(fold
         assert (fold["settings"], fold["metrics"]["valid"]["mae"]) == (best["settings"], best["error"])
     model = TrainedModel(folder / "results/d/best_a", folder.study().config.runtime)
     for run in model.runs:
-        expected = tested(folder, "best_a", fold=run.fold)
+        expected = held_out(folder, "best_a", fold=run.fold)
         outputs = run.outputs(model.inputs({"a": folder.stored("a")}), [row["id"] for row in expected])
         np.testing.assert_allclose(outputs[:, 0], [row["prediction"] for row in expected], atol=1e-5)
     folder.table(rows, folds=3)
@@ -119,7 +120,7 @@ def test_a_person_counts_once_however_many_clips_she_has(folder, folds):
     rows = people_study(folder, lambda person, take: person * 5 % 7, folds=folds, unit="speaker")
     rows = [{**row, "split": ("train", "valid", "test")[row["site"]]} for row in rows]
     folder.table(rows)
-    result, before = folder.result("linear_a"), tested(folder, "linear_a")
+    result, before = folder.result("linear_a"), held_out(folder, "linear_a")
     assert len(before) == result["people"]["test"] == (12 if folds else 4)
     assert all(row["clips"] == [f"{row['speaker']}-{take}" for take in range(3)] for row in before)
     error = mean_absolute_error([row["label"] for row in before], [row["prediction"] for row in before])
@@ -131,7 +132,7 @@ def test_a_person_counts_once_however_many_clips_she_has(folder, folds):
     folder.table(rows + copies)
     again = folder.result("linear_a")
     assert again["clips"]["test"] > result["clips"]["test"]
-    assert [row["prediction"] for row in tested(folder, "linear_a")] == pytest.approx(
+    assert [row["prediction"] for row in held_out(folder, "linear_a")] == pytest.approx(
         [row["prediction"] for row in before], abs=1e-4
     )
     assert again["baseline"]["test"]["mae"] == pytest.approx(result["baseline"]["test"]["mae"])
@@ -157,3 +158,20 @@ def test_a_single_split_of_few_people_says_so(folder, capsys):
     said = capsys.readouterr().err
     assert "fewer than ten" not in said
     assert "the column `split` is not read" in said
+
+
+def test_an_export_names_the_fold_that_tests_each_clip(folder):
+    numbers(folder, folds=3)
+    folder.result("mean_a")
+    export_set("d", "a", folder / "out.parquet")
+    exported = {row["id"]: row["split"] for row in pyarrow.parquet.read_table(folder / "out.parquet").to_pylist()}
+    assert exported == {row["id"]: f"fold{row['fold']}" for row in held_out(folder, "mean_a")}
+    with pytest.raises(UserError, match="holds one split"):
+        export_set("d", "a", folder / "out.pkl")
+
+
+def test_one_persons_recordings_get_the_mean_of_all_their_windows():
+    task = Regression(task="regression", names=["y"])
+    windows = [{"prediction": {"y": 1}}, {"prediction": {"y": 2}}]
+    answers = [{"prediction": {"y": 1.5}, "windows": windows}, {"prediction": {"y": 6}}, {"error": "no sound"}]
+    assert as_one_person(answers, task)["prediction"] == {"y": 3}

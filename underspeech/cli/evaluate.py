@@ -13,7 +13,8 @@ def show_evaluation(result: Path, dataset: str, as_json: bool) -> None:
     if as_json:
         print(json.dumps(scores.model_dump(), indent=1))
         return
-    print(f"Trained on {scores.trained_on}, scored on {scores.clips['test']} test clips of {dataset}:")
+    people = f"{scores.people['test']} people, from " if scores.people else ""
+    print(f"Trained on {scores.trained_on}, scored on {people}{scores.clips['test']} test clips of {dataset}:")
     rows = [
         [metric_title(metric), show(metric, value), show(metric, scores.baseline["test"][metric])]
         for metric, value in scores.metrics["test"].items()

@@ -161,7 +161,9 @@ def predict(
     ] = None,
     one_speaker: Annotated[
         bool,
-        typer.Option("--one-speaker", help="The recordings are all of one person, as `standardise: speaker` needs."),
+        typer.Option(
+            "--one-speaker", help="The recordings are all of one person: for `unit` or `standardise: speaker`."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -12,8 +12,8 @@ from train.trained import TrainedModel
 from underspeech.config import load_config
 from underspeech.errors import UserError
 from underspeech.jobs.runner import quiet_libraries
-from underspeech.progress import Progress
-from underspeech.study.scorer import Scorer, find_recordings
+from underspeech.progress import Progress, tell
+from underspeech.study.scorer import Scorer, as_one_person, find_recordings
 
 
 def predict_files(
@@ -29,10 +29,16 @@ def predict_files(
         for recording in recordings:
             answers.append(scorer.answer(recording))
             progress.advance()
+    shown = answers
+    if model.about.unit == "speaker" and len(answers) > 1:
+        if one_speaker:
+            shown = [as_one_person(answers, model.task)]
+        else:
+            tell("Note: this model predicts people, and takes each recording for one. See --one-speaker.")
     print(
-        json.dumps(answers, indent=1)
+        json.dumps(shown, indent=1)
         if as_json
-        else "\n".join(line for answer in answers for line in _lines(answer, model.task))
+        else "\n".join(line for answer in shown for line in _lines(answer, model.task))
     )
     if failed := [answer for answer in answers if "error" in answer]:
         raise UserError(f"{len(failed)} of {len(answers)} recordings got no score. The first: {failed[0]['error']}.")
@@ -43,7 +49,10 @@ def _lines(answer: dict[str, Any], task: Task) -> Iterator[str]:
         absent = (f"without {name} ({reason})" for name, reason in part.get("absent", {}).items())
         return ", ".join([*task.in_words(part), *absent])
 
-    yield f"{answer['media'] or 'text'}: {answer.get('error') or describe(answer)}"
+    name = "the person" if "recordings" in answer else answer["media"] or "text"
+    yield f"{name}: {answer.get('error') or describe(answer)}"
+    for recording in answer.get("recordings", ()):
+        yield from (f"  {line}" for line in _lines(recording, task))
     for window in answer.get("windows", ()):
         yield f"  {window['start']:7.1f} to {window['end']:7.1f} s: {describe(window)}"
     for warning in answer.get("warnings", ()):

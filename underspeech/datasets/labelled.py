@@ -54,8 +54,8 @@ class LabelledLayout(Layout):
 
     def check_columns(self, *given: Table | None) -> None:
         tables = list(filter(None, given))
-        column = None if caseless_key(str(self.folds)) == "source" else Dataset([], folds=self.folds).fold_column
-        for name in filter(None, [*self.targets, *self.groups, column]):
+        is_column = isinstance(self.folds, str) and caseless_key(self.folds) not in ("speaker", "source")
+        for name in [*self.targets, *self.groups, *[str(self.folds)] * is_column]:
             if not tables:
                 raise UserError(
                     f"config.yaml: nothing holds '{name}'. Name a table that does as the dataset's `labels`."

@@ -20,7 +20,7 @@ class AlignedPlan(GatheringPlan):
     def of(cls, output: Path, dataset: Dataset, streams: dict[str, StreamKeys]) -> Self:
         """Of the dataset, it keeps only what the tensors hold, so that nothing else makes them stale."""
         clips = [Clip(clip.id, split=clip.split, labels=clip.labels) for clip in dataset.clips]
-        held = Dataset(clips, dataset.task, dataset.targets)
+        held = Dataset(clips, dataset.task, dataset.targets, folds=dataset.folds)
         inputs = [summary_of(stream.dataset, stream.name) for stream in streams.values()]
         return cls(output=output, inputs=inputs, dataset=held, streams=streams)
 

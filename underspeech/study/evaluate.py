@@ -10,16 +10,17 @@ from extract.extractors import build_extractor
 from extract.in_memory import InMemory
 from extract.jobs.plan import StreamPlan
 from extract.spec import Resolved, StreamSpec, refuse_other_features
+from train.cases import Cases
 from train.inputs import survey
 from train.predictions import predicted_clips
-from train.results import BySplit, describe_cuts, describe_missing
+from train.results import BySplit, ModelRecord, describe_cuts, describe_missing
 from train.scores import mean_of
 from train.seen import Seen
 from train.speakers import check_speakers, scaled_by_speaker
 from train.tasks import Task
 from train.trained import TrainedModel
 from underspeech.clips import Clip, Dataset
-from underspeech.errors import UserError, some
+from underspeech.errors import UserError, counted, some
 from underspeech.paths import store_of
 from underspeech.records import Record
 from underspeech.store.reader import Stream, open_keys
@@ -34,7 +35,8 @@ class Evaluation(Record):
     trained_on: str
     dataset: str
     clips: dict[str, int]  # under "test", those that were scored
-    left_out: dict[str, int]  # test clips that were the model's "train" or "valid" clips
+    people: dict[str, int]  # likewise, if the scores are of people
+    left_out: dict[str, int]  # test clips that were the model's "train" or "valid" clips; new ones of the "same_people"
     metrics: BySplit
     baseline: BySplit
     warnings: list[str]
@@ -56,7 +58,10 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
     left_out = {split: list(roles.values()).count(split) for split in ("train", "valid")}
     if roles:
         warnings.insert(0, _describe_left_out(left_out, len(clips)))
-    if not (clips := [clip for clip in clips if clip.id not in roles]):
+    known, remarks = _known_people(about, clips, roles)
+    left_out |= {"same_people": len(known)} if known else {}
+    warnings += remarks
+    if not (clips := [clip for clip in clips if clip.id not in roles and clip.id not in known]):
         raise UserError(" ".join([*warnings, f"No other is left to score. Give '{dataset}' test clips that are new."]))
 
     ids, labels = [clip.id for clip in clips], task.encode([labels_of[clip.id] for clip in clips])
@@ -70,16 +75,21 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
         inputs = scaled_by_speaker(inputs, speakers, [list(speakers)])
     surveys = survey(inputs, ids, with_moments=False)
     warnings += describe_cuts({name: {"test": found.counts()} for name, found in surveys.items()}, dict(about.recipe))
-    warnings += describe_missing(task.missing(labels), len(ids))
+    cases = Cases(ids, labels, [clip.speaker for clip in clips], [None] * len(ids))
+    if by_person := owner.dataset.unit == "speaker" or (about.unit == "speaker" and _are_of_people(clips)):
+        cases = cases.by_person()
+    elif about.unit == "speaker":
+        warnings.append(f"The model predicts people, but '{dataset}' has no one label a speaker, so clips are scored.")
+    warnings += describe_missing(task.missing(cases.labels), len(cases.ids))
+    seeds = model.predict(streams, ids, inputs.speaker_scalings)
     return Evaluation(
         trained_on=about.dataset,
         dataset=dataset,
         clips={"test": len(ids)},
+        people={"test": len(cases.ids)} if by_person else {},
         left_out=left_out,
-        metrics={
-            "test": mean_of(task.score(labels, run) for run in model.predict(streams, ids, inputs.speaker_scalings))
-        },
-        baseline={"test": task.score(labels, task.finish(np.tile(about.constant, (len(ids), 1))))},
+        metrics={"test": mean_of(task.score(cases.labels, cases.predicted(seed)) for seed in seeds)},
+        baseline={"test": task.score(cases.labels, task.finish(np.tile(about.constant, (len(cases.ids), 1))))},
         warnings=warnings,
     )
 
@@ -91,11 +101,35 @@ def _test_clips(name: str, dataset: Dataset, task: Task) -> list[Clip]:
             f"The model predicts {some(task.names)} ({task.task}), and '{name}' has "
             f"{some(dataset.targets) or 'no targets'} ({dataset.task}). Give it the same task and target names."
         )
-    clips = [clip for clip in dataset.labelled if clip.split == "test" and clip.labels.keys() & task.names]
+    tested = (clip for clip in dataset.labelled if clip.split == "test" or dataset.folds)
+    clips = [clip for clip in tested if clip.labels.keys() & task.names]
     if not clips:
         raise UserError(f"'{name}' has no labelled test clip. Give the clips to be scored the split `test`.")
     task.check(name, dataset.labelled)
     return clips
+
+
+def _are_of_people(clips: list[Clip]) -> bool:
+    labels = {clip.speaker: clip.labels for clip in clips}
+    return all(clip.speaker and clip.labels == labels[clip.speaker] for clip in clips)
+
+
+def _known_people(about: ModelRecord, clips: list[Clip], roles: Mapping[str, str]) -> tuple[set[str], list[str]]:
+    """Further clips to leave out, since the model has learnt from their people; and what to say of them.
+
+    A model of clips on a single split may be meant for the same people, so for it they are only named.
+    """
+    seen = (about.seen or {}).values()
+    heard = {clip.speaker for clip in clips if clip.id in roles}
+    names = {clip.speaker for clip in clips if clip.speaker}
+    people = {name for name in names if name in heard or any(part.has_speaker(name) for part in seen)}
+    if not (theirs := [clip for clip in clips if clip.speaker in people and clip.id not in roles]):
+        return set(), []
+    known = f"speakers whom the model has learnt from: {some(sorted({str(clip.speaker) for clip in theirs}))}."
+    remedy = "If those are other people under the same names, rename them."
+    if about.folds or about.unit == "speaker":
+        return {clip.id for clip in theirs}, [f"Left out: {counted(len(theirs), 'new clip')} of {known} {remedy}"]
+    return set(), [f"The scores include {counted(len(theirs), 'clip')} of {known} They say little about new people."]
 
 
 def _describe_left_out(counts: Mapping[str, int], total: int) -> str:

@@ -31,7 +31,9 @@ def export_set(
             f"{out} exists and is not an earlier export. Choose another name, or add --force to replace it."
         )
     study = Study(build=build_streams)
-    dataset = study.dataset(name).dataset
+    dataset = study.exported(name)
+    if suffix == ".pkl" and dataset.folds:
+        raise UserError(f"A .pkl holds one split, and '{name}' has `folds`. Export it without them, or to .zarr.")
     plans = [study.stream(name, stream) for stream in study.config.streams_of(stream_set)]
     for source in (dataset.path, *(plan.extractor.origin for plan in plans)):
         if source and Path(source).expanduser().resolve().is_relative_to(out.resolve()):

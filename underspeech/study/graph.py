@@ -41,7 +41,7 @@ class JobGraph:
         names = pooled(self.study.config.streams_of(stream_set))
         plan = AlignedPlan.of(
             FEATURES / dataset / f"{stream_set}{ALIGNED}",
-            self.study.dataset(dataset).dataset,
+            self.study.exported(dataset),
             {name: self.study.stream(dataset, name).stream_keys() for name in names},
         )
         return self._gathering("aligned", dataset, plan)

@@ -18,6 +18,7 @@ from extract.source import WORDS
 from extract.spec import Resolver, StreamSpec
 from train.scaling import Scaling
 from train.speakers import SpeakerMoments
+from train.tasks import Task
 from train.trained import TrainedModel
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
@@ -181,3 +182,11 @@ class Scorer:
         window_of = np.searchsorted(starts, words.time.mean(axis=1), side="right") - 1
         for index, clip in enumerate(windows):
             clip.text = " ".join(word for word, at in zip(words.words or [], window_of, strict=True) if at == index)
+
+
+def as_one_person(answers: Sequence[dict[str, Any]], task: Task) -> dict[str, Any]:
+    """One answer from those for a person's recordings: the mean over all their windows, as it is over her clips."""
+    scored = [part for answer in answers if "error" not in answer for part in answer.get("windows", [answer])]
+    values = [list(part.get("probabilities", part["prediction"]).values()) for part in scored]
+    described = task.describe(np.mean(values, axis=0)) if values else {"prediction": None, "error": answers[0]["error"]}
+    return {"media": None, **described, "recordings": list(answers)}

@@ -1,6 +1,8 @@
 """A working folder's configuration and plans. Here, and only here, the two stages meet."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -64,6 +66,15 @@ class Study:
         if dataset not in self._folds:
             self._folds[dataset] = folds_of(dataset, self.dataset(dataset).dataset)
         return self._folds[dataset]
+
+    def exported(self, name: str) -> Dataset:
+        """The dataset as exports show it. With folds, a clip's split is the fold that tests it, such as `fold3`."""
+        dataset, splits = self.dataset(name).dataset, {}
+        if not dataset.folds:
+            return dataset
+        with suppress(UserError):  # features are exported also where the labels do not allow the folds
+            splits = {clip: f"fold{fold.number}" for fold in self.folds(name) for clip in fold.clips["test"]}
+        return replace(dataset, clips=[replace(clip, split=splits.get(clip.id)) for clip in dataset.clips])
 
     def result(self, dataset: str, name: str) -> ResultPlan:
         """`name` is MODEL_SET."""
