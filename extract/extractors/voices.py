@@ -18,6 +18,7 @@ NOT_HEARD = "A speaker is annotated only where the recording has no sound. Check
 
 
 class Voices(Extractor):
+    version = 2
     modality = "audio"
     reads = ("audio", "speakers")
     packages = ("senko", "torch")

@@ -8,7 +8,7 @@ import numpy as np
 from extract.voices.channels import Channels
 from extract.voices.frames import HOP, RATE, Sound, bridged, frame_levels, frames_in, runs, without_short_runs
 from extract.voices.microphones import Microphones, find_microphones
-from extract.voices.mixed import listen, separate
+from extract.voices.mixed import separate
 from extract.voices.prints import voice_print
 from extract.voices.segmentation import Segmentation, quiet
 
@@ -40,7 +40,7 @@ def diarise(channels: Channels, speakers: int | None, networks: "Networks") -> l
         if speakers in (None, len(microphones.channels)):
             voices = _at_microphones(channels, microphones, speech, networks)
     if not voices and len(levels := frame_levels(sound())):
-        masks, prints = separate(listen(sound, levels, networks.segment, networks.embed), speakers)
+        masks, prints, _ = separate(sound, levels, speakers, networks.segment, networks.embed)
         voices = [Voice(runs(mask) * HOP / RATE, each) for mask, each in zip(masks, prints, strict=True) if each.any()]
     return sorted((voice for voice in voices if len(voice.stretches)), key=lambda voice: voice.stretches[0, 0])
 

@@ -1,6 +1,13 @@
-"""Who speaks when, where all voices share one signal."""
+"""Who speaks when, where all voices share one signal.
+
+Speech is cut into pieces of up to two seconds, and each is given to the voice that it sounds most like. The
+segmentation network misses many changes of speaker without a pause, so the pieces around those are heard again,
+in shorter parts.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,69 +18,132 @@ from extract.voices.segmentation import Segment, Segmentation, without_pauses
 
 _STEP_SECONDS = 2.5  # so each moment is heard in four windows
 _SHORTEST_SECONDS = 0.1
-_CONTEXT = 1.0  # seconds of a piece's own sound that weigh as much as all that its local speakers say
+_TIE_SECONDS = 0.3  # a pause of this length halves the tie between two pieces
+_TIED, _ALIKE, _PHRASE_SECONDS = 0.7, 0.4, 5.0  # pieces with this tie and cosine form a phrase, up to this long
+_CERTAINTY = 12.0  # how much a second's cosine with a voice counts against a full tie
+_CLOSE_SECONDS = 0.8  # the longest piece when listening again
+
+
+class Separation(NamedTuple):
+    speech: np.ndarray  # (voices, frames)
+    prints: np.ndarray  # (voices, width)
+    distance: float  # between the two closest voices
 
 
 @dataclass
-class Heard:
+class Pieces:
     """All that the networks say of a signal."""
 
     segmentation: Segmentation
     overlap: np.ndarray  # (frames,)
-    pieces: np.ndarray  # (pieces, 2) first frame and end; they cover the speech, and none is partly overlap
+    spans: np.ndarray  # (pieces, 2) first frame and end; they cover the speech, and none is partly overlap
     embeddings: np.ndarray  # (pieces, width); zeros in overlap
 
-    @property
+    @cached_property
     def seconds(self) -> np.ndarray:
-        return np.diff(self.pieces)[:, 0] * HOP / RATE
+        return np.diff(self.spans)[:, 0] * HOP / RATE
+
+    @cached_property
+    def embedded(self) -> np.ndarray:
+        return self.embeddings.any(axis=1)
+
+    @cached_property
+    def shares(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:
+        """For each window: its pieces, how much of each its local speakers speak, (pieces, 3), and their weights."""
+        shares = []
+        starts, ends = self.spans.T.copy()
+        for frames, chances, taper in self.segmentation.windows():
+            inside = slice(np.searchsorted(ends, frames.start, "right"), np.searchsorted(starts, frames.stop))
+            first, last = np.clip(self.spans[inside] - frames.start, 0, len(taper)).T
+            sums = np.pad(np.column_stack([chances, taper]).cumsum(axis=0), ((1, 0), (0, 0)))
+            means = (sums[last] - sums[first]) / np.diff(self.spans[inside])
+            shares.append((inside, means[:, :3], means[:, 3:]))
+        return shares
+
+    @cached_property
+    def ties(self) -> np.ndarray:
+        """For each piece, from 0 to 1, how strongly the segmentation and the timing tie it to the one before."""
+        same, total = np.zeros((2, len(self.spans)))
+        for inside, share, weight in self.shares:
+            both, later = (weight[1:] * weight[:-1])[:, 0], slice(inside.start + 1, inside.stop)
+            same[later] += both * (unit(share[1:]) * unit(share[:-1])).sum(axis=1)
+            total[later] += both
+        pauses = np.append(np.inf, self.spans[1:, 0] - self.spans[:-1, 1]) * HOP / RATE
+        return same / np.maximum(total, 1e-9) / (1 + pauses / _TIE_SECONDS)
+
+    def phrases(self) -> tuple[np.ndarray, np.ndarray]:
+        """The embeddings and seconds of runs of pieces that are surely one person's. They are less noisy."""
+        sums: list[np.ndarray] = []
+        seconds: list[float] = []
+        for index in np.flatnonzero(self.embedded):
+            embedding, length = self.embeddings[index], float(self.seconds[index])
+            tied = bool(sums) and self.ties[index] > _TIED and seconds[-1] + length <= _PHRASE_SECONDS
+            if not (tied and unit(sums[-1]) @ embedding > _ALIKE):
+                sums.append(np.zeros_like(embedding))
+                seconds.append(0.0)
+            sums[-1] += length * embedding
+            seconds[-1] += length
+        return unit(np.stack(sums)), np.array(seconds)
+
+    def voices(self, centres: np.ndarray) -> np.ndarray:
+        """The voice of each piece, by Viterbi's algorithm: breaking a tie costs, and sounding like the voice pays."""
+        totals = _CERTAINTY * self.seconds[:, None] * (self.embeddings @ centres.T)
+        for index in range(1, len(totals)):
+            totals[index] += np.maximum(totals[index - 1], totals[index - 1].max() - self.ties[index])
+        voices = totals.argmax(axis=1)
+        for index in range(len(totals) - 1, 0, -1):
+            if totals[index - 1, voices[index]] >= totals[index - 1].max() - self.ties[index]:
+                voices[index - 1] = voices[index]
+        return voices
 
 
-def listen(sound: Sound, levels: np.ndarray, segment: Segment, embed: Embed) -> Heard:
+def separate(sound: Sound, levels: np.ndarray, speakers: int | None, segment: Segment, embed: Embed) -> Separation:
+    pieces = _listen(sound, levels, segment, embed)
+    if not pieces.embedded.any():
+        return Separation(np.zeros((0, len(levels)), bool), pieces.embeddings[:0], 1.0)
+    centres, distance = find_voices(*pieces.phrases(), speakers)
+    if len(centres) > 1:
+        pieces = _listen_again(pieces, centres, sound, levels, embed)
+    for _ in range(2):
+        voices = pieces.voices(centres)
+        spoken = np.eye(len(centres))[voices] * (pieces.embedded * pieces.seconds)[:, None]  # (pieces, voices)
+        centres = unit(spoken.T @ pieces.embeddings)
+
+    speech = np.zeros((len(centres), len(levels)), bool)
+    for (start, end), voice, pair in zip(pieces.spans, voices, _likeliest_pairs(pieces, spoken), strict=True):
+        speech[pair if pieces.overlap[start] else voice, start:end] = True
+    speech = np.stack([without_short_runs(bridged(each), _SHORTEST_SECONDS) for each in speech])
+    return Separation(speech, centres, distance)
+
+
+def _listen(sound: Sound, levels: np.ndarray, segment: Segment, embed: Embed) -> Pieces:
     segmentation = Segmentation.of(sound, len(levels), segment, _STEP_SECONDS)
     speech = without_short_runs(without_pauses(segmentation.speech(), levels), _SHORTEST_SECONDS)
     overlap = without_short_runs(segmentation.overlap() & speech, _SHORTEST_SECONDS)
-    pieces = cut_pieces(speech, levels, np.union1d(segmentation.changes(), runs(overlap)))
-    alone = np.where(overlap[pieces[:, :1]], pieces[:, :1], pieces)
-    return Heard(segmentation, overlap, pieces, embed_pieces(sound, alone, embed))
+    spans = cut_pieces(speech, levels, np.union1d(segmentation.changes(), runs(overlap)))
+    alone = np.where(overlap[spans[:, :1]], spans[:, :1], spans)  # a piece of overlap gets no length
+    return Pieces(segmentation, overlap, spans, embed_pieces(sound, alone, embed))
 
 
-def separate(heard: Heard, speakers: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Where each voice speaks, (voices, frames), and its print, (voices, width)."""
-    weighted = heard.embeddings * heard.seconds[:, None]
-    shares = _local_shares(heard)
-    # (pieces, width): how the person who speaks a piece sounds in the seconds around it.
-    context = np.zeros_like(weighted)
-    for inside, share, weight in shares:
-        context[inside] += weight * share @ unit(share.T @ weighted[inside])
-    embeddings = unit(weighted + _CONTEXT * unit(context))
-    known = heard.embeddings.any(axis=1)
-    if not known.any():
-        return np.zeros((0, len(heard.overlap)), bool), heard.embeddings[:0]
-    centres = find_voices(embeddings[known], heard.seconds[known], speakers)
-    voices = (embeddings @ centres.T).argmax(axis=1)
+def _listen_again(pieces: Pieces, centres: np.ndarray, sound: Sound, levels: np.ndarray, embed: Embed) -> Pieces:
+    """With shorter pieces in place of those that may hold a change of speaker."""
+    voices = pieces.voices(centres)
+    unmarked = np.append(False, (voices[1:] != voices[:-1]) & (pieces.ties[1:] > _TIED))
+    doubtful = (unmarked | np.roll(unmarked, -1)) & pieces.embedded & (pieces.seconds > _CLOSE_SECONDS)
+    speech = np.zeros(len(levels), bool)
+    for start, end in pieces.spans[doubtful]:
+        speech[start:end] = True
+    shorter = cut_pieces(speech, levels, pieces.spans[doubtful, 0], _CLOSE_SECONDS)
+    spans = np.concatenate([pieces.spans[~doubtful], shorter])
+    embeddings = np.concatenate([pieces.embeddings[~doubtful], embed_pieces(sound, shorter, embed)])
+    order = np.argsort(spans[:, 0])
+    return Pieces(pieces.segmentation, pieces.overlap, spans[order], embeddings[order])
 
-    # In overlap, the two voices that the local speakers have in the rest of their windows.
-    spoken = np.eye(len(centres))[voices] * (known * heard.seconds)[:, None]  # (pieces, voices)
-    votes = np.zeros_like(spoken)
-    for inside, share, weight in shares:
-        local = share.T @ spoken[inside]
+
+def _likeliest_pairs(pieces: Pieces, spoken: np.ndarray) -> np.ndarray:
+    """For each piece, the two voices that its local speakers have in the rest of their windows, (pieces, 2)."""
+    votes = 1e-3 * np.tile(unit(spoken.sum(axis=0)), (len(spoken), 1))
+    for inside, share, weight in pieces.shares:
+        local = share.T @ spoken[inside]  # (3, voices) in seconds
         votes[inside] += weight * share @ (local / (local.sum(axis=1, keepdims=True) + 0.1))
-    votes += 1e-3 * unit(spoken.sum(axis=0))
-    speech = np.zeros((len(centres), len(heard.overlap)), bool)
-    for (start, end), voice, vote in zip(heard.pieces, voices, votes, strict=True):
-        speech[np.argsort(-vote)[:2] if heard.overlap[start] else voice, start:end] = True
-    speech = np.stack([without_short_runs(bridged(each), _SHORTEST_SECONDS) for each in speech])
-    return speech, unit(spoken.T @ heard.embeddings)
-
-
-def _local_shares(heard: Heard) -> list[tuple[slice, np.ndarray, np.ndarray]]:
-    """For each window: its pieces, how much of each its local speakers speak, (pieces, 3), and their weights."""
-    shares = []
-    starts, ends = heard.pieces.T
-    for frames, chances, taper in heard.segmentation.windows():
-        inside = slice(np.searchsorted(ends, frames.start, "right"), np.searchsorted(starts, frames.stop))
-        first, last = np.clip(heard.pieces[inside] - frames.start, 0, len(taper)).T
-        sums = np.pad(np.column_stack([chances, taper]).cumsum(axis=0), ((1, 0), (0, 0)))
-        means = (sums[last] - sums[first]) / np.diff(heard.pieces[inside])
-        shares.append((inside, means[:, :3], means[:, 3:]))
-    return shares
+    return np.argsort(-votes)[:, :2]

@@ -25,6 +25,8 @@ class Networks:
         self._segmentation = build_model_from_checkpoint(_SEGMENTATION, "cpu")[0].eval()
         self._embedding = CAMPPlus(_BANDS, WIDTH).eval()
         self._embedding.load_state_dict(torch.load(_EMBEDDING, "cpu", weights_only=True))
+        # senko's copy ends in a ReLU that 3D-Speaker's network lacks. It drops half of what tells voices apart.
+        self._embedding.xvector.dense.nonlinear.relu = torch.nn.Identity()
 
     @torch.inference_mode()
     def segment(self, samples: np.ndarray) -> np.ndarray:

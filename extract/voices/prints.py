@@ -8,7 +8,6 @@ import numpy as np
 from extract.voices.frames import HOP, Sound, excerpts, frames_in, runs
 
 WIDTH = 192
-_LONGEST_SECONDS = 2.0  # of a piece; a change of speaker that nothing else shows is found to within one piece
 _SHORTEST_SECONDS = 0.15  # less says nothing of a voice
 _MOST_PIECES = 60  # a print is no better for more
 
@@ -20,15 +19,17 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
-def cut_pieces(speech: np.ndarray, levels: np.ndarray, changes: np.ndarray | None = None) -> np.ndarray:
-    """The runs of `speech`, cut at the frames `changes` and then at quiet moments until they are short, (pieces, 2)."""
+def cut_pieces(
+    speech: np.ndarray, levels: np.ndarray, changes: np.ndarray | None = None, longest: float = 2.0
+) -> np.ndarray:
+    """The runs of `speech`, cut at the frames `changes` and then at quiet moments to `longest` seconds, (pieces, 2)."""
     changes = np.zeros(0, int) if changes is None else changes
 
     def halved(start: int, end: int) -> Iterator[tuple[int, int]]:
-        if end - start <= frames_in(_LONGEST_SECONDS):
+        if end - start <= frames_in(longest):
             yield start, end
             return
-        margin = max(frames_in(_LONGEST_SECONDS / 3), (end - start) // 4)
+        margin = max(frames_in(longest / 3), (end - start) // 4)
         middle = (
             start + margin + int(np.convolve(levels[start + margin - 2 : end - margin + 2], [1] * 5, "valid").argmin())
         )

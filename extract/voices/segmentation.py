@@ -16,7 +16,7 @@ _LEAD = 360  # samples; the network's first frame is centred this far beyond the
 _TAPER = np.hanning(_WINDOW + 2)[1:-1].astype(np.float32) + 0.05  # a window is surest in its middle
 _SPEAKERS_OF_CLASS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32)
 
-_SPEECH, _OVERLAP, _CHANGE = 0.4, 0.5, 0.2  # the chance from which each is taken to be there
+_SPEECH, _OVERLAP, _CHANGE = 0.25, 0.5, 0.2  # the chance from which each is taken to be there
 _CHANGE_SECONDS = 0.1  # who speaks is compared this long before and after a frame
 _NEARBY_SECONDS = 3.0
 _UNDER_PEAK = (20, 40)  # dB under the loudest sound nearby: silence is at least the first, and the second always is

@@ -1,0 +1,1 @@
+"""How well `voices` tells who speaks when."""
