@@ -1,10 +1,12 @@
 """Measures of behaviour, a row a clip. The totals behind them are kept in the notes, for the behaviour tables."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from extract.extractor import Extractor, StreamSettings
+from extract.extractors.egemaps import whole_sound
 from extract.faults import NothingThere
 from extract.media.windows import encode_in_windows
 from extract.source import Source
@@ -16,14 +18,18 @@ from underspeech.store.rows import Rows
 
 
 class Fluency(Extractor):
+    class Settings(StreamSettings):
+        sample_rate: Literal[16000] = 16000  # a setting, because only streams with equal settings share a job
+
     modality = "audio"
     reads = ("audio",)
     packages = ("scipy",)
     columns = ["syllable_rate", "articulation_rate", "pause_rate", "pause_share"]
-    cost = 0.005
+    by_product = "functionals"
+    cost = 0.025
 
     def extract(self, source: Source) -> Rows:
-        blocks = source.recording.audio(SAMPLE_RATE)
+        blocks = [whole_sound(source, SAMPLE_RATE)]
         frames = encode_in_windows(blocks, describe_frames, HOP, window=30 * SAMPLE_RATE, margin=4 * HOP)
         if not (totals := fluency_totals(frames)):
             raise NothingThere("no speech stands out of the silence or noise")

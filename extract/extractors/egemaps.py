@@ -52,12 +52,21 @@ class EGeMAPS(Extractor):
 class Functionals(EGeMAPS):
     """One row, which sums up the whole clip."""
 
-    cost = 0.02
+    by_product = "fluency"
+    cost = 0.025
     _level = "func"
 
     def extract(self, source: Source) -> Rows:
         rate = self.settings.sample_rate
-        samples = np.concatenate(list(source.recording.audio(rate)))
+        samples = whole_sound(source, rate)
         if not samples.any():
             raise NothingThere("the sound is silent")
         return Rows.untimed(self._describe(samples), notes={"seconds": len(samples) / rate})
+
+
+def whole_sound(source: Source, rate: int) -> np.ndarray:
+    """`functionals` and `fluency` are given the same recording, so it is decoded once for both."""
+    analyses, key = source.recording.analyses, ("sound", rate)
+    if key not in analyses:
+        analyses[key] = np.concatenate(list(source.recording.audio(rate)))
+    return analyses[key]

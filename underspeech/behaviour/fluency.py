@@ -9,7 +9,7 @@ _STEP = HOP / SAMPLE_RATE
 _WINDOW = 640  # samples; 40 ms hold three periods of a low voice
 _SPEECH_BAND, _VOWEL_BAND, _PITCH = (100, 8000), (300, 2500), (70, 500)  # Hz
 _SILENT_DB = 30  # under the loudest speech
-_OVER_NOISE_DB = 5  # where the room is louder than that, silence reaches this far over its level
+_OVER_NOISE = 0.2  # in a noisy room, silence reaches this share of the way from its level to the loudest speech
 _LEAST_RANGE_DB = 8  # a sound that varies less is steady noise, or speech buried in it
 _CLICK_SECONDS = 0.07  # a shorter sound ends no pause; the window alone spreads a click over 40 ms
 _DIP_DB, _VOICED = 2, 0.3  # a syllable's peak stands out this much, and its autocorrelation reaches this
@@ -44,7 +44,7 @@ def fluency_totals(frames: np.ndarray) -> dict[str, float] | None:
         return None
     # Padding and dropouts are digital silence, which says nothing of the room.
     room = np.percentile(level[level > loudest - 70], 3)
-    threshold = max(loudest - _SILENT_DB, min(room + _OVER_NOISE_DB, loudest - _LEAST_RANGE_DB))
+    threshold = max(loudest - _SILENT_DB, min(room + _OVER_NOISE * (loudest - room), loudest - _LEAST_RANGE_DB))
     sounding = binary_opening(level > threshold, np.ones(round(_CLICK_SECONDS / _STEP)))
     peaks, _ = find_peaks(np.pad(vowels, 1, constant_values=-100), prominence=_DIP_DB, distance=8, wlen=101)
     syllables = int((sounding & (periodicity > _VOICED))[peaks - 1].sum())

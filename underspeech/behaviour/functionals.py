@@ -21,7 +21,7 @@ _VOICE = {
         for name, meaning, unit in (
             ("frequency", "frequency", "Hz"),
             ("bandwidth", "bandwidth", "Hz"),
-            ("amplitudeLogRelF0", "amplitude, relative to the first harmonic,", "dB"),
+            ("amplitudeLogRelF0", "relative amplitude", "dB"),
         )
     },
 }

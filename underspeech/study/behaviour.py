@@ -2,17 +2,16 @@
 
 from extract.extractors import stream_entry
 from underspeech.behaviour.plan import BehaviourPlan
+from underspeech.datasets.folders import SOUND_SUFFIXES
 from underspeech.errors import UserError
 from underspeech.study.study import Study
-
-_SOUND_ONLY = (".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav", ".wma")
 
 
 def behaviour_streams(study: Study, dataset: str) -> list[str]:
     """A study of sound alone needs no MediaPipe, and one of text no stream at all."""
     clips = study.dataset(dataset).dataset.clips
     streams = ["functionals", "fluency"] * any(clip.media or clip.audio for clip in clips)
-    streams += ["expression"] * any(clip.media and not clip.media.lower().endswith(_SOUND_ONLY) for clip in clips)
+    streams += ["expression"] * any(clip.media and not clip.media.lower().endswith(SOUND_SUFFIXES) for clip in clips)
     for name in streams:
         if stream_entry(study.config, name, dataset)["extractor"] != name:
             raise UserError(f"config.yaml: the behaviour tables need the built-in stream '{name}'. Rename your own.")
