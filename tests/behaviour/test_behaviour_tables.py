@@ -3,8 +3,10 @@ import csv
 import numpy as np
 import pytest
 from support.media import ffmpeg, syllables, write_wav
+from support.planted_conversations import plant_interviews
 from support.real_data import data
 
+from underspeech.study.clip_table import write_clips
 from underspeech.study.prune import plan_erasure
 
 PITCH = "F0semitoneFrom27.5Hz_sma3nz_amean"
@@ -69,6 +71,16 @@ def test_a_conversation_by_turn_and_by_person(folder):
     for level, row in (("person", bo), ("turn", turns[0])):
         assert {entry["name"] for entry in codebook if level in entry["level"]} == set(row)
     assert all(all(entry.values()) for entry in codebook)
+
+
+def test_turns_that_are_read_back_from_a_spreadsheet_give_the_same_tables(folder):
+    plant_interviews(folder, count=3)
+    before = tables(folder)
+    having(before[0][0], score=2, turns=2, talk_share=3.7 / 6.2, response_delay=0.15)
+    assert [person["role"] for person in before[0][:2]] == ["participant", "interviewer"]
+    folder.config["datasets"] = {"d": write_clips("d", folder / "turns.xlsx", force=False)}
+    folder.configure()
+    assert tables(folder) == before
 
 
 def test_what_cannot_be_measured_is_missing(folder):

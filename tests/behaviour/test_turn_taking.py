@@ -82,4 +82,4 @@ def test_nobody_answers_or_interrupts_an_unnamed_voice():
 
 def test_words_are_counted_in_any_script_that_allows_it():
     texts = ["Well, I don't - [laughs] know", "我很 喜欢，这个iPhone。<笑>", "", None, "สวัสดีครับ"]
-    assert list(map(count_words, texts)) == [4, 7, 0, None, None]
+    assert list(map(count_words, texts)) == [4, 7, None, None, None]

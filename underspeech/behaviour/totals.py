@@ -17,8 +17,8 @@ _UNFILMED = ("no media", "no video track")
 
 
 def count_words(text: str | None) -> int | None:
-    """A Chinese character or a kana is about a syllable, and counts as one."""
-    if text is None or _UNDIVIDED.search(text):
+    """A Chinese character or a kana is about a syllable, and counts as one. An empty text may only be untyped."""
+    if not text or _UNDIVIDED.search(text):
         return None
     return len(split_words(_CHARACTER.sub(" x ", " ".join(split_words(text)))))  # tags such as [laughs] go first
 
@@ -57,7 +57,7 @@ def _clip_totals(clip: Clip, streams: Mapping[str, Stream], with_voice: bool) ->
         totals["words"] = words
     if seconds is not None:
         totals["talk_seconds"] = seconds
-        if words:  # an empty text beside sound was more likely never typed than nothing said
+        if words is not None:
             totals |= {"timed_words": words, "text_seconds": seconds}
     if "expression" in streams:
         entry = streams["expression"].entry(clip.id)

@@ -40,7 +40,8 @@ class TableLayout(LabelledLayout):
         read_columns(table, replace(dataset, targets=targets, groups=groups), self.missing)
         read_voices(table, dataset)
         self._read_people(table, dataset)
-        dataset.columns |= other_columns(table, list(zip(dataset.clips)), [*CLIP_COLUMNS, *self.targets, *self.groups])
+        ours = [*CLIP_COLUMNS, *self.targets, *self.groups, *["overlap"] * (AS_FOUND in table)]
+        dataset.columns |= other_columns(table, list(zip(dataset.clips)), ours)
         if AS_FOUND in table:
             read_corrections(table, dataset)
         self.label(dataset, second, table)
