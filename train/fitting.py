@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from train.inputs import Inputs, Survey
+from train.people import clips_by_person, person_means
 from train.results import FitFacts
 from train.scores import is_error
 from train.tasks import Task
@@ -24,12 +25,14 @@ class Split(NamedTuple):
     # (clips,) How much each clip counts in fitting and in choices; None: each counts once. A weight of 2 is as if the
     # clip were there twice, so their sum is the size of the data that `linear` sets against its penalty.
     weights: np.ndarray | None = None
+    people: list[str] | None = None  # each clip's speaker, where labels belong to people
 
     def of_target(self, index: int) -> "Split":
         """The clips that have a label for one target of several."""
         known = np.flatnonzero(~np.isnan(self.labels[:, index]))
         weights = None if self.weights is None else self.weights[known]
-        return Split([self.ids[clip] for clip in known], self.labels[known, index : index + 1], weights)
+        people = self.people and [self.people[clip] for clip in known]
+        return Split([self.ids[clip] for clip in known], self.labels[known, index : index + 1], weights, people)
 
 
 @dataclass
@@ -69,7 +72,11 @@ class TrainingData:
         if metric == "score":
             weights = self.label_weights(valid) if valid.labels.ndim == 1 else valid.weights
             return task.error(valid.labels, predictions, weights)
-        value = task.score(valid.labels, predictions)[metric]
+        labels = valid.labels
+        if valid.people:  # as the result will score them
+            people = clips_by_person(valid.people)
+            labels, predictions = labels[[clips[0] for clips in people]], person_means(predictions, people)
+        value = task.score(labels, predictions)[metric]
         return np.inf if value is None else value if is_error(metric) else -value
 
     def by_target(self) -> list[Self]:

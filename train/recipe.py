@@ -80,6 +80,11 @@ class Recipe(Reading):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    @property
+    def metric(self) -> str | None:
+        """The one that `select` names, if it names one."""
+        return None
+
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         values = self.to_json()
         network = {name: changes.get(name, value) for name, value in values["network"].items()}
@@ -89,7 +94,7 @@ class Recipe(Reading):
 
     def pinned(self, dataset: Dataset) -> Self:
         """With all that the configuration's entry leaves open: the dataset's cut, and the user's code as it is now."""
-        code = code_digest(self.architecture) if is_plugin(self.architecture) else None
+        code = plugin_digest(self.architecture)
         return self.model_copy(update={"max_seconds": self.max_seconds or dataset.max_seconds, "code": code})
 
     def streams(self, config: Config, name: str) -> list[str]:
@@ -102,8 +107,16 @@ class NetworkRecipe(Recipe, Training):
     loss_code: str | None = None  # a digest of the user's loss
 
     def pinned(self, dataset: Dataset) -> Self:
-        code = code_digest(self.loss) if is_plugin(self.loss) else None
-        return super().pinned(dataset).model_copy(update={"loss_code": code})
+        return super().pinned(dataset).model_copy(update={"loss_code": plugin_digest(self.loss)})
+
+    @property
+    def metric(self) -> str | None:
+        return None if self.select in ("loss", "score") else self.select
+
+
+def plugin_digest(name: str) -> str | None:
+    """Of the user's code, if the name is of hers."""
+    return code_digest(name) if is_plugin(name) else None
 
 
 def read_recipe(values: Recipe | Mapping[str, Any]) -> Recipe:

@@ -7,6 +7,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 from sklearn.utils.class_weight import compute_sample_weight
+from support.people import people_study
 from support.studies import feature_study
 
 from train.neural import memory
@@ -147,3 +148,22 @@ def test_a_loss_of_the_whole_batch_gets_it_uncut_and_cannot_be_weighted(folder, 
     folder.configure(train={"loss": "losses.py:detached"})
     with pytest.raises(UserError, match="computed from the outputs"):
         folder.result("pool_a")
+
+
+def test_a_metric_scores_people_where_labels_belong_to_them(folder):
+    people_study(folder, lambda person, _: person / 4, clips=lambda person: 1 + person % 4, unit="speaker", folds=2)
+    folder.configure(train={"select": "mae", "width": 16})
+    fold = folder.result("pool_a")["folds"][0]
+    epochs = json.loads((folder / "results/d/pool_a/seed0-fold1/run.json").read_text())["curves"]["all"]["epochs"]
+    assert fold["metrics"]["valid"]["mae"] == pytest.approx(min(epoch["valid_mae"] for epoch in epochs))
+
+
+def test_a_search_does_not_undo_class_weights(folder):
+    rare_study(folder, "classification")
+    folder.configure(models={"even": {"architecture": "linear", "class_weights": "balanced"}})
+    space = {"class_weights": [{"rare": 1}, {"rare": 5}]}
+    folder.configure(searches={"tuned": {"model": "even", "trials": 4, "space": space}})
+    folder.build("search", "d", "tuned_a")
+    trials = json.loads((folder / "results/d/searches/tuned_a.trials.json").read_text())["trials"]
+    best = min(trials, key=lambda trial: trial["error"])["valid"]
+    assert best["rare/recall"] == 1 and best["accuracy"] < max(trial["valid"]["accuracy"] for trial in trials)

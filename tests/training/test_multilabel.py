@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn import metrics
+from support.people import people_study
 from support.studies import feature_study
 
 from train.tasks import read_task
@@ -88,3 +89,16 @@ def test_a_prediction_answers_each_target(folder):
     described = model.task.describe(model.predict({"a": folder.stored("a")}, ["c0"])[0, 0])
     assert described["prediction"] == {"y": False, "z": True}
     assert model.task.in_words(described)[0].startswith("y no (")
+
+
+def test_folds_bear_a_target_that_few_people_have(folder):
+    rows = people_study(folder, lambda person, take: take % 2, folds=3)
+    rows = [{**row, "z": 1 - row["y"] if row["speaker"] in ("p0", "p1", "p2", "p3") else ""} for row in rows]
+    folder.table(rows, task="multilabel", targets=["y", "z"])
+    folder.configure(train={"per_target": True, "width": 16, "class_weights": "balanced"})
+    plan = folder.study().result("d", "linear_a")
+    rated = {row["id"] for row in rows if row["z"] != ""}
+    assert any(rated.isdisjoint(fold.clips["valid"]) for fold in plan.folds)
+    assert folder.result("linear_a")["metrics"]["test"]["z/auc"] > 0.9
+    assert folder.result("pool_a")["missing_labels"]["test"] == {"z": 24}
+    folder.build("report", "d")

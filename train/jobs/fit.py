@@ -126,8 +126,9 @@ def fold_inputs(plan: LearningPlan, fold: Fold, inputs: Inputs) -> Inputs:
 
 
 def split_of(plan: LearningPlan, clips: Sequence[str]) -> Split:
-    weights = person_weights([plan.speakers[clip] for clip in clips]) if plan.unit == "speaker" else None
-    return Split(list(clips), plan.task.encode([plan.labels[clip] for clip in clips]), weights)
+    people = [plan.speakers[clip] for clip in clips] if plan.unit == "speaker" else None
+    weights = None if people is None else person_weights(people)
+    return Split(list(clips), plan.task.encode([plan.labels[clip] for clip in clips]), weights, people)
 
 
 def training_data(plan: LearningPlan, fold: Fold, inputs: Inputs) -> TrainingData:

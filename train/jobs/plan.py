@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from train.classes import knowing
 from train.folds import Fold, Run, fold_warnings, split_warnings
-from train.recipe import AnyRecipe, NetworkRecipe, Recipe
+from train.recipe import AnyRecipe, NetworkRecipe, Recipe, plugin_digest
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
 from train.speakers import check_speakers
@@ -169,6 +169,7 @@ class ResultPlan:
             unit, standardise = self._dataset.unit, settings.get("standardise", self.recipe.standardise)
             people = [unit, *map(self._speakers.get, ids)] if "speaker" in (unit, standardise) else None
             made_of = [TRAINING_VERSION, recipe, settings, precision, task, fold.clips, labels, people, features]
+            made_of += [plugin_digest(settings["loss"])] if "loss" in settings else []
             folds.append(fold.model_copy(update={"digest": digest(made_of), "settings": settings}))
         return folds
 

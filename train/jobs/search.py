@@ -1,6 +1,7 @@
 """A search over a model's settings with Optuna, judged on the validation clips."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -18,6 +19,8 @@ from underspeech.errors import UserError
 from underspeech.files import replacing
 from underspeech.progress import Progress, tell
 
+_UNDEFINED = 1e30  # the error of a trial whose metric is undefined; JSON holds no infinity
+
 
 def run_search(plan: TrialsPlan) -> None:
     """The sampler is seeded, so a search that was cut off draws the same trials again and finds them recorded."""
@@ -27,7 +30,7 @@ def run_search(plan: TrialsPlan) -> None:
     search, path = plan.search, Trials.beside(plan.output, plan.fold.number)
     record, train = Trials.read(path), split_of(plan, plan.fold.clips["train"])
     trials = record.trials if record and record.digest == plan.digest else []
-    headline = plan.task.scaled_by(train.labels, train.weights).headline
+    headline = plan.recipe.metric or plan.task.scaled_by(train.labels, train.weights).headline
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
     progress = Progress(_label(plan), search.trials - len(trials), "trials", announce=True)
     for number in range(search.trials):
@@ -62,8 +65,13 @@ def _try(plan: TrialsPlan, settings: dict[str, Any], number: int) -> Trial:
     except Diverged:
         return Trial(settings=settings, error=None, valid={})
     cases = cases_of(plan, [plan.fold], "valid")
-    labels, predictions = cases.labels, cases.predicted(task.finish(model.outputs(data.inputs, data.valid.ids)))
-    return Trial(settings=settings, error=task.error(labels, predictions), valid=task.score(labels, predictions))
+    of_clips = task.finish(model.outputs(data.inputs, data.valid.ids))
+    labels, predictions = cases.labels, cases.predicted(of_clips)
+    error = task.error(labels, predictions)
+    if plan.recipe.metric or plan.recipe.class_weights:  # every trial is judged by the searched model's own aim
+        judge = replace(data, inputs=replace(data.inputs, reading=plan.recipe))
+        error = min(judge.valid_error(of_clips, plan.recipe.metric or "score"), _UNDEFINED)
+    return Trial(settings=settings, error=error, valid=task.score(labels, predictions))
 
 
 def write_winner(plan: WinnerPlan) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from train.folds import Fold
 from train.jobs.plan import LearningPlan, ResultPlan
-from train.recipe import recipe_for
+from train.recipe import plugin_digest, recipe_for
 from train.results import Saved
 from train.scores import Scores
 from underspeech.config import Config, Range, Search
@@ -38,7 +38,7 @@ class Trial(Record):
 
 class Trials(Saved):
     trials: list[Trial]
-    headline: str = ""  # the metric that `error` stands for
+    headline: str = ""  # the metric that the verdict quotes
     written: int | None = None  # how many of them the winner was chosen from
 
     @staticmethod
@@ -85,6 +85,16 @@ class SearchPlan:
         self._name, self._search, self._entry, self._base = name, search, dict(entry), base
         # The number of trials is left out, so that raising it keeps those that have run.
         space = search.model_dump(exclude={"trials"})
+        choices = {setting: values for setting, values in search.space.items() if isinstance(values, list)}
+        if "standardise" in choices and "speaker" in (base.recipe.standardise, *choices["standardise"]):
+            raise UserError(
+                f"config.yaml: the search for {name} cannot turn `standardise: speaker` on or off, since that changes "
+                "what a score means. Set it in the model."
+            )
+        for setting in choices.keys() & {"select", "class_weights"}:
+            for value in choices[setting]:
+                base.check(base.recipe.changed({setting: value}))
+        space["loss_code"] = list(map(plugin_digest, choices.get("loss", ())))
         self._digests = {fold.number: digest([fold.digest, base.recipe.seeds[0], space]) for fold in base.folds}
 
     def _is_written(self, fold: Fold) -> bool:

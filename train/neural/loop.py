@@ -126,7 +126,7 @@ class Trainer:
         predictions, select = task.finish(outputs), training.select
         error = task.error(valid.labels, predictions, valid.weights)
         row = {"valid_loss": loss, f"valid_{task.headline}": task.headline_from(error)}
-        if select in ("loss", "score"):
+        if not training.metric:
             criterion = [loss if select == "loss" else data.valid_error(predictions)]
         else:  # the loss settles ties, and decides alone while the metric is undefined
             criterion = [error := data.valid_error(predictions, select), loss]
