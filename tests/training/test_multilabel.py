@@ -92,13 +92,13 @@ def test_a_prediction_answers_each_target(folder):
 
 
 def test_folds_bear_a_target_that_few_people_have(folder):
-    rows = people_study(folder, lambda person, take: take % 2, folds=3)
-    rows = [{**row, "z": 1 - row["y"] if row["speaker"] in ("p0", "p1", "p2", "p3") else ""} for row in rows]
+    rows = people_study(folder, lambda person, take: take % 2, clips=lambda person: 8, folds="site")
+    rows = [{**row, "z": 1 - row["y"] if row["speaker"] in ("p0", "p1") else ""} for row in rows]
     folder.table(rows, task="multilabel", targets=["y", "z"])
-    folder.configure(train={"per_target": True, "width": 16, "class_weights": "balanced"})
+    folder.configure(train={"per_target": True, "width": 16, "batch_size": 64, "class_weights": "balanced"})
     plan = folder.study().result("d", "linear_a")
     rated = {row["id"] for row in rows if row["z"] != ""}
     assert any(rated.isdisjoint(fold.clips["valid"]) for fold in plan.folds)
     assert folder.result("linear_a")["metrics"]["test"]["z/auc"] > 0.9
-    assert folder.result("pool_a")["missing_labels"]["test"] == {"z": 24}
+    assert folder.result("pool_a")["missing_labels"]["test"] == {"z": 80}
     folder.build("report", "d")

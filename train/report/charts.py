@@ -60,10 +60,12 @@ class Charts:
             for number, curve in enumerate(run.curves[target] for run in result.runs):
                 epochs = [row["epoch"] for row in curve.epochs]
                 for split, label, colour in (("train", "training", BLUE), ("valid", "validation", ORANGE)):
-                    losses = [row[f"{split}_loss"] for row in curve.epochs]
+                    losses = [row.get(f"{split}_loss", np.nan) for row in curve.epochs]
                     label = "" if number else label
                     axes.plot(epochs, losses, color=colour, linewidth=1.2, label=label, gid=f"{split}{number}")
-                axes.plot(curve.best_epoch, curve.epochs[curve.best_epoch - 1]["valid_loss"], ".", color=INK)
+                axes.plot(
+                    curve.best_epoch, curve.epochs[curve.best_epoch - 1].get("valid_loss", np.nan), ".", color=INK
+                )
             add_legend(axes)
             caption = "Loss" if target == "all" else f"Loss for {target}"
             yield self._figures.add(axes, caption, f"{result.name}-loss-{target}")
