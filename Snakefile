@@ -24,6 +24,7 @@ include: "workflow/rules/text.smk"
 include: "workflow/rules/features.smk"
 include: "workflow/rules/behaviour.smk"
 include: "workflow/rules/results.smk"
+include: "workflow/rules/explain.smk"
 include: "workflow/rules/pages.smk"
 
 

@@ -126,6 +126,14 @@ searches:
 
 report:
   transcripts: false  # reports get passed on, so they quote no one unless you ask
+  explain: true  # measure importance and robustness for the model that is best on validation
+
+# Importance and robustness: results/DATASET/MODEL_SET/importance.csv and robustness.csv (docs/evaluation.md).
+explain:
+  clips: 500  # of a larger test, a fixed sample of this many is used
+  repeats: null  # times that each clip is changed; null takes up to 20, as the model's cost allows
+  columns: 300  # a network's wider streams are swapped whole and by family, but not column by column
+  families: {}  # your own, before the built-in ones: {smiling: [AU06*, AU12*], pauses: [pause_*]}
 
 audio:
   sample_rate: 16000  # of the mono WAVs that features/DATASET/audio.json lists

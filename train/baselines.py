@@ -46,9 +46,9 @@ class Linear(Constant):
     """Ridge or logistic regression. Each target gets the penalty that is best for it on the validation clips."""
 
     def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
-        summaries = _summarise(data.inputs, data.train.ids)
+        summaries = summarise(data.inputs, data.train.ids)
         self._learn_scaling(summaries, data)
-        train, valid = self._standardise(summaries), self._standardise(_summarise(data.inputs, data.valid.ids))
+        train, valid = self._standardise(summaries), self._standardise(summarise(data.inputs, data.valid.ids))
         solver = {"ridge": Ridge, "logistic": Logistic}[data.task.linear_fit](train)
         best = []
         for target in data.by_target():
@@ -67,7 +67,11 @@ class Linear(Constant):
         )
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
-        return self._standardise(_summarise(inputs, clips)) @ self._weights["weight"] + self._weights["bias"]
+        return self._standardise(summarise(inputs, clips)) @ self._weights["weight"] + self._weights["bias"]
+
+    def share_of(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """(clips, outputs): what some features of `summarise` add to the outputs, given as (clips, features)."""
+        return self._standardise(values, features) @ self._weights["weight"][features]
 
     def _learn_scaling(self, summaries: np.ndarray, data: TrainingData) -> None:
         # Squares in very small or large units leave float32's range.
@@ -76,9 +80,9 @@ class Linear(Constant):
         silent = np.concatenate([np.tile(np.isinf(scale), 2) for scale in scales])
         self._weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}
 
-    def _standardise(self, summaries: np.ndarray) -> np.ndarray:
+    def _standardise(self, summaries: np.ndarray, chosen: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """What a clip lacks counts as the training mean."""
-        features = (summaries - self._weights["mean"]) / self._weights["scale"]
+        features = (summaries - self._weights["mean"][chosen]) / self._weights["scale"][chosen]
         return np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST)
 
 
@@ -141,7 +145,7 @@ class Logistic(Solver):
             yield Fit(penalty, weight, bias)
 
 
-def _summarise(inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
+def summarise(inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
     """(clips, 2 x all widths): each stream's means, then its deviations. NaN where no valid row defines a column."""
     edges = np.cumsum([0, *(2 * len(stream.columns) for stream in inputs.streams.values())])
     summaries = np.full((len(clips), edges[-1]), np.nan, np.float32)

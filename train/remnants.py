@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+from train.explain.records import outdated_files
 from train.jobs.plan import ResultPlan
 from train.predictions import predicted_clips
 from train.results import MODEL, RUN, ModelRecord
@@ -22,6 +23,8 @@ def find_remnants(
         if tainted := not held.issubset(marks):
             files = [path for path in (scores, table, folder / MODEL) if path.exists()]
             yield files, "the result was made with a removed clip"
+        if explanations := outdated_files(folder, model.digest if model and not tainted else None):
+            yield explanations, "the model that it explains is gone"
         # A run says nothing of its clips. It stays if a clean model is made of it, or if it would be made the same.
         kept: set[tuple[str, str | None]] = set(model.runs.items()) if model and not tainted else set()
         if plan := current_plan(name):

@@ -207,6 +207,12 @@ class ResultRecord(Named):
     def as_task(self) -> Task:
         return read_task({**dict(self), "names": self.targets})
 
+    @property
+    def valid_error(self) -> float:
+        """What results are ranked by. Lower is better."""
+        task = self.as_task()
+        return task.headline_from(self.metrics["valid"][task.headline] or 0)
+
     def shown(self, metric: str) -> str:
         """The test score as the mean and deviation over seeds."""
         return with_spread(metric, [scores["test"][metric] for scores in self.seeds.values()])

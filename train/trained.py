@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from train.baselines import Linear
 from train.classes import widened, with_classes
 from train.fitting import Model
 from train.inputs import Inputs
@@ -40,14 +41,19 @@ class TrainedRun:
 
     def __init__(self, folder: Path, record: RunRecord, about: ModelRecord, runtime: Runtime) -> None:
         self.fold, self.seed = record.fold, record.seed
-        self._recipe = about.recipe.changed(record.settings) if record.settings else about.recipe
+        self.recipe = about.recipe.changed(record.settings) if record.settings else about.recipe
         self._classes, self._task = record.classes, about.targets
-        self._model = new_model(self._recipe, with_classes(about.targets, record.classes), runtime)
+        self._model = new_model(self.recipe, with_classes(about.targets, record.classes), runtime)
         self._model.load(folder / WEIGHTS)
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
-        outputs = self._model.outputs(replace(inputs, reading=self._recipe), clips)
+        outputs = self._model.outputs(replace(inputs, reading=self.recipe), clips)
         return widened(outputs, self._classes, self._task, -np.inf)
+
+    def share_of(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Only `linear` has this."""
+        assert isinstance(self._model, Linear)
+        return widened(self._model.share_of(values, features), self._classes, self._task, 0)
 
 
 class TrainedModel:

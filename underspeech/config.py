@@ -58,6 +58,14 @@ class Search(Settings):
 
 class Report(Settings):
     transcripts: bool
+    explain: bool
+
+
+class Explain(Settings):
+    clips: int = Field(ge=10)
+    repeats: Annotated[int, Field(ge=1, le=1000)] | None
+    columns: NonNegativeInt
+    families: dict[str, OneOrMore[str]]
 
 
 class Audio(Settings):
@@ -114,6 +122,7 @@ class Config(Runtime):
     train: dict[str, Any]
     searches: dict[str, Search]
     report: Report
+    explain: Explain
     audio: Audio
     user: Any  # for the user's own rules, and never checked
     experiments: OneOrMore[Experiment]

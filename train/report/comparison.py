@@ -41,7 +41,7 @@ class Comparison:
         # Ranked on validation data: choosing the best by its test score would flatter it.
         self.results = sorted(
             filter(usual.pairs_with, results),
-            key=lambda result: task.headline_from(result.record.metrics["valid"][task.headline] or 0),
+            key=lambda result: result.record.valid_error,
         )
         self.best = self.results[0]
         self.cases = "clips"

@@ -6,6 +6,7 @@ from typing import Any
 from train.report.audit import audit_clips, count_states, suspects, warned_clips
 from train.report.charts import Charts
 from train.report.comparison import Comparison
+from train.report.explanations import Explained
 from train.report.figures import Figures
 from train.report.intervals import LEAST_UNITS
 from train.report.leakage import find_leaks
@@ -29,7 +30,7 @@ def write_report(plan: ReportPlan) -> None:
     of_test = [leak for leak in leaks if leak.split == "test"]
     shared = [leak.field for leak in of_test if len(leak.shared) == leak.total]
     comparison = Comparison(results, clips, shared) if results else None
-    figures = Figures()
+    figures, ranked = Figures(), comparison.results if comparison else []
     write_page(
         plan.output,
         "train.report",
@@ -42,6 +43,7 @@ def write_report(plan: ReportPlan) -> None:
         caveats=[*(leak.sentence for leak in of_test), *plan.leak_warnings],
         least_units=LEAST_UNITS,
         charts=Charts(figures),
+        explained=[Explained(result, plan.explanations, figures) for result in ranked if not result.is_constant],
         leaks=leaks,
         leaked={clip for leak in of_test for clip in leak.shared},
         unchecked=unchecked,

@@ -45,7 +45,10 @@ class Measure(ABC):
         return replace(self, labels=self.labels[chosen], units=self.units[chosen])
 
     def estimate(self, predictions: np.ndarray) -> Estimate:
-        return mean_loss(self.losses(predictions), self.units, self._least_variance)
+        return self.estimate_from(self.losses(predictions))
+
+    def estimate_from(self, losses: np.ndarray) -> Estimate:
+        return mean_loss(losses, self.units, self._least_variance)
 
     def extra_loss(self, predictions: np.ndarray, others: np.ndarray) -> Estimate:
         return difference(self.losses(predictions), self.losses(others), self.units, self._least_variance)

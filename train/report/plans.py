@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from train.explain.records import RECORDS, Kind
 from train.report.published import Source
 from underspeech.clips import Task
+from underspeech.hashes import digest
 from underspeech.jobs.plans import GatheringPlan
 from underspeech.pages import page_digest
 from underspeech.records import Record
@@ -36,8 +38,18 @@ class ReportPlan(PagePlan):
     leak_warnings: list[str]
     quoted: bool
     results: list[Path]
+    explanations: dict[Kind, str]  # the basis of those that are current
     streams: dict[str, StreamKeys]
     clips: dict[str, ClipFacts]
+
+    def content_digest(self) -> str:
+        """The page also shows whichever explanations are current, although it does not wait for them all."""
+        shown = [
+            RECORDS[kind].is_current(result.with_suffix(""), basis)
+            for result in self.results
+            for kind, basis in self.explanations.items()
+        ]
+        return digest([super().content_digest(), shown])
 
 
 class PaperPlan(PagePlan):

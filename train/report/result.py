@@ -13,8 +13,8 @@ from underspeech.errors import UserError
 
 class Result:
     def __init__(self, path: Path) -> None:
-        self.name, self._folder = path.stem, path.with_suffix("")
-        record, model = ResultRecord.read(path), ModelRecord.read(self._folder / MODEL)
+        self.name, self.folder = path.stem, path.with_suffix("")
+        record, model = ResultRecord.read(path), ModelRecord.read(self.folder / MODEL)
         if not record or not model:
             raise UserError(f"{path} or its model is damaged. Delete that file, and build it again.")
         self.record, self.model, self.task = record, model, model.targets
@@ -33,7 +33,7 @@ class Result:
 
     @cached_property
     def runs(self) -> list[RunRecord]:
-        return [run for name, digest in self.model.runs.items() if (run := finished_run(self._folder / name, digest))]
+        return [run for name, digest in self.model.runs.items() if (run := finished_run(self.folder / name, digest))]
 
     @property
     def has_curves(self) -> bool:

@@ -8,6 +8,8 @@ from extract.extractors import rule_of
 from extract.jobs.scheduling import Extraction
 from extract.jobs.wavs import AUDIO, Wavs
 from extract.spec import Resolver
+from train.explain.plan import rule_of as explaining_rule
+from train.explain.records import RECORDS, Kind, explanations_among
 from train.jobs.plan import rule_of as fitting_rule
 from train.recipe import recipe_for
 from underspeech.config import pooled
@@ -29,7 +31,7 @@ class JobGraph:
         """`targets` are all that the run is asked for."""
         self.study, self.extraction = study, Extraction(capacity)
         self.capacity, self.targets = capacity, set(targets)
-        for method in ("stream", "aligned", "result", "search", "report", "behaviour", "paper"):
+        for method in ("stream", "aligned", "result", "search", "explanation", "report", "behaviour", "paper"):
             setattr(self, method, cache(getattr(self, method)))
 
     def stream(self, dataset: str, name: str) -> Job:
@@ -54,14 +56,34 @@ class JobGraph:
         plan = self.study.search(dataset, name)
         return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
+    def explanation(self, dataset: str, name: str, kind: Kind) -> Job:
+        plan = self.study.result(dataset, name)
+        return self.study.explainer(dataset).target_job(kind, plan, self.result(dataset, name))
+
     def report(self, dataset: str) -> Job:
-        return self._gathering("report", dataset, plan_report(self.study, dataset, self.targets))
+        plan = plan_report(self.study, dataset, self.targets)
+        job = self._gathering("report", dataset, plan)
+        explaining = self._explaining(dataset, [path.stem for path in plan.results])
+        job.after += explaining
+        if any(other.why for other in explaining):
+            job.why = job.why or "importance or robustness is to be measured"
+        return job
 
     def behaviour(self, dataset: str) -> Job:
         return self._gathering("behaviour", dataset, plan_behaviour(self.study, dataset))
 
     def paper(self, name: str) -> Job:
         return self._gathering("paper", "papers", plan_paper(self.study, name))
+
+    def _explaining(self, dataset: str, names: list[str]) -> list[Job]:
+        """What a report of these results waits for: the explanations that this run is asked for, then the best's."""
+        wanted = [(name, kind) for name, kind in explanations_among(self.targets, dataset) if name in names]
+        asked = [self.explanation(dataset, name, kind) for name, kind in wanted]
+        if not self.study.config.report.explain:
+            return asked
+        explainer, results = self.study.explainer(dataset), [self.study.result(dataset, name) for name in names]
+        after = [*(self.result(dataset, name) for name in names), *asked]
+        return [*asked, *(job for kind in RECORDS for job in explainer.for_report(kind, results, after))]
 
     def _with_trial(self, job: Job) -> Job:
         for fitting in (other for other in job.after if other.needs.gpus):
@@ -101,6 +123,16 @@ class Outline(JobGraph):
         features = [self.stream(dataset, stream) for stream in recipe.streams(self.study.config, stream_set)]
         fitting = _step(fitting_rule(recipe), dataset, name, features)
         return _step("score", dataset, name, [fitting], RESULTS / dataset / f"{name}.json")
+
+    def explanation(self, dataset: str, name: str, kind: Kind) -> Job:
+        return _step(kind, dataset, name, self._explaining(dataset, [name]), RESULTS / dataset / name / f"{kind}.csv")
+
+    def _explaining(self, dataset: str, names: list[str]) -> list[Job]:
+        recipes = {name: recipe_for(self.study.config, split_name(name)[0], dataset) for name in names}
+        return [
+            Job(explaining_rule([recipe]), dataset, name, "explain", Plan, after=[self.result(dataset, name)])
+            for name, recipe in recipes.items()
+        ]
 
     def _batch_for(self, dataset: str, name: str) -> Job:
         stream = self._resolver(dataset).stream(name)

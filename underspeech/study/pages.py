@@ -1,10 +1,11 @@
 """Planning the pages: which results and streams each one shows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from extract.extractors import stream_entry
 from extract.jobs.plan import DatasetPlan
+from train.explain.records import RECORDS, explanations_among
 from train.folds import split_warnings
 from train.report.plans import ClipFacts, PaperPlan, ReportPlan
 from train.report.published import Row, papers
@@ -21,13 +22,14 @@ from underspeech.study.behaviour import behaviour_streams
 from underspeech.study.study import Study
 
 
-def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportPlan:
+def plan_report(study: Study, name: str, targets: Collection[str] = ()) -> ReportPlan:
     """It shows the results and streams that exist, and those that this run is asked for, all brought up to date."""
     owner, config = study.dataset(name), study.config
     dataset, notes = owner.dataset, list(owner.dataset.notes)
     if cutting := study.cutting(name):
         notes += cutting.remarks
     asked = [Path(target) for target in targets if target.endswith(".json")]
+    asked += [RESULTS / name / f"{result}.json" for result, _ in explanations_among(targets, name)]
     streams = {path.stem for path in asked if path.parent == FEATURES / name and config.has_stream(path.stem)}
     if set(behaviour_files(name)).intersection(map(Path, targets)):
         streams.update(behaviour_streams(study, name))
@@ -60,6 +62,7 @@ def plan_report(study: Study, name: str, targets: Iterable[str] = ()) -> ReportP
         leak_warnings=list(split_warnings(dataset)),
         quoted=config.report.transcripts,
         results=results,
+        explanations={kind: study.explainer(name).basis(kind) for kind in RECORDS} if results else {},
         streams=dict(sorted(shown.items())),
         clips={clip.id: _facts(clip, owner) for clip in dataset.clips},
     )

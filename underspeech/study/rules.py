@@ -124,6 +124,14 @@ class Jobs:
         return self._inputs(self._graph.search(wildcards.dataset, wildcards.name))
 
     @exits_on_user_error
+    def for_importance(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.explanation(wildcards.dataset, wildcards.name, "importance"))
+
+    @exits_on_user_error
+    def for_robustness(self, wildcards: Any) -> list[str]:
+        return self._inputs(self._graph.explanation(wildcards.dataset, wildcards.name, "robustness"))
+
+    @exits_on_user_error
     def for_report(self, wildcards: Any) -> list[str]:
         return self._inputs(self._graph.report(wildcards.dataset))
 

@@ -24,6 +24,8 @@ def _as_target(argument: str) -> str:
     """A target as the shell's completion gives it: by its whole path, or as the result's folder."""
     path = Path(argument)
     path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    if len(path.parts) == 4 and path.parts[0] == RESULTS.name and path.suffix == ".csv":
+        return str(path)
     if len(path.parts) != 3 or path.parts[0] not in (FEATURES.name, RESULTS.name):
         return argument
     if path.suffix in (".json", ".parquet", ".html", ".csv") or path.name.endswith(ALIGNED):

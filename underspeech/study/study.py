@@ -8,6 +8,7 @@ from pathlib import Path
 
 from extract.extractors import EXTRACTORS, build_extractor, stream_entry
 from extract.jobs.plan import DatasetPlan, StreamPlan
+from train.explain.plan import Explainer
 from train.folds import Fold, folds_of
 from train.jobs.plan import ResultPlan, StreamState
 from train.jobs.search_plan import SearchPlan, check_search
@@ -84,6 +85,9 @@ class Study:
                 dataset, name, recipe_for(self.config, model, dataset), streams
             )
         return self._results[dataset, name]
+
+    def explainer(self, dataset: str) -> Explainer:
+        return Explainer(dataset, self.dataset(dataset).dataset, self.config.explain, self.config.runtime)
 
     def search(self, dataset: str, name: str) -> SearchPlan:
         """`name` is SEARCH_SET."""
