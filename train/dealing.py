@@ -5,8 +5,7 @@ People are put in the order of their names' hashes, so neither the order of rows
 
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 
-from underspeech.clips import Dataset, has_classes
+from underspeech.clips import Clip, Dataset, has_classes
 from underspeech.hashes import digest_text
 
 _VALID_PARTS = 6  # one of so many parts of the training side validates
@@ -33,23 +32,19 @@ class Dealer:
     """All arrays have an entry for each labelled clip, and all methods take and give indices into them."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._dataset, self._clips = dataset, dataset.labelled
-        self.everyone = np.arange(len(self._clips))
-        names = [clip.speaker or clip.source or clip.media or clip.id for clip in self._clips]
-        self.people = _numbered([digest_text(f"{dataset.split_seed} {name}") for name in self._stable_names(names)])
-        # A clip lies in a file, and maybe in a longer source. One that names neither shares nothing.
-        self._recordings = [
-            _numbered([f"+{name}" if (name := getattr(clip, field)) else f"-{clip.id}" for clip in self._clips])
-            for field in ("source", "media")
-        ]
-
-    def _stable_names(self, names: Sequence[str]) -> list[str]:
-        """A file goes by its first clip's id, which stays when the folder is moved."""
-        first: dict[str, str] = {}
-        return [
-            name if clip.speaker or clip.source else first.setdefault(name, clip.id)
-            for name, clip in zip(names, self._clips, strict=True)
-        ]
+        self.clips = clips = dataset.labelled
+        self.everyone = np.arange(len(clips))
+        # A file goes by its first clip's id, which stays when the folder is moved.
+        first_ids = {clip.media: clip.id for clip in reversed(clips) if clip.media}
+        names = [clip.speaker or clip.source or first_ids.get(clip.media or "", clip.id) for clip in clips]
+        self._people = _numbered(names, key=lambda name: digest_text(f"{dataset.split_seed} {name}"))
+        # A clip lies in a file, and maybe in a longer source. Only those that several clips share matter.
+        self._recordings = [_shared([clip.source for clip in clips]), _shared([clip.media for clip in clips])]
+        # A clip's answers are its classes; or, where labels are numbers, the names of the targets that it has.
+        self._is_discrete = has_classes(dataset.task) or dataset.task == "multilabel"
+        answers = [tuple(clip.labels.items() if self._is_discrete else clip.labels) for clip in clips]
+        self._answers: list[tuple[Hashable, ...]] = sorted(set(answers), key=str)
+        self._kinds = _numbered(answers, key=str)  # indices into those
 
     def tests(self, count: int) -> list[np.ndarray]:
         """The test clips of `count` folds. There must be as many people."""
@@ -63,23 +58,24 @@ class Dealer:
 
     def apart_from(self, held_out: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Those clips that share no recording with a held-out one."""
-        shared = [np.isin(recordings[among], recordings[held_out]) for recordings in self._recordings]
+        shared = [np.isin(each[among], each[held_out]) & (each[among] >= 0) for each in self._recordings]
         return among[~np.any(shared, axis=0)]
 
     def count_people(self, clips: np.ndarray) -> int:
-        return len(np.unique(self.people[clips]))
+        return len(np.unique(self._people[clips]))
 
     def divide(self, side: np.ndarray, turn: int) -> Sides:
         """A training side of two people or more. No label outside it is read. `turn` varies who validates."""
         classes, people = self._classes(side), self.count_people(side)
         count = min(_VALID_PARTS, people)
-        if classes is not None and _are_pure(self.people[side], classes):  # try for someone of each class
+        if classes is not None and _are_pure(self._people[side], classes):  # try for someone of each class
             count = min(count, max(3, people // (classes.max() + 1)))
         groups = self._groups(side, min(count, 3))
         count = min(count, groups.max() + 1)
         groups = np.random.RandomState(turn).permutation(groups.max() + 1)[groups]
         dealt = _deal_blind(groups, count) if classes is None else _deal_by_class(groups, classes, count)
-        wanted, choices = self._coverage(side), []
+        wanted = self._coverage(side)
+        choices: list[tuple[int, int, int, Sides]] = []
         for sides in self._choices(side, dealt, count):
             choices.append((self._coverage(sides.train), self._coverage(sides.valid), -len(choices), sides))
             if choices[-1][:2] == (wanted, wanted):
@@ -93,46 +89,48 @@ class Dealer:
             # To keep validation clean is not worth most of the training clips.
             yield Sides(apart if 2 * len(apart) > len(rest) else rest, valid)
 
+    def examples(self, clips: np.ndarray) -> list[Clip]:
+        """One of these clips for each combination of answers that they have."""
+        return [self.clips[clip] for clip in clips[np.unique(self._kinds[clips], return_index=True)[1]]]
+
     def _coverage(self, clips: np.ndarray) -> int:
         """How many of the classes, or of the targets, these clips have labels for."""
-        return len(set().union(*{self._kinds[clip] for clip in clips.tolist()}))
-
-    @cached_property
-    def _kinds(self) -> list[frozenset[Hashable]]:
-        return [frozenset(clip.labels.items() if self._is_discrete else clip.labels) for clip in self._clips]
-
-    @property
-    def _is_discrete(self) -> bool:
-        return has_classes(self._dataset.task) or self._dataset.task == "multilabel"
+        return len({answer for kind in np.unique(self._kinds[clips]) for answer in self._answers[kind]})
 
     def _classes(self, clips: np.ndarray) -> np.ndarray | None:
         """What to balance: a clip's class, or the rarest of its answers. None for numbers."""
         if not self._is_discrete:
             return None
-        kinds = Counter(self._kinds[clip] for clip in clips.tolist())
+        kinds, of_clips, sizes = np.unique(self._kinds[clips], return_inverse=True, return_counts=True)
         counts: Counter[Hashable] = Counter()
-        for answers, count in kinds.items():
-            counts.update(dict.fromkeys(answers, count))
-        rarest = {answers: min((counts[answer], str(answer)) for answer in answers)[1] for answers in kinds}
-        return _numbered([rarest[self._kinds[clip]] for clip in clips.tolist()])
+        for kind, size in zip(kinds, sizes, strict=True):
+            counts.update(dict.fromkeys(self._answers[kind], size))
+        rarest = [min((counts[answer], str(answer)) for answer in self._answers[kind])[1] for kind in kinds]
+        return _numbered(rarest, key=str)[of_clips]
 
     def _groups(self, clips: np.ndarray, count: int) -> np.ndarray:
         """People who share a recording go together, unless that leaves too little to deal into `count` parts."""
-        people = np.unique(self.people[clips], return_inverse=True)[1]
-        size = len(self._clips)
+        people = np.unique(self._people[clips], return_inverse=True)[1]
+        # A graph whose nodes are the people, then the sources, then the files.
+        size, nodes = len(self.clips), people.max() + 1
         ends = np.concatenate([(1 + index) * size + each[clips] for index, each in enumerate(self._recordings)])
-        links = coo_array((np.ones(len(ends), bool), (np.tile(people, 2), ends)), shape=(3 * size, 3 * size))
-        of_people = np.unique(connected_components(links, directed=False)[1][: people.max() + 1], return_inverse=True)[
-            1
-        ]
+        shared = np.concatenate([each[clips] >= 0 for each in self._recordings])
+        links = coo_array((shared[shared], (np.tile(people, 2)[shared], ends[shared])), shape=(3 * size, 3 * size))
+        of_people = np.unique(connected_components(links, directed=False)[1][:nodes], return_inverse=True)[1]
         sizes = np.bincount(of_people)
         is_fine = len(sizes) >= count and sizes.max() <= max(1, len(of_people) * min(2 / count, 0.6))
         return of_people[people] if is_fine else people
 
 
-def _numbered(names: Sequence[str]) -> np.ndarray:
-    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+def _numbered(names: Sequence[Hashable], key: Callable[[Hashable], str]) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(sorted(set(names), key=key))}
     return np.array([numbers[name] for name in names], int)
+
+
+def _shared(names: Sequence[str | None]) -> np.ndarray:
+    """A number for each name that occurs several times, and -1 for any other."""
+    numbers = {name: number for number, (name, count) in enumerate(Counter(names).items()) if name and count > 1}
+    return np.array([numbers.get(name or "", -1) for name in names], int)
 
 
 def _parts(dealt: np.ndarray, count: int) -> list[np.ndarray]:

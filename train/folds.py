@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from train.tasks import task_of
-from underspeech.clips import SPLITS, Clip, Dataset
+from underspeech.clips import SPLITS, Dataset
 from underspeech.errors import UserError, counted
 from underspeech.hashes import digest_text
 from underspeech.records import Record
@@ -47,11 +48,11 @@ class Run(NamedTuple):
 
 def folds_of(name: str, dataset: Dataset) -> list[Fold]:
     """No clip is a test clip in two folds. `name` is the dataset's."""
-    clips = dataset.labelled
     if not dataset.folds:
+        clips = dataset.labelled
         ids = {split: [clip.id for clip in clips if clip.split == split] for split in SPLITS}
         return [Fold(number=None, clips=ids)]
-    from train.dealing import Dealer  # only folds wait for scipy and scikit-learn
+    from train.dealing import Dealer  # only folds wait for scikit-learn
 
     task = task_of(name, dataset)
     dealer, where = Dealer(dataset), f"The dataset '{name}' has `folds: {dataset.folds}`"
@@ -62,28 +63,22 @@ def folds_of(name: str, dataset: Dataset) -> list[Fold]:
             f"{where}, which leaves a fold {counted(fewest, 'speaker')} outside its test. It needs one to train on "
             "and one to validate on: use more folds, or add people."
         )
-    sides = [dealer.apart_from(test, rest) for (_, test), rest in zip(tests, others, strict=True)]
-    if min(map(dealer.count_people, sides)) < 2:  # as when all speak in one recording. `fold_warnings` says so
-        sides = others
-    folds = []
-    for number, ((value, test), side) in enumerate(zip(tests, sides, strict=True), start=1):
-        train, valid, tested = (
-            [clips[index] for index in part.tolist()] for part in (*dealer.divide(side, number), test)
-        )
-        ids = {split: [clip.id for clip in part] for split, part in zip(SPLITS, (train, valid, tested), strict=True)}
+    folds, names = [], np.array([clip.id for clip in dealer.clips], object)
+    for number, ((value, test), rest) in enumerate(zip(tests, others, strict=True), start=1):
+        # Nobody is left when all speak in one recording. It is then shared, and `fold_warnings` says so.
+        apart = dealer.apart_from(test, rest)
+        train, valid = dealer.divide(apart if dealer.count_people(apart) > 1 else rest, number)
+        ids = {"train": names[train].tolist(), "valid": names[valid].tolist(), "test": names[test].tolist()}
         folds.append(Fold(number=number, name=value, clips=ids))
         # A fold's few held-out people may all lack a target, so its training clips stand in for them.
-        parts = zip(SPLITS, (train, train, train), strict=True)
-        task.check_training(
-            f"{name}, {folds[-1]}",
-            [Clip(clip.id, split=split, labels=clip.labels) for split, part in parts for clip in part],
-        )
+        examples = [replace(clip, split=split) for clip in dealer.examples(train) for split in SPLITS]
+        task.check_training(f"{name}, {folds[-1]}", examples)
     return folds
 
 
 def _tests(where: str, dataset: Dataset, dealer: "Dealer") -> list[tuple[str | None, np.ndarray]]:
     """Each fold's name and test clips."""
-    clips = dataset.labelled
+    clips = dealer.clips
     if isinstance(count := dataset.folds, int):
         if (people := dealer.count_people(dealer.everyone)) < count:
             what = "speaker" if any(clip.speaker for clip in clips) else "recording"
@@ -91,7 +86,8 @@ def _tests(where: str, dataset: Dataset, dealer: "Dealer") -> list[tuple[str | N
             raise UserError(f"{where}, but labels for only {counted(people, what)}, and each stays whole. {remedy}.")
         _refuse_too_many(where, count, len(clips))
         return [(None, test) for test in dealer.tests(count)]
-    members, fold_of = defaultdict(list), {}
+    members: dict[str, list[int]] = defaultdict(list)
+    fold_of: dict[str, str] = {}
     for index, clip in enumerate(clips):
         if not (value := clip.fold if dataset.fold_column else clip.speaker):
             raise UserError(f"{where}, but clip '{clip.id}' has no {dataset.folds}. Fill it in, or set `folds: 5`.")

@@ -37,6 +37,8 @@ def task_of(name: str, dataset: Dataset) -> Task:
             f"Set `task` and `targets` under `datasets.{name}` in config.yaml."
         )
     clips = dataset.labelled
+    if dataset.folds and not clips:
+        raise UserError(f"The dataset '{name}' has no labelled clip. Fill in {' or '.join(dataset.targets)}.")
     present = {clip.split for clip in clips}
     if not dataset.folds and (lacking := [split for split in SPLITS if split not in present]):
         raise UserError(
