@@ -1,6 +1,6 @@
 """The columns of a table that no setting reads. Exports and the behaviour tables keep them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from underspeech.clips import Clip
@@ -8,16 +8,18 @@ from underspeech.formats.tables import Table
 from underspeech.formats.workbooks import UNCALCULATED
 from underspeech.names import caseless_key, tidy_name
 
+Owned = Callable[[], Iterable[Sequence[Clip]]]  # gives each row's clips
+
 
 class _Cells(Mapping[str, str]):
     """One column's filled cells, by clip id. Few commands want them, so they are gathered on first use."""
 
-    def __init__(self, table: Table, column: int, owned: Sequence[Sequence[Clip]]) -> None:
+    def __init__(self, table: Table, column: int, owned: Owned) -> None:
         self._rows, self._column, self._owned = table.rows, column, owned
 
     @cached_property
     def _by_id(self) -> dict[str, str]:
-        cells = zip((row[self._column] for row in self._rows), self._owned, strict=True)
+        cells = zip((row[self._column] for row in self._rows), self._owned(), strict=True)
         return {clip.id: str(cell) for cell, clips in cells if cell not in ("", UNCALCULATED) for clip in clips}
 
     def __getitem__(self, clip: str) -> str:
@@ -30,8 +32,8 @@ class _Cells(Mapping[str, str]):
         return len(self._by_id)
 
 
-def other_columns(table: Table, owned: Sequence[Sequence[Clip]], read: Collection[str]) -> dict[str, Mapping[str, str]]:
-    """`owned` are each row's clips, and `read` the columns to leave out."""
+def other_columns(table: Table, owned: Owned, read: Collection[str]) -> dict[str, Mapping[str, str]]:
+    """`read` are the columns to leave out."""
     taken = {"", *map(caseless_key, read)}
     columns: dict[str, Mapping[str, str]] = {}
     for column, title in enumerate(map(tidy_name, table.header)):

@@ -45,7 +45,7 @@ def join_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
                 clip.speaker = clip.speaker or tidy_name(entry.id)  # so a recording is a person
             clip.groups |= entry.groups
             clip.fold, clip.split = entry.fold or clip.fold, entry.split or clip.split
-    dataset.columns |= other_columns(table, owned, [join.column, "speaker", "split", *targets, *groups])
+    dataset.columns |= other_columns(table, lambda: owned, [join.column, "speaker", "split", *targets, *groups])
 
 
 def _name_speakers(people: Sequence[str], owned: list[list[Clip]]) -> None:
