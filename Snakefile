@@ -3,7 +3,7 @@
 # Which clips and seeds are stale is worked out by content when a target is asked for. `jobs` then gives each rule
 # its inputs, its plan, and the requests that depend on the size of the work.
 from underspeech.settings import NAME
-from underspeech.study.rules import CUT, EXTRACTION_LOG, RUN_JOB, TRAINING_LOG, Jobs, receipt
+from underspeech.study.rules import CUT, EXTRACTION_LOG, LANGUAGE, RUN_JOB, TRAINING_LOG, Jobs, receipt
 
 jobs = Jobs(workflow, config, checkpoints)
 

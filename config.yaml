@@ -33,10 +33,14 @@ streams:
   frames: {extractor: frames, model: facebook/dinov2-small}
   face: {extractor: face}  # the speaker's box, for the streams that crop
   people: {extractor: people}  # everyone in an uncut recording, for matching faces to voices
-  bert: {extractor: text, model: google-bert/bert-base-uncased}
-  roberta: {extractor: text, model: FacebookAI/roberta-large}
-  roberta15-18: {extractor: text, model: FacebookAI/roberta-large, layer: [15, 18]}
-  roberta15: {extractor: text, model: FacebookAI/roberta-large, layer: 15}
+  bert:
+    extractor: text
+    model: google-bert/bert-base-uncased
+    # In its place for a dataset that is not in English, unless you name a `model` yourself (docs/streams.md).
+    multilingual: &multilingual {model: FacebookAI/xlm-roberta-base, layer: 7}
+  roberta: {extractor: text, model: FacebookAI/roberta-large, multilingual: *multilingual}
+  roberta15-18: {extractor: text, model: FacebookAI/roberta-large, layer: [15, 18], multilingual: {<<: *multilingual, layer: [7, 9]}}
+  roberta15: {extractor: text, model: FacebookAI/roberta-large, layer: 15, multilingual: *multilingual}
   glove: {extractor: glove}
   words: {extractor: words, model: facebook/wav2vec2-base-960h}
   transcript: {extractor: whisper, model: openai/whisper-small}  # used where a table has no text column
@@ -251,6 +255,7 @@ revisions:
   facebook/dinov2-small: ed25f3a31f01632728cabb09d1542f84ab7b0056
   google-bert/bert-base-uncased: 86b5e0934494bd15c9632b12f734a8a67f723594
   FacebookAI/roberta-large: 722cf37b1afa9454edce342e7895e588b6ff1d59
+  FacebookAI/xlm-roberta-base: e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
   openai/whisper-small: 973afd24965f72e36ca33b3055d56a652f456b4d
   openai/whisper-base: e37978b90ca9030d5170a5c07aadb050351a65bb
   openai/whisper-tiny: 169d4a4341b33bc18d8881c4b69c2e104e1cc0af

@@ -1,6 +1,6 @@
 """What an extractor is. Its file must import quickly: heavy libraries are imported inside `load`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -58,6 +58,13 @@ class Extractor:
     def adapt_to(self, dataset: Dataset) -> None:
         """Runs while planning. It may replace `settings` with what they come to for this dataset."""
 
+    def for_language(self, language: Callable[[], str | None]) -> bool:
+        """Runs while planning, and says whether it replaced `settings` with those for a language other than English.
+
+        `language` gives None for a dataset in English. Calling it may have the dataset transcribed first.
+        """
+        return False
+
     @property
     def origin(self) -> str | None:
         """Where imported rows came from."""
@@ -90,6 +97,10 @@ class Extractor:
     def passes_over(self, clip: Clip) -> str | None:
         """Why the clip has no rows, if planning can tell. No job is then started for it."""
         return None
+
+    def version_for(self, clip: Clip) -> str:
+        """Part of the clip's key. Where a change concerns only some clips, this makes those stale and no others."""
+        return ""
 
     def identity(self, hashes: FileHashes) -> dict[str, str]:
         """Whatever else besides the settings decides the values: the weights, or a program."""

@@ -72,6 +72,7 @@ class Resolved:
     kind: str  # the extractor's name in the configuration
     extractor: Extractor
     upstream: dict[str, "Resolved"]  # by role
+    is_multilingual: bool = False  # its English model was replaced, for the dataset's language
 
     @cached_property
     def spec(self) -> StreamSpec:
@@ -98,6 +99,7 @@ class Resolver:
     dataset: Dataset | None = None  # None where the clips are not at hand
     transcribe: bool = False  # whether some clip has no text
     has_input: Callable[[str], bool] = lambda stream: True  # an optional upstream stream without any is left out
+    language: Callable[[], str | None] = lambda: None  # the dataset's, unless it is English
 
     def __post_init__(self) -> None:
         self._made: dict[tuple[str, str], Resolved] = {}
@@ -121,6 +123,7 @@ class Resolver:
         extractor = build_extractor(entry, self.runtime, name)
         if self.dataset is not None:
             extractor.adapt_to(self.dataset)
+        is_multilingual = not trained and extractor.for_language(self.language)
         roles = extractor.upstream()
         if self.transcribe and "text" in extractor.reads:
             roles[TRANSCRIPT] = TRANSCRIPT
@@ -130,7 +133,7 @@ class Resolver:
             for role, stream in roles.items()
             if role not in extractor.optional_upstream or (role in saved if trained else self.has_input(stream))
         }
-        resolved = Resolved(name, entry["extractor"], extractor, upstream)
+        resolved = Resolved(name, entry["extractor"], extractor, upstream, is_multilingual)
         if trained and not trained.settings.get("given_only"):
             refuse_other_features(trained, resolved)
         return resolved
@@ -186,6 +189,12 @@ def refuse_other_features(trained: StreamSpec, present: Resolved) -> None:
         raise UserError(
             f"The model was trained on other columns of '{present.name}', or on another order of them. "
             f"Give the stream `columns: {json.dumps(columns, ensure_ascii=False)}`, or train the model again."
+        )
+    if trained.extractor == now.extractor == "text" and trained.settings["model"] != now.settings["model"]:
+        same = {key: trained.settings[key] for key in ("model", "layer", "join_words") if key in trained.settings}
+        raise UserError(
+            f"The model was trained on other '{present.name}' features: those of {same['model']}, not of "
+            f"{now.settings['model']}. Give the stream {json.dumps(same)} for this dataset, or train the model again."
         )
     for part in ("extractor", "version", "code", "settings", "weights", "precision"):
         if getattr(trained, part) != getattr(comparable, part):

@@ -192,7 +192,22 @@ def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
             before = base[section].get(name) if isinstance(base[section], Mapping) else None
             if isinstance(entry, Mapping) and before and entry.get(kind, before.get(kind)) != before.get(kind):
                 merged[section][name] = entry
+    streams = changes.get("streams")
+    for name, entry in streams.items() if isinstance(streams, Mapping) else ():
+        if isinstance(entry, Mapping) and "multilingual" in merged["streams"][name].keys() - entry.keys():
+            merged["streams"][name] = merge(merged["streams"][name], _keeping_her_model(entry))
     return merged
+
+
+def _keeping_her_model(entry: Any) -> Any:
+    """A stream's entry, such that a model which it names, for all datasets or for one, is never replaced."""
+    if not isinstance(entry, Mapping):
+        return entry
+    kept: dict[str, Any] = {"multilingual": None} if entry.keys() & {"model", "revision"} else {}
+    kept |= entry
+    if isinstance(exceptions := entry.get("datasets"), Mapping):
+        kept["datasets"] = {name: _keeping_her_model(exception) for name, exception in exceptions.items()}
+    return kept
 
 
 def _refuse_misnamed(local: Path) -> None:

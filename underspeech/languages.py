@@ -33,10 +33,17 @@ def language_code(typed: str) -> str | None:
     return None
 
 
-def reads_as_other(text: str, language: str) -> bool:
-    """Whether the text is clearly not in `language`. False for a language that cannot be told from its letters."""
+def other_language(text: str, language: str) -> str | None:
+    """The text's likeliest language, if that is clearly not `language`. None where its letters cannot tell."""
     chances = dict(_identifier().rank(text.lower()))
-    return bool(max(chances.values()) > _SURE_ODDS * chances.get(language, 1))
+    likeliest = max(chances, key=chances.__getitem__)
+    return likeliest if chances[likeliest] > _SURE_ODDS * chances.get(language, 1) else None
+
+
+def language_name(code: str) -> str:
+    from iso639 import Lang, is_language
+
+    return Lang(code).name if is_language(code) else code
 
 
 @cache

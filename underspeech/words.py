@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 
@@ -15,15 +15,53 @@ _UNKNOWN_WORD = re.compile(r"[<\[](unk|unknown|oov|spoken_noise)[>\]]|spn", re.I
 _UNSPACED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
 )
+# Of those, the ones whose characters are syllables or more, and so can stand in for words.
+_CHARACTERS = "\u3005\u3041-\u30fa\u3400-\u9fff\uf900-\ufaff\uff66-\uff9d\U00020000-\U0003ffff"
+_CHARACTER = re.compile(f"[{_CHARACTERS}]")
+_JOINED_KANA = "ぁぃぅぇぉっゃゅょゎァィゥェォッャュョヮーｰﾞﾟ"  # each only changes the syllable before it
+_SPACE_IN_PHRASE = re.compile(f"([{_CHARACTERS}ー][^\\w\\s]*) (?=[^\\w\\s]*[{_CHARACTERS}])")
+_PHRASE_CHARACTERS = 4  # where spaces part runs of this many on average, they part phrases and not words
 
 
-def word_spans(text: str) -> list[tuple[int, int]]:
-    """Character ranges of the words. Tags and lone punctuation are not words."""
-    return [piece.span() for piece in _PIECE.finditer(text) if not piece[1] and any(map(str.isalnum, piece[0]))]
+def word_spans(text: str, by_character: bool = True) -> list[tuple[int, int]]:
+    """Character ranges of the words. Tags and lone punctuation are not words.
+
+    In Chinese or Japanese that has no spaces between its words, each character is a word.
+    """
+    spans = [piece.span() for piece in _PIECE.finditer(text) if not piece[1] and any(map(str.isalnum, piece[0]))]
+    if not (by_character and has_characters(text)):
+        return spans
+    counts = [count for start, end in spans if (count := len(_CHARACTER.findall(text, start, end)))]
+    if sum(counts) < _PHRASE_CHARACTERS * len(counts) - 1:
+        return spans
+    return [span for start, end in spans for span in pairwise([start, *_character_cuts(text, start, end), end])]
 
 
-def split_words(text: str) -> list[str]:
-    return [text[start:end] for start, end in word_spans(text)]
+def split_words(text: str, by_character: bool = True) -> list[str]:
+    return [text[start:end] for start, end in word_spans(text, by_character)]
+
+
+def has_characters(text: str) -> bool:
+    """Whether it holds a Chinese character or kana."""
+    return not text.isascii() and bool(_CHARACTER.search(text))
+
+
+def without_word_spaces(text: str) -> list[int]:
+    """The positions of all but the spaces between Chinese or Japanese words, which nobody writes."""
+    spaces = {match.end(1) for match in _SPACE_IN_PHRASE.finditer(text)}
+    return [index for index in range(len(text)) if index not in spaces]
+
+
+def _character_cuts(text: str, start: int, end: int) -> Iterator[int]:
+    signs = [index for index in range(start, end) if text[index].isalnum() and text[index] not in _JOINED_KANA]
+    for before, after in pairwise(signs):
+        if has_characters(text[before] + text[after]) or set(text[before:after]) & set("，。！？；：、"):
+            yield _start_of_word(text, after)
+
+
+def _start_of_word(text: str, first_letter: int) -> int:
+    """A bracket or quote stays with the word that it opens."""
+    return first_letter - (unicodedata.category(text[first_letter - 1]) in ("Ps", "Pi"))
 
 
 def without_shouting(text: str) -> str:
@@ -86,6 +124,5 @@ def divide_like(text: str, words: Sequence[str]) -> str:
             before, after = positions[count - 1], positions[count]
             between = text[before : after + 1]
             if _UNSPACED.search(between) and len(between.split()) == 1:
-                opens = unicodedata.category(text[after - 1]) in ("Ps", "Pi")  # a bracket or quote stays with its word
-                cuts.add(after - opens)
+                cuts.add(_start_of_word(text, after))
     return " ".join(text[start:end] for start, end in pairwise([0, *sorted(cuts), len(text)]))

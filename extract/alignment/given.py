@@ -37,7 +37,7 @@ def given_times(words: Sequence[str], timings: Sequence[Timing]) -> tuple[np.nda
     spans: list[np.ndarray] = []
     shared: list[bool] = []
     for label, start, end in timings:  # an interval may hold a whole phrase
-        parts = [_UNKNOWN] if is_unknown_word(label) else list(map(letters, split_words(label)))
+        parts = [_UNKNOWN] if is_unknown_word(label) else list(map(letters, split_words(label, by_character=False)))
         timed += parts
         spans += list(evenly(start, end, len(parts)))
         shared += [len(parts) > 1] * len(parts)

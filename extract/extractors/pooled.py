@@ -11,6 +11,7 @@ from underspeech.config import Runtime
 from underspeech.errors import UserError
 from underspeech.store.averages import defined_values
 from underspeech.store.rows import Rows
+from underspeech.words import has_characters
 
 _LEAST_OVERLAP = 1e-5  # seconds, as in the CMU SDK
 
@@ -54,7 +55,7 @@ class Pooled(Extractor):
         if timed:
             members = _rows_under(words, rows)
         elif rows.word is not None:
-            members = [np.flatnonzero(rows.word == word) for word in range(count)]
+            members = [_tokens_of(index, word, rows.word) for index, word in enumerate(source.words)]
         elif len(rows) <= 1:
             members = [np.arange(len(rows))] * count
         else:
@@ -71,6 +72,12 @@ class Pooled(Extractor):
             counts = len(indices) if defined is None else defined[indices].sum(axis=0)
             data[word] = values[indices].sum(axis=0, dtype=np.float64) / np.maximum(counts, 1)
         return Rows(data, words.time, np.array([len(indices) > 0 for indices in members]), words=source.words)
+
+
+def _tokens_of(index: int, word: str, token_words: np.ndarray) -> np.ndarray:
+    """A token that spans several Chinese or Japanese words is filed under the last, and stands for the others too."""
+    tokens = np.flatnonzero(token_words == index)
+    return tokens if len(tokens) or not has_characters(word) else np.flatnonzero(token_words > index)[:1]
 
 
 def _rows_under(words: Rows, rows: Rows) -> list[np.ndarray]:

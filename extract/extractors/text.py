@@ -1,19 +1,22 @@
 """A row for each token of the transcript, from any Hub text encoder."""
 
+import operator
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from extract.extractor import numbered_columns
 from extract.extractors.hub import HubExtractor, HubSettings, Layers
 from extract.languages import REMEDY, english_only_warning, is_english, knows_only_english
 from extract.source import Source
+from underspeech.settings import PathText, Settings
 from underspeech.store.rows import Rows
-from underspeech.words import with_plain_punctuation, without_shouting, word_spans
+from underspeech.words import with_plain_punctuation, without_shouting, without_word_spaces, word_spans
 
 _LONGEST = 512  # tokens in one window, whatever more the model would take
 _PACK_TOKENS = {"cpu": 1024, "gpu": 16384}  # in one call
@@ -28,17 +31,35 @@ class _Window:
     rows: np.ndarray | None = None
 
 
+class Multilingual(Settings):
+    """What takes the place of an English model for a dataset in another language."""
+
+    model: PathText
+    layer: Layers = ["middle"]
+    revision: str | None = None
+
+
 class TextEncoder(HubExtractor):
     class Settings(HubSettings):
         layer: Layers
         plain_punctuation: bool = False  # config.yaml turns it on; models of format 1 were trained without
+        multilingual: Multilingual | None = None
+        # Whether Chinese and Japanese lose the spaces between their words. It is in keys only when true.
+        join_words: bool = Field(False, exclude_if=operator.not_)
 
     settings: Settings
+    locations = (*HubExtractor.locations, "multilingual")  # once it is chosen, it is the `model`
     version = 2
     modality = "text"
     reads = ("text",)
     embeds = True
     cost = 0.02
+
+    def for_language(self, language: Callable[[], str | None]) -> bool:
+        if not ((other := self.settings.multilingual) and language()):
+            return False
+        self.settings = self.settings.model_copy(update={**dict(other), "multilingual": None, "join_words": True})
+        return True
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
@@ -95,14 +116,17 @@ class TextEncoder(HubExtractor):
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
         text = without_shouting(with_plain_punctuation(text) if self.settings.plain_punctuation else text)
-        encoded = self._tokenizer(text, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
+        kept = without_word_spaces(text) if self.settings.join_words else range(len(text))
+        read = "".join(text[index] for index in kept) if len(kept) < len(text) else text
+        encoded = self._tokenizer(read, return_offsets_mapping=True, return_special_tokens_mask=True, verbose=False)
         spans = word_spans(text)
         starts = [start for start, _ in spans]
         words = np.full(len(encoded["input_ids"]), -1, np.int32)
         for index, (start, end) in enumerate(encoded["offset_mapping"]):
-            word = bisect_right(starts, end - 1) - 1  # by its last character: the first may be a space
-            if end > start and word >= 0 and end <= spans[word][1]:
-                words[index] = word
+            if end > start:
+                last = kept[end - 1]  # by its last character: the first may be a space
+                if (word := bisect_right(starts, last) - 1) >= 0 and last < spans[word][1]:
+                    words[index] = word
         return _cut(encoded["input_ids"], encoded["special_tokens_mask"], self._longest), words
 
     def _encode(self, windows: list[_Window]) -> None:

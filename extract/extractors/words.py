@@ -10,18 +10,19 @@ from extract.alignment.given import check_against_clip, evenly, given_times
 from extract.extractors.hub import HubExtractor, HubSettings
 from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
 from extract.faults import ClipFailed, NothingThere
+from extract.languages import Survey, is_other_script
 from extract.media.windows import encode_in_windows
 from extract.source import Source
-from underspeech.clips import Dataset
+from underspeech.clips import Clip, Dataset
 from underspeech.config import Runtime
 from underspeech.errors import UserError
-from underspeech.languages import Language, reads_as_other
+from underspeech.languages import Language, other_language
 from underspeech.store.rows import Rows
 from underspeech.weights import HubModel
 from underspeech.words import letters, split_words
 
 _SHORTEST_SECONDS = 0.025
-_REMEDY = "Give the dataset `timings`, or give the `words` stream a `model` and a `language` that fit"
+_MOST_UNALIGNED = "Most words could not be aligned: the sound is too short for them. Check the clip, or give `timings`"
 
 
 class Words(HubExtractor):
@@ -43,6 +44,7 @@ class Words(HubExtractor):
 
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         super().__init__(settings, runtime)
+        self._is_foreign = False
         self._fit_to_settings()
 
     def adapt_to(self, dataset: Dataset) -> None:
@@ -51,6 +53,13 @@ class Words(HubExtractor):
         if all_given and any(clip.timings for clip in dataset.clips) and not dataset.recognised:
             self.settings = self.settings.model_copy(update={"given_only": True})
             self._fit_to_settings()
+        else:
+            self._is_foreign = bool(Survey(dataset.clips).language())
+
+    def version_for(self, clip: Clip) -> str:
+        """Stores that spelt every language as English are stale for the clips in another."""
+        foreign = clip.language != "en" if clip.language else self._is_foreign or is_other_script(clip.text or "")
+        return "romanised" if foreign and not clip.timings else ""
 
     def _fit_to_settings(self) -> None:
         self.neural = not self.settings.given_only
@@ -99,24 +108,19 @@ class Words(HubExtractor):
             except NothingThere as reason:  # no sound: the words are still the clip's words
                 rows.notes["unaligned"] = str(reason)
             else:
-                self._warn(rows, source)
+                if rows.valid.mean() < 0.5:
+                    rows.notes["warnings"] = [_MOST_UNALIGNED]
         if not rows.valid.any():
             rows.notes.setdefault("unaligned", "no word could be placed")
         if lost := int((~rows.valid).sum()):
             rows.notes["unaligned_words"] = lost
         return rows
 
-    def _warn(self, rows: Rows, source: Source) -> None:
+    def _language_of(self, source: Source) -> str | None:
+        """None for a text in another script that is too short to tell."""
         known = self.settings.language
-        if source.language and source.language != known:
-            doubt = f"The speech is in '{source.language}', and the aligner knows only '{known}'"
-        elif not source.language and reads_as_other(source.text, known):
-            doubt = f"The transcript does not read as '{known}', the only language that the aligner knows"
-        elif rows.valid.mean() < 0.5:
-            doubt = f"Most words could not be aligned: the sound is too short for them, or they are not in '{known}'"
-        else:
-            return
-        rows.notes["warnings"] = [f"{doubt}. {_REMEDY}"]
+        fallback = None if known == "en" and is_other_script(source.text) else known
+        return source.language or other_language(source.text, known) or fallback
 
     def _align(self, rows: Rows, source: Source) -> None:
         from extract.alignment.spelling import spell
@@ -131,9 +135,9 @@ class Words(HubExtractor):
         window, margin = (seconds * self._rate // self._hop * self._hop for seconds in (WHOLE_SECONDS, MARGIN_SECONDS))
         scores = encode_in_windows(blocks(), self._recognise, self._hop, window, margin)
         decibels = np.concatenate(levels)
-        spelt = {
-            index: spelling for index, word in enumerate(source.words) if (spelling := spell(word, self._alphabet))[0]
-        }
+        language = self._language_of(source)
+        spellings = (spell(word, self._alphabet, language) for word in source.words)
+        spelt = {index: spelling for index, spelling in enumerate(spellings) if spelling[0]}
         spans = self._aligner.align(scores, [tokens for tokens, _ in spelt.values()])
         found = {index: span for index, span in zip(spelt, spans, strict=True) if span}
         if found:
@@ -141,6 +145,7 @@ class Words(HubExtractor):
             spikes = np.array([(span.first, span.last + 1) for span in found.values()]) * self._hop / self._rate
             rows.time[indices], rows.valid[indices] = word_times(spikes, decibels), True
             rows.data[indices] = [(span.confidence, spelt[index][1]) for index, span in found.items()]
+        if found and language == self.settings.language:  # in another, even a true transcript is unlikely
             tokens = sum(len(spelt[index][0]) for index in indices)
             rows.notes["mismatch"] = round(sum(span.shortfall for span in found.values()) / tokens, 3)
         rows.notes["confidence"] = round(float(rows.data[:, 0].mean()), 3)

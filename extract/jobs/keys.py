@@ -9,6 +9,7 @@ from extract.source import TRANSCRIPT
 from underspeech.clips import Clip
 from underspeech.hashes import FileHashes, digest, digest_text
 from underspeech.store.entries import Entry, no_rows
+from underspeech.words import has_characters
 
 Unread = dict[str, Entry]  # by id, for clips known to have no rows without opening anything
 
@@ -63,15 +64,16 @@ class KeyMaker:
         by_content &= all(keys.by_content for keys in upstream.values())
         prefix = digest(basis)
         parts = zip(*(facts.texts for facts in inputs), strict=True)
-        by_id = {clip.id: digest_text(prefix + "\0".join(part)) for clip, part in zip(self._clips, parts, strict=True)}
+        by_id = {
+            clip.id: digest_text(prefix + extractor.version_for(clip) + "\0".join(part))
+            for clip, part in zip(self._clips, parts, strict=True)
+        }
         return Keys(by_id, {clip: entry for facts in inputs for clip, entry in facts.unread.items()}, by_content)
 
     def _input(self, kind: Input) -> _Facts:
         if kind not in self._facts:
             if kind == "text":
-                self._facts[kind] = _Facts(
-                    [repr(clip.text and digest_text(clip.text)) + (clip.language or "") for clip in self._clips]
-                )
+                self._facts[kind] = _Facts(list(map(_text_of, self._clips)))
             elif kind == "timings":
                 self._facts[kind] = _Facts([digest(clip.timings) if clip.timings else "" for clip in self._clips])
             elif kind == "language":
@@ -113,6 +115,12 @@ class KeyMaker:
             # One file may hold many clips, so which clip it is matters too.
             facts.texts.append(f"{contents} {clip.id} {clip.source} {clip.span_in_source}")
         return facts
+
+
+def _text_of(clip: Clip) -> str:
+    """Chinese and Japanese are marked, since stores that took such a text for one word must be stale."""
+    divided = " by character" if clip.text and has_characters(clip.text) else ""
+    return repr(clip.text and digest_text(clip.text)) + (clip.language or "") + divided
 
 
 def _recording(clip: Clip, kind: Input) -> str | None:

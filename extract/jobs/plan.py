@@ -1,26 +1,35 @@
 """What each stream of a dataset should hold, what it does hold, and why they differ."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from extract.jobs.keys import KeyMaker, Keys
+from extract.languages import Survey
+from extract.source import TRANSCRIPT
 from extract.spec import Resolved, Resolver
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Config
 from underspeech.files import read_record
 from underspeech.hashes import FileHashes, dataset_hashes, digest, digest_text
+from underspeech.languages import language_code, language_name
 from underspeech.paths import store_of, summary_of
+from underspeech.progress import tell
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Index, StreamKeys
 from underspeech.store.index import is_untouched, read_index
+
+Build = Callable[[str, Sequence[str]], None]  # brings some streams of a dataset up to date
 
 
 class DatasetPlan:
     """Plans each stream of a dataset when it is first asked for."""
 
-    def __init__(self, name: str, dataset: Dataset, config: Config, hashes: FileHashes | None = None) -> None:
-        self.name, self.dataset, self.config = name, dataset, config
+    def __init__(
+        self, name: str, dataset: Dataset, config: Config, hashes: FileHashes | None = None, build: Build | None = None
+    ) -> None:
+        """Without `build`, clips that are still to be transcribed count as English."""
+        self.name, self.dataset, self.config, self._build = name, dataset, config, build
         self.hashes = hashes or dataset_hashes(name)
         self.key_maker = KeyMaker(dataset.clips, self.hashes)
         self._streams: dict[str, StreamPlan] = {}
@@ -31,12 +40,33 @@ class DatasetPlan:
             dataset,
             transcribe=any(clip.text is None for clip in dataset.clips),
             has_input=lambda stream: not self.stream(stream).has_no_input,
+            language=lambda: self.language,
         )
 
     def stream(self, name: str) -> "StreamPlan":
         if name not in self._streams:
-            self._streams[name] = StreamPlan(self, self.resolver.stream(name))
+            plan = self._streams[name] = StreamPlan(self, self.resolver.stream(name))
+            if plan.resolved.is_multilingual:
+                tell(
+                    f"Note on {self.name}: it holds {language_name(self.language or '')}, so '{name}' uses the "
+                    f"multilingual {plan.spec.settings['model']}. To overrule that, give the stream a `model`."
+                )
         return self._streams[name]
+
+    @cached_property
+    def language(self) -> str | None:
+        """None for English. Where only the transcripts can tell, they are made first."""
+        survey = Survey(self.dataset.clips)
+        if not survey.to_hear:
+            return survey.language()
+        transcript = self.stream(TRANSCRIPT)
+        if given := transcript.spec.settings.get("language"):
+            return survey.language(dict.fromkeys(survey.to_hear, language_code(given)))
+        heard = transcript.languages(survey.to_hear, transcript.catalogue)
+        if self._build and not survey.is_settled(heard):
+            self._build(self.name, [TRANSCRIPT])
+            heard = transcript.languages(survey.to_hear, Catalogue(transcript.store, self.hashes))
+        return survey.language(heard)
 
 
 class StreamPlan:
@@ -128,6 +158,15 @@ class StreamPlan:
             entry = self.keys.unread.get(clip) or self.catalogue.entry(key)
             states[clip] = (entry["state"], entry.get("reason", "")) if entry else ("stale", self.why_pending(clip))
         return states
+
+    def languages(self, clips: list[str], catalogue: Catalogue) -> dict[str, str | None]:
+        """What was heard in each of these clips that has been through the stream."""
+        entries = {clip: self.keys.unread.get(clip) or catalogue.entry(self.keys.by_id[clip]) for clip in clips}
+        return {
+            clip: entry.get("notes", {}).get("language")
+            for clip, entry in entries.items()
+            if entry and not entry.get("retry")
+        }
 
     def counts(self) -> dict[str, int]:
         counts = Counter(state for state, _ in self.states.values())

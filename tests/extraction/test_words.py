@@ -129,22 +129,6 @@ def test_a_table_of_media_alone_yields_text_streams_and_silence_yields_none(fold
         assert (bert.entry(name)["state"], bert.entry(name)["reason"]) == ("empty", "no speech")
 
 
-def test_the_aligner_is_never_run_unannounced_on_another_language(folder):
-    clips = {
-        "english": ("The music was quite terrible", ""),
-        "declared": ("The music", "German"),
-        "german": ("Der Lappen liegt auf dem Eisschrank.", ""),
-        "russian": ("сегодня хорошая погода", ""),
-    }
-    media = DEMO / "s01-1.mp4"
-    folder.table([{"id": name, "media": media, "text": text, "language": code} for name, (text, code) in clips.items()])
-    notes = {name: rows.notes for name, rows in folder.stream("words").items()}
-    assert not notes["english"].keys() & {"warnings", "unaligned", "unaligned_words"}
-    assert "The speech is in 'de'" in notes["declared"]["warnings"][0]
-    assert all("does not read as 'en'" in notes[name]["warnings"][0] for name in ("german", "russian"))
-    assert (notes["russian"]["unaligned"], notes["russian"]["unaligned_words"]) == ("no word could be placed", 3)
-
-
 def test_a_word_processors_punctuation_changes_no_features(folder):
     typed = {"plain": 'Don\'t say "no" - ever', "curled": "Don\u2019t say \u201cno\u201d \u2013 ever"}
     folder.table([{"id": name, "text": text} for name, text in typed.items()])

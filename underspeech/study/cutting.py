@@ -1,11 +1,10 @@
 """A dataset of uncut recordings, whose clips are known only once some streams of those recordings are built."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from extract.extractors import build_extractor, stream_entry
-from extract.jobs.plan import DatasetPlan, StreamPlan
+from extract.jobs.plan import Build, DatasetPlan, StreamPlan
 from underspeech.clips import Dataset
 from underspeech.config import Config
 from underspeech.conversations.clips import Conversation
@@ -15,8 +14,6 @@ from underspeech.errors import UserError, some
 from underspeech.files import read_record
 from underspeech.paths import summary_of
 from underspeech.store.reader import open_keys
-
-Build = Callable[[str, Sequence[str]], None]  # brings some streams of a dataset up to date
 
 
 class Cutting:

@@ -19,6 +19,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from extract.jobs.gate import TRIAL
 from extract.jobs.preflight import make_ready
+from extract.source import TRANSCRIPT
 from underspeech.config import load_config
 from underspeech.errors import UserError, some
 from underspeech.jobs.locks import hold_features, hold_target
@@ -41,6 +42,7 @@ RUN_JOB = f"{shlex.quote(sys.executable)} -P -m underspeech.jobs {{params.plan:q
 _JOB = "{dataset}/{name}/{run}-{job}"
 EXTRACTION_LOG, TRAINING_LOG = f"{LOGS}/features/{_JOB}.log", f"{LOGS}/results/{_JOB}.log"
 CUT = f"{PLANS}/{{run,[^/]+}}/cut/{{dataset,[^/]+}}.done"
+LANGUAGE = CUT.replace("/cut/", "/language/")
 
 
 def receipt(rule: str) -> str:
@@ -85,14 +87,17 @@ class Jobs:
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
         atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
         config = load_config(snakemake.overrides(self._config))
-        study = Study(config, None if snakemake.draws_rules else self._await_turns)
+        study = Study(config, None if snakemake.draws_rules else self._await)
         cards = count_gpus() if snakemake.is_local and study.config.device != "cpu" else 0
         capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, cards)
         return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
 
-    def _await_turns(self, dataset: str, streams: Sequence[str]) -> None:
+    def _await(self, dataset: str, streams: Sequence[str]) -> None:
         """Until they are built, this raises, and Snakemake asks about the target again afterwards."""
-        self._checkpoints.cut.get(run=self._run, dataset=dataset)
+        if TRANSCRIPT not in streams:
+            self._checkpoints.cut.get(run=self._run, dataset=dataset)
+        elif self._snakemake.executes:  # a dry run rather shows the jobs as they would be for English
+            self._checkpoints.language.get(run=self._run, dataset=dataset)
 
     # What each target waits for.
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from extract.extractors import EXTRACTORS, build_extractor, stream_entry
-from extract.jobs.plan import DatasetPlan, StreamPlan
+from extract.jobs.plan import Build, DatasetPlan, StreamPlan
 from train.explain.plan import Explainer
 from train.folds import Fold, folds_of
 from train.jobs.plan import ResultPlan, StreamState
@@ -24,7 +24,7 @@ from underspeech.errors import UserError, look_up, suggest
 from underspeech.paths import BEHAVIOUR, RESULTS
 from underspeech.plugins import is_plugin
 from underspeech.progress import tell
-from underspeech.study.cutting import Build, Cutting
+from underspeech.study.cutting import Cutting
 from underspeech.study.identities import identities
 
 
@@ -44,7 +44,8 @@ class Study:
             cutting = self.cutting(name)
             dataset = cutting.turns(self._build) if cutting else layout_of(self.config, name).load(self.config.limits)
             _tell_notes(name, dataset)
-            self.datasets[name] = DatasetPlan(name, dataset, self.config, cutting.plan.hashes if cutting else None)
+            hashes = cutting.plan.hashes if cutting else None
+            self.datasets[name] = DatasetPlan(name, dataset, self.config, hashes, self._build)
         return self.datasets[name]
 
     def _plan_cutting(self, name: str) -> Cutting | None:

@@ -1,16 +1,22 @@
 """Everything that some sets need, fetched ahead of time."""
 
+from functools import partial
 from pathlib import Path
 
 from extract.jobs.preflight import make_ready
 from extract.spec import Resolver
+from underspeech.datasets import layout_of
+from underspeech.errors import UserError
 from underspeech.study.study import Study
 
 
 def fetch_for(study: Study, sets: list[str]) -> dict[str, set[Path]]:
     """Returns where each stream's weights are. Streams are taken with every dataset's exceptions."""
     config = study.config
-    resolvers = [Resolver(config, config.runtime, dataset) for dataset in (None, *config.datasets)]
+    resolvers = [
+        Resolver(config, config.runtime, dataset, language=partial(_language_of, study, dataset))
+        for dataset in (None, *config.datasets)
+    ]
     names = [stream for name in sets for stream in config.streams_of(name)]
     needed = (other for resolver in resolvers for name in names for other in resolver.stream(name).with_upstream())
     streams = {(stream.name, stream.extractor.settings.model_dump_json()): stream for stream in needed}.values()
@@ -19,3 +25,13 @@ def fetch_for(study: Study, sets: list[str]) -> dict[str, set[Path]]:
     for stream in streams:
         paths.setdefault(stream.name, set()).update(map(stream.extractor.path_of, stream.extractor.weights()))
     return paths
+
+
+def _language_of(study: Study, dataset: str | None) -> str | None:
+    """None for English. Of a dataset whose clips are not at hand, only its setting tells."""
+    if dataset is None:
+        return None
+    try:
+        return study.dataset(dataset).language
+    except UserError:
+        return language if (language := layout_of(study.config, dataset).language) != "en" else None

@@ -21,6 +21,15 @@ rule whisper:
         RUN_JOB
 
 
+checkpoint language:
+    """Where no text and no language is given, the text encoder is chosen only when the transcripts are known."""
+    localrule: True
+    input:
+        "features/{dataset}/transcript.json",
+    output:
+        touch(LANGUAGE),
+
+
 rule dialogue:
     """Whisper: an uncut recording and its voices -> each word, with its time and its voice."""
     input:
