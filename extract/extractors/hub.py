@@ -21,7 +21,7 @@ class HubSettings(StreamSettings):
 class HubExtractor(Extractor):
     settings: HubSettings
     packages: tuple[str, ...] = ("torch", "transformers")
-    locations = ("revision",)  # the weights' identity holds it
+    locations: tuple[str, ...] = ("revision",)  # the weights' identity holds it
     licence = "see the model's card"
     neural = True
     load_seconds = 8.0

@@ -22,6 +22,7 @@ from underspeech.jobs.devices import half_type, keep_freed_memory
 _FRAME = 0.02  # seconds, of a row of the encoder
 _KEPT_PADDING = 100  # frames after the sound
 _PADDING_STRIDE = 3  # of the padding after those, one frame stands for this many
+_SMALL = 12  # layers of the one size that is known to bear that; tiny loses words and its sureness of the language
 
 
 @dataclass
@@ -63,8 +64,9 @@ class Recogniser:
         layers, self._heads = network.config.decoder_layers, network.config.decoder_attention_heads
         upper_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(self._heads)]
         self._timing_heads = getattr(options, "alignment_heads", None) or upper_half
-        self._fast = runtime.precision == "fast"
-        self.made_with = {"arithmetic": self._round() if self._fast and self._device.type == "cpu" else "float32"}
+        fast = runtime.precision == "fast"
+        self._thins_padding = fast and network.config.encoder_layers == _SMALL
+        self.made_with = {"arithmetic": self._round() if fast and self._device.type == "cpu" else "float32"}
 
     def _round(self) -> str:
         """The encoder is bound by arithmetic. The decoder reads all its weights for each token, so by their size."""
@@ -108,7 +110,7 @@ class Recogniser:
             self._step(heard.states, token, position)
         barred = torch.zeros(end + 1)  # what comes after the end's token is not text
         barred[[token for token in options.suppress_tokens or () if token < end]] = -torch.inf
-        token, tokens, attention = options.no_timestamps_token_id, [], []
+        token, tokens, attention = options.no_timestamps_token_id, list[int](), []
         for position in range(len(task) + 1, len(task) + 2 + most_tokens):
             logits, looks = self._step(heard.states, token, position)
             attention.append(torch.stack([looks[layer][head] for layer, head in self._timing_heads]))
@@ -129,7 +131,7 @@ class Recogniser:
         encoder = self._encoder
         states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))[0].T
         states = states + encoder.embed_positions.weight
-        whole = min(frames + _KEPT_PADDING, len(states)) if self._fast else len(states)
+        whole = min(frames + _KEPT_PADDING, len(states)) if self._thins_padding else len(states)
         states = torch.cat([states[:whole], states[whole:].flip(0)[::_PADDING_STRIDE]])
         weights = torch.zeros(len(states), device=self._device)
         weights[whole:] = np.log(_PADDING_STRIDE)

@@ -125,3 +125,15 @@ def test_the_passes_give_what_transformers_gives(folder):
         looks = network(encoder_outputs=states, decoder_input_ids=tokens, output_attentions=True).cross_attentions
     theirs = np.stack([looks[layer][0, head, 3:] for layer, head in network.generation_config.alignment_heads])
     np.testing.assert_allclose(written.attention, theirs[..., : written.attention.shape[-1]], atol=1e-4)
+
+
+@pytest.mark.system
+def test_rounding_and_thinned_padding_leave_the_default_model_its_words_and_its_doubt_of_noise(folder):
+    soundfile.write(folder / "noise.wav", np.random.default_rng(0).normal(0, 0.02, 2 * RATE), RATE)
+    folder.table([{"id": "de", "media": data("emodb/audio/03a01Fa.ogg")}, {"id": "noise", "media": "noise.wav"}])
+    stream = folder.stream("transcript")
+    assert (" ".join(stream["de"].words), stream["de"].notes) == (
+        "Der Lappen liegt auf dem Eisschrank.",
+        {"language": "de"},
+    )
+    assert stream.entry("noise")["reason"] == "no speech"

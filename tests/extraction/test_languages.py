@@ -37,7 +37,7 @@ def test_the_language_is_detected_stored_and_passed_on(folder, german):
     folder.table([{"id": "de", "media": german}, {"id": "en", "media": ENGLISH}])
     folder.configure(streams={"bert": {"model": write_tiny_bert(folder / "tiny")}})
     bert, transcript = folder.stream("bert"), folder.stored("transcript")
-    assert "ihm sagen" in " ".join(transcript["de"].words)
+    assert "ich es ihm sagen" in " ".join(transcript["de"].words)
     assert [transcript[clip].notes["language"] for clip in ("de", "en")] == ["de", "en"]
     assert "only English" in warnings(bert["de"]) and "xlm-roberta-base" in warnings(bert["de"])
     assert not any(map(warnings, (bert["en"], transcript["de"], transcript["en"])))
