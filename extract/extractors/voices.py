@@ -14,11 +14,14 @@ from underspeech.errors import UserError
 from underspeech.store.rows import Rows
 
 FEWER_VOICES = "Fewer voices were heard than `speakers` says. Check the recording with `underspeech inspect`."
+VOICES_ALIKE = "Two voices are so alike that they may be one person. Check `speakers`, and `underspeech inspect`."
 NOT_HEARD = "A speaker is annotated only where the recording has no sound. Check that the annotations are its own."
+
+_DOUBTFUL = 0.2  # the distance between two voices
 
 
 class Voices(Extractor):
-    version = 2
+    version = 3
     modality = "audio"
     reads = ("audio", "speakers")
     packages = ("senko", "torch")
@@ -43,11 +46,13 @@ class Voices(Extractor):
         clip = source.clip
         channels = Channels(source.recording, clip)
         if clip.speech is None:
-            voices = dict(enumerate(diarise(channels, clip.speakers, self._networks)))
-            warnings = [FEWER_VOICES] if len(voices) < (clip.speakers or 0) else []
+            heard, distance = diarise(channels, clip.speakers, self._networks)
+            voices = dict(enumerate(heard))
+            applies = {FEWER_VOICES: len(heard) < (clip.speakers or 0), VOICES_ALIKE: distance < _DOUBTFUL}
         else:
             voices = as_annotated(channels, clip.speech, self._networks)
-            warnings = [] if all(voice.print.any() for voice in voices.values()) else [NOT_HEARD]
+            applies = {NOT_HEARD: not all(voice.print.any() for voice in voices.values())}
+        warnings = [warning for warning in applies if applies[warning]]
         if not voices:
             raise NothingThere("no speech")
         time = np.concatenate([voice.stretches for voice in voices.values()])

@@ -1,7 +1,6 @@
 """A recording's channels, over all its audio tracks, as the signals in which voices are looked for."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,7 @@ from extract.voices.frames import RATE, Sound, frame_levels
 from underspeech.clips import Clip
 
 _SILENCE = -120  # dB
-_COPY = 1.0  # dB; the difference between a channel and its copy varies by less
+_COPY, _AUDIBLE = 0.2, 40  # dB: a channel and its copy differ by less than the first, down to the second under the peak
 
 
 class Channels:
@@ -27,13 +26,15 @@ class Channels:
         self._numbers: list[tuple[int, int]] = []  # track and channel, from 1
         levels: list[np.ndarray] = []
         for track in tracks if clip.channel is None and sum(tracks.values()) > 1 else ():
-            # Phones add tracks that FFmpeg cannot decode. A fault of the one that matters comes again from `mix`.
-            with suppress(NothingThere, ClipFailed):
+            try:
                 each = frame_levels(recording.channels(track, RATE))
-                if _are_copies(each):
-                    each = each[:1]
-                self._numbers += [(track, channel if len(each) > 1 else 0) for channel in range(1, len(each) + 1)]
-                levels += list(each)
+            except (NothingThere, ClipFailed) as fault:
+                if isinstance(fault, ClipFailed) and fault.retry:
+                    raise
+                continue  # phones add tracks that FFmpeg cannot decode; a fault that matters comes again from `mix`
+            each = each[:1] if _are_copies(each) else each
+            self._numbers += [(track, channel if len(each) > 1 else 0) for channel in range(1, len(each) + 1)]
+            levels += list(each)
         self.levels = np.full((len(levels), max(map(len, levels), default=0)), _SILENCE, np.float32)  # in dB
         for row, level in zip(self.levels, levels, strict=True):
             row[: len(level)] = level
@@ -64,5 +65,5 @@ class Channels:
 
 def _are_copies(levels: np.ndarray) -> bool:
     loudest = levels.max(axis=0)
-    loud = levels[:, loudest >= loudest.max(initial=_SILENCE) - 40]
-    return not loud.size or bool(np.abs(loud - loud[0]).mean(axis=1).max() < _COPY / 5)
+    loud = levels[:, loudest >= loudest.max(initial=_SILENCE) - _AUDIBLE]
+    return not loud.size or bool(np.abs(loud - loud[0]).mean(axis=1).max() < _COPY)

@@ -12,14 +12,15 @@ import numpy as np
 
 from extract.voices.prints import unit
 
-MOST_VOICES = 12  # that are looked for, where their number is not given
+_MOST_VOICES = 12  # that are looked for, where their number is not given
 _MOST_PHRASES = 1000  # are clustered, so that time and memory stay bounded
 _NOISE_SECONDS = 1.0  # the embedding of this much speech is half noise
 _USUAL_LIKENESS, _USUAL_WEIGHT = 0.7, 4.0  # of one person's phrases, assumed of a voice that has few
 _SURE_SECONDS, _SURE_SHARE = 2.0, 0.02  # a voice with no more speech than either counts half, as it may be laughter
-_DISTINCT = 0.32  # voices this far apart are different people
-_SAME = 0.1  # and voices this close are one person, whatever number was given
-_STARTS, _ROUNDS = 8, 10  # of k-means
+# Voices are taken for different people from these distances: if their number is given; for a second voice, which a
+# conversation is likely to have; and for more.
+_GIVEN, _SECOND, _FURTHER = 0.1, 0.25, 0.33
+_STARTS, _ROUNDS = 16, 10  # of k-means
 
 
 class Partition(NamedTuple):
@@ -33,9 +34,9 @@ def find_voices(embeddings: np.ndarray, seconds: np.ndarray, speakers: int | Non
         chosen = np.random.default_rng(0).choice(len(seconds), _MOST_PHRASES, False, seconds / seconds.sum())
         embeddings, seconds = embeddings[chosen], seconds[chosen]
     phrases = _Phrases(embeddings, seconds)
-    for count in range(min(speakers or MOST_VOICES, len(seconds)), 1, -1):
+    for count in range(min(speakers or _MOST_VOICES, len(seconds)), 1, -1):
         best = max(phrases.partitions(count), key=lambda partition: partition.distance)
-        if best.distance >= (_SAME if speakers else _DISTINCT):
+        if best.distance >= (_GIVEN if speakers else _SECOND if count == 2 else _FURTHER):
             return best
     return Partition(unit(phrases.weighted.sum(axis=0, keepdims=True)), 1.0)
 

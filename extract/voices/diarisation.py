@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from extract.voices.channels import Channels
-from extract.voices.frames import HOP, RATE, Sound, bridged, frame_levels, frames_in, runs, without_short_runs
+from extract.voices.clustering import find_voices
+from extract.voices.frames import HOP, RATE, Sound, frame_levels, frames_in, runs
 from extract.voices.microphones import Microphones, find_microphones
 from extract.voices.mixed import separate
-from extract.voices.prints import voice_print
+from extract.voices.prints import sample_voice
 from extract.voices.segmentation import Segmentation, quiet
 
 if TYPE_CHECKING:
     from extract.voices.networks import Networks
 
 _STEP_SECONDS = 5.0  # between windows, where the network need only tell speech from other sound
-_SHORTEST_SECONDS = 0.12
-_SPEECH_SHARE = 0.3  # of the time in which a person's microphone leads; music or a door has less
+_SPEECH_SHARE = 0.4  # of the time in which a person's microphone leads; music or a door has less
 _ONE_VOICE = 0.8  # two microphones whose prints are this alike hear the same person
+_TWO_VOICES = 0.4  # a microphone with voices this far apart is shared; one person's moods are closer
 _EVIDENT = 0.8  # of an annotated voice's sound is on one microphone, if that is her own
 
 
@@ -30,19 +31,20 @@ class Voice:
     channel: int = 0
 
 
-def diarise(channels: Channels, speakers: int | None, networks: "Networks") -> list[Voice]:
-    """The voices in the order in which they first speak."""
+def diarise(channels: Channels, speakers: int | None, networks: "Networks") -> tuple[list[Voice], float]:
+    """The voices in the order in which they first speak, and the distance between the two that are most alike."""
     sound: Sound = channels.mix
-    voices = []
+    voices, distance = [], 1.0
     microphones, speech = _spoken_into(channels, networks)
     if microphones:
         sound = channels.evened(microphones.channels, microphones.gains)
         if speakers in (None, len(microphones.channels)):
-            voices = _at_microphones(channels, microphones, speech, networks)
+            voices = _at_microphones(channels, microphones, speech, speakers, networks)
     if not voices and len(levels := frame_levels(sound())):
-        masks, prints, _ = separate(sound, levels, speakers, networks.segment, networks.embed)
+        masks, prints, distance = separate(sound, levels, speakers, networks.segment, networks.embed)
         voices = [Voice(runs(mask) * HOP / RATE, each) for mask, each in zip(masks, prints, strict=True) if each.any()]
-    return sorted((voice for voice in voices if len(voice.stretches)), key=lambda voice: voice.stretches[0, 0])
+    heard = [voice for voice in voices if len(voice.stretches)]
+    return sorted(heard, key=lambda voice: voice.stretches[0, 0]), distance
 
 
 def as_annotated(channels: Channels, given: list[tuple[int, float, float]], networks: "Networks") -> dict[int, Voice]:
@@ -61,7 +63,7 @@ def as_annotated(channels: Channels, given: list[tuple[int, float, float]], netw
         sound = channels.sound(own[index]) if index in own else shared
         voices[number] = Voice(
             np.array([times for voice, *times in given if voice == number], float),
-            voice_print(sound, speech[index], others[index], levels, networks.embed),
+            sample_voice(sound, speech[index], others[index], levels, networks.embed).print,
             *(channels.numbers(own[index]) if index in own else ()),
         )
     return voices
@@ -93,20 +95,21 @@ def _spoken_into(channels: Channels, networks: "Networks") -> tuple[Microphones 
 
 
 def _at_microphones(
-    channels: Channels, microphones: Microphones, speech: dict[int, np.ndarray], networks: "Networks"
+    channels: Channels,
+    microphones: Microphones,
+    speech: dict[int, np.ndarray],
+    speakers: int | None,
+    networks: "Networks",
 ) -> list[Voice]:
-    """A voice for each microphone, or none if they are not all different people."""
-    masks = microphones.own_sound(channels.levels)
-    for mask, channel in zip(masks, microphones.channels, strict=True):
-        sounding = without_short_runs(mask & speech[channel] & ~quiet(channels.levels[channel]), 0.03)
-        mask[:] = without_short_runs(bridged(sounding), _SHORTEST_SECONDS)
-    voices = [
-        Voice(
-            runs(mask) * HOP / RATE,
-            voice_print(channels.sound(channel), mask, others, channels.levels[channel], networks.embed),
-            *channels.numbers(channel),
-        )
-        for channel, mask, others in zip(microphones.channels, masks, masks.sum(axis=0) > masks, strict=True)
-    ]
-    prints = np.stack([voice.print for voice in voices])
-    return voices if prints.any(axis=1).all() and np.triu(prints @ prints.T, 1).max() < _ONE_VOICE else []
+    """A voice for each microphone, or none if one hears the same person as another, or several of its own."""
+    heard = np.stack([speech[channel] & ~quiet(channels.levels[channel]) for channel in microphones.channels])
+    masks = microphones.own_speech(channels.levels, heard)
+    voices: list[Voice] = []
+    for channel, mask, others in zip(microphones.channels, masks, masks.sum(axis=0) > masks, strict=True):
+        sample = sample_voice(channels.sound(channel), mask, others, channels.levels[channel], networks.embed)
+        if not len(sample.seconds) or any(voice.print @ sample.print > _ONE_VOICE for voice in voices):
+            return []
+        if speakers is None and len((split := find_voices(*sample, 2)).centres) > 1 and split.distance > _TWO_VOICES:
+            return []
+        voices.append(Voice(runs(mask) * HOP / RATE, sample.print, *channels.numbers(channel)))
+    return voices

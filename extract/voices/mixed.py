@@ -19,7 +19,7 @@ from extract.voices.segmentation import Segment, Segmentation, without_pauses
 _STEP_SECONDS = 2.5  # so each moment is heard in four windows
 _SHORTEST_SECONDS = 0.1
 _TIE_SECONDS = 0.3  # a pause of this length halves the tie between two pieces
-_TIED, _ALIKE, _PHRASE_SECONDS = 0.7, 0.4, 5.0  # pieces with this tie and cosine form a phrase, up to this long
+_TIED, _ALIKE, _PHRASE_SECONDS = 0.7, 0.4, 4.0  # pieces with this tie and cosine form a phrase, up to this long
 _CERTAINTY = 12.0  # how much a second's cosine with a voice counts against a full tie
 _CLOSE_SECONDS = 0.8  # the longest piece when listening again
 
@@ -104,6 +104,7 @@ def separate(sound: Sound, levels: np.ndarray, speakers: int | None, segment: Se
     centres, distance = find_voices(*pieces.phrases(), speakers)
     if len(centres) > 1:
         pieces = _listen_again(pieces, centres, sound, levels, embed)
+        centres, distance = find_voices(*pieces.phrases(), len(centres))
     for _ in range(2):
         voices = pieces.voices(centres)
         spoken = np.eye(len(centres))[voices] * (pieces.embedded * pieces.seconds)[:, None]  # (pieces, voices)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from extract.voices.frames import HOP, Sound, excerpts, frames_in, runs
+from extract.voices.frames import HOP, RATE, Sound, excerpts, frames_in, runs
 
 WIDTH = 192
 _SHORTEST_SECONDS = 0.15  # less says nothing of a voice
@@ -52,11 +53,24 @@ def embed_pieces(sound: Sound, pieces: np.ndarray, embed: Embed) -> np.ndarray:
     return embeddings
 
 
-def voice_print(sound: Sound, speech: np.ndarray, others: np.ndarray, levels: np.ndarray, embed: Embed) -> np.ndarray:
-    """The print of the voice in the frames `speech`, taken where the `others` are silent if it ever does."""
+class Sample(NamedTuple):
+    """Pieces of one voice's speech."""
+
+    embeddings: np.ndarray  # (pieces, width)
+    seconds: np.ndarray
+
+    @property
+    def print(self) -> np.ndarray:
+        return unit(self.seconds @ self.embeddings)
+
+
+def sample_voice(sound: Sound, speech: np.ndarray, others: np.ndarray, levels: np.ndarray, embed: Embed) -> Sample:
+    """The longest pieces of the frames `speech`, from where the `others` are silent if there are any."""
     pieces = cut_pieces(speech & ~others, levels)
     if np.diff(pieces).max(initial=0) < frames_in(2 * _SHORTEST_SECONDS):
         pieces = cut_pieces(speech, levels)
     pieces = pieces[np.sort(np.argsort(-np.diff(pieces)[:, 0], kind="stable")[:_MOST_PIECES])]
     pieces[:, 1] = np.maximum(pieces[:, 1], pieces[:, 0] + frames_in(_SHORTEST_SECONDS))
-    return unit(np.diff(pieces)[:, 0] @ embed_pieces(sound, pieces, embed))
+    embeddings = embed_pieces(sound, pieces, embed)
+    heard = embeddings.any(axis=1)
+    return Sample(embeddings[heard], np.diff(pieces)[heard, 0] * HOP / RATE)

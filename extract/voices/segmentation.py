@@ -21,6 +21,7 @@ _CHANGE_SECONDS = 0.1  # who speaks is compared this long before and after a fra
 _NEARBY_SECONDS = 3.0
 _UNDER_PEAK = (20, 40)  # dB under the loudest sound nearby: silence is at least the first, and the second always is
 _OVER_FLOOR = 4  # dB; between those two, silence is what stays this close to the noise
+_STEADY, _STEADY_SECONDS = 1.0, 0.5  # a hum or a test tone stays within so many dB for so long, and a voice never does
 
 Segment = Callable[[np.ndarray], np.ndarray]
 
@@ -80,7 +81,9 @@ def quiet(levels: np.ndarray) -> np.ndarray:
 
     peak = maximum_filter1d(levels, frames_in(_NEARBY_SECONDS))
     floor = minimum_filter1d(uniform_filter1d(levels, frames_in(PAUSE_SECONDS)), frames_in(3 * _NEARBY_SECONDS))
-    return levels < np.clip(floor + _OVER_FLOOR, peak - _UNDER_PEAK[1], peak - _UNDER_PEAK[0])
+    size = frames_in(_STEADY_SECONDS) | 1
+    steady = maximum_filter1d(maximum_filter1d(levels, size) - minimum_filter1d(levels, size) < _STEADY, size)
+    return steady | (levels < np.clip(floor + _OVER_FLOOR, peak - _UNDER_PEAK[1], peak - _UNDER_PEAK[0]))
 
 
 def without_pauses(speech: np.ndarray, levels: np.ndarray) -> np.ndarray:
