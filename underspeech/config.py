@@ -196,7 +196,21 @@ def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     for name, entry in streams.items() if isinstance(streams, Mapping) else ():
         if isinstance(entry, Mapping) and "multilingual" in merged["streams"][name].keys() - entry.keys():
             merged["streams"][name] = merge(merged["streams"][name], _keeping_her_model(entry))
+    _drop_shadowed(merged, changes)
     return merged
+
+
+def _drop_shadowed(merged: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    """Her set replaces our stream of that name, and her stream our set. A set of ours goes with its stream."""
+    streams, sets = (changes.get(section, {}) for section in ("streams", "sets"))
+    if all(isinstance(each, Mapping) for each in (streams, sets, merged["streams"], merged["sets"])):
+        gone = (sets.keys() - streams.keys()) & merged["streams"].keys()
+        merged["streams"] = {name: entry for name, entry in merged["streams"].items() if name not in gone}
+        merged["sets"] = {
+            name: members
+            for name, members in merged["sets"].items()
+            if name in sets or not (name in streams or any(member in members for member in gone))
+        }
 
 
 def _keeping_her_model(entry: Any) -> Any:

@@ -38,7 +38,7 @@ def test_recordings_and_a_questionnaire_beside_their_folder(folder):
         "targets": ["BDI: sum #2"],
         "groups": ["Geschlecht"],
         "unit": "speaker",
-        "folds": 5,
+        "folds": "speaker",
     }
     assert experiment["datasets"] == ["raw-data"] and experiment["sets"] == ["functionals+fluency", "egemaps+bert"]
     with pytest.raises(UserError, match="already"):
@@ -52,7 +52,7 @@ def test_labels_that_change_between_a_persons_sessions_belong_to_clips(folder):
     rows = "".join(f"{name},{name[0]},{'pre' if name.endswith('1') else 'post'}\n" for name in names)
     folder.write("raw data/sessions.csv", "recording,speaker,condition\n" + rows)
     entry, _ = init(folder, "raw data")
-    assert (entry["task"], entry["targets"], entry["folds"]) == ("classification", ["condition"], 3)
+    assert (entry["task"], entry["targets"], entry["folds"]) == ("classification", ["condition"], "speaker")
     assert "unit" not in entry
 
 

@@ -20,7 +20,7 @@ from underspeech.config import load_config
         ("streams: {x: {extractor: nowhere.py:X}}", "nowhere.py, which does not exist"),
         ("streams: {my_bert: {extractor: egemaps}}", "Call it 'my-bert'"),
         ("sets: {s: [egemap]}", "Did you mean 'egemaps'"),
-        ("sets: {bert: [egemaps]}", "name of a stream"),
+        ("{sets: {bert: [egemaps]}, streams: {bert: {layer: 3}}}", "name of a stream"),
         ("models: {m: {architecture: linmult, reverse: true}}", "unknown key `models.m.reverse`"),
         ("models: {linmult: {datasets: {mosy: {epochs: 1}}}}", "Did you mean 'mosi'"),
         ("models: {linmult: {datasets: {fi: {epoch: 1}}}}", "Did you mean 'epochs'"),
@@ -95,3 +95,14 @@ def test_a_misnamed_file_is_not_ignored(folder):
     folder.write("config.yml", "precision: exact")
     with pytest.raises(UserError, match="Rename it"):
         load_config()
+
+
+def test_her_names_come_before_ours(folder):
+    folder.configure(streams={"behaviour": {"extractor": "egemaps"}}, sets={"voices": ["egemaps", "wav2vec2"]})
+    assert [folder.study().config.streams_of(name) for name in ("behaviour", "voices")] == [
+        ["behaviour"],
+        ["egemaps", "wav2vec2"],
+    ]
+    folder.config = {}
+    folder.configure(sets={"fluency": ["egemaps"]})
+    assert "behaviour" not in folder.study().config.sets

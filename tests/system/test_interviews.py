@@ -40,7 +40,7 @@ def test_from_a_folder_of_interviews_to_behaviour_and_a_report(folder, landmarke
         people = {row["speaker"]: row for row in csv.DictReader(file)}
     for name, truth in truths.items():
         spoken = sum(end - start for voice, start, end in truth.turns if voice == 1)
-        assert float(people[name]["talk_time"]) == pytest.approx(spoken, rel=0.25)
+        assert float(people[name]["talk_seconds"]) == pytest.approx(spoken, rel=0.25)
     assert (people["p01"]["score"], people["p01-interviewer"]["score"]) in (("12", "NA"), ("12.0", "NA"))
     tested = [row for row in folder.predictions("linear_behaviour", "interviews") if row["split"] == "test"]
     assert sorted(row["speaker"] for row in tested) == list(truths) and len({row["fold"] for row in tested}) == 4

@@ -25,7 +25,7 @@ from underspeech.study.sampling import Sample
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _UNCUT_SECONDS = 180  # files that are usually longer are whole sessions, even if a table lists them
-_FOLDS, _LEAST_PEOPLE = 5, 3
+_FOLDS, _LEAST_PEOPLE, _FEW_PEOPLE = 5, 3, 8
 _NETWORK_CLIPS = 200  # with fewer, or with labels by person, a network has too little to learn from
 
 
@@ -170,7 +170,8 @@ def _choose_targets(draft: _Draft, table: Table, taken: list[str], wanted: Seque
         draft.comments["unit"] = "each person counts once"
     if not any("split" in each for each in (table, *_clip_table(draft))):
         people = len({clip.speaker or clip.source or clip.id for clip in clips})
-        draft.entry["folds"] = max(min(_FOLDS, people), _LEAST_PEOPLE)
+        # With so few, every one is needed for training, and the folds still fit if a recording drops out.
+        draft.entry["folds"] = "speaker" if people < _FEW_PEOPLE and None not in labels else min(_FOLDS, max(people, 2))
         draft.comments["folds"] = (
             f"cross-validation over {counted(people, 'speaker' if None not in labels else 'clip')}"
         )
