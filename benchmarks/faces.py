@@ -1,0 +1,117 @@
+"""Whether turns show their own speaker: `python -m benchmarks.faces VIDEOS [--long]`.
+
+VIDEOS is the folder of videos of the Javanese emotion corpus (github.com/2black0/video-emotion-recognition-javanese),
+named as 06-01-03_01.mp4. Interviews are spliced from actors 6 to 10; the thresholds were chosen on actors 1 to 5. The
+matcher gets the true speech times. `--long` measures time and memory on a long 720p interview instead.
+"""
+
+import os
+import resource
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from itertools import combinations
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+from extract.extractors import build_extractor, stream_entry
+from extract.faces.matching import match_faces
+from extract.media.recording import Recording
+from extract.outcomes import extract_outcomes
+from extract.source import Source
+from tests.support.interviews import Interview, interview, repeated
+from underspeech.clips import Clip
+from underspeech.config import load_config
+from underspeech.store.rows import Rows
+
+ACTORS = (6, 7, 8, 9, 10)
+SHARES = ((1, 1), (3, 1), (1, 3))
+configured = cache(load_config)
+
+
+def cases() -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, pair in enumerate(combinations(ACTORS, 2)):
+        sides = [0, 1] if number % 4 < 2 else [1, 0]
+        usual = {"actors": pair, "shares": SHARES[number % 3], "seats": sides, "lively": number % 2, "seconds": 30}
+        yield "Side by side", usual
+        if number % 2:
+            yield "Side by side, restless listeners", {**usual, "restless": True}
+    for number in range(len(ACTORS)):
+        order = ACTORS[number:] + ACTORS[:number]
+        yield "One voice off camera", {"actors": order[:2], "seats": [1], "lively": True, "size": (480, 360)}
+        bystander = {"actors": order[:3], "shares": (1, 1, 0), "seats": [2, 1], "lively": True}
+        yield "One voice off camera, and a silent bystander", bystander
+        if number < 2:
+            yield "Cuts to the speaker", {"actors": order[:3], "seats": lambda time, voice: [voice], "size": (480, 360)}
+            yield (
+                "Four of nine tiles at 720p, swapped midway",
+                {"actors": order[:4], "seats": swap, "size": (1280, 720)},
+            )
+
+
+def swap(time: float, voice: int) -> list[int | None]:
+    return [0, 1, None, None, 2, None, None, None, 3] if time < 12 else [1, 0, None, None, 3, None, 2, None, None]
+
+
+def rows_of(stream: str, clip: Clip, **settings: Any) -> Rows | None:
+    config = configured()
+    extractor = build_extractor(stream_entry(config, stream, None) | settings, config.runtime, stream)
+    (outcome,) = extract_outcomes(extractor, [Source(clip, Recording(clip, config.runtime), {})])
+    if outcome.state == "failed":
+        raise SystemExit(outcome.reason)
+    return outcome.rows
+
+
+def verdicts(made: Interview, people: Rows | None, most: int | None = None) -> Iterator[str]:
+    """A turn is right if its `face` stream has a face in nine frames of ten, and always in the speaker's tile."""
+    match = match_faces(people, made.turns)
+    for voice, start, end in made.turns[:most]:
+        turn = Clip("turn", str(made.path), start=start, end=end, face=match.region(voice, start, end))
+        rows, tile = rows_of("face", turn, fps=5), made.tile_of(voice, start)
+        if tile is None:
+            yield "off camera, masked" if rows is None else "off camera, given a face"
+        elif rows is None:
+            yield "masked"
+        else:
+            centres = rows.data[rows.valid].reshape(-1, 2, 2).mean(axis=1)
+            hers = ((tile[:2] < centres) & (centres < tile[2:])).all()
+            yield "another's face" if not hers else "right" if rows.valid.mean() >= 0.9 else "partly masked"
+
+
+def accuracy(videos: str, scratch: Path) -> None:
+    counts: dict[str, Counter[str]] = {}
+    for seed, (view, settings) in enumerate(cases()):
+        made = interview(scratch / "interview.mp4", seed=seed, video=videos, **settings)
+        counts.setdefault(view, Counter()).update(verdicts(made, rows_of("people", Clip("whole", str(made.path)))))
+    for view, count in counts.items():
+        print(f"{view}: of {count.total()} turns, {dict(count)}")
+
+
+def measured(stream: str, clips: list[Clip]) -> tuple[Rows | None, float, float]:
+    """The last clip's rows, the CPU seconds with FFmpeg's, and this process's peak megabytes."""
+    before = sum(os.times()[:4])
+    rows = [rows_of(stream, clip) for clip in clips]
+    return rows[-1], sum(os.times()[:4]) - before, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def cost(videos: str, scratch: Path) -> None:
+    short = interview(scratch / "short.mp4", ACTORS[:2], 28, (1280, 720), lively=True, preset="veryfast", video=videos)
+    for minutes in (3, 30):
+        made = repeated(short, scratch / "long.mp4", round(minutes * 60 / short.seconds))
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            people, cpu, megabytes = fresh.submit(measured, "people", [Clip("whole", str(made.path))]).result()
+        print(f"people, {made.seconds / 60:.1f} minutes: {cpu / made.seconds:.3f} CPU s a second, {megabytes:.0f} MB")
+    print(f"Its first turns: {dict(Counter(verdicts(made, people, len(short.turns))))}")
+    match = match_faces(people, made.turns)
+    turns = [Clip("turn", str(made.path), None, *turn[1:], face=match.region(*turn)) for turn in short.turns]
+    spoken = sum(end - start for _, start, end in short.turns)
+    print(f"blendshapes: {measured('blendshapes', turns)[1] / spoken:.3f} CPU s a second of turns")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        (cost if "--long" in sys.argv else accuracy)(sys.argv[1], Path(folder))
