@@ -67,7 +67,7 @@ def rows_of(stream: str, clip: Clip, **settings: Any) -> Rows | None:
 
 
 def verdicts(made: Interview, people: Rows | None, most: int | None = None) -> Iterator[str]:
-    """A turn is right if its `face` stream has a face in nine frames of ten, and always in the speaker's tile."""
+    """For each turn, by where the boxes of its `face` stream lie and in how many frames there is one."""
     match = match_faces(people, made.turns)
     for voice, start, end in made.turns[:most]:
         turn = Clip("turn", str(made.path), start=start, end=end, face=match.region(voice, start, end))
@@ -79,12 +79,13 @@ def verdicts(made: Interview, people: Rows | None, most: int | None = None) -> I
         else:
             centres = rows.data[rows.valid].reshape(-1, 2, 2).mean(axis=1)
             hers = ((tile[:2] < centres) & (centres < tile[2:])).all()
-            yield "another's face" if not hers else "right" if rows.valid.mean() >= 0.9 else "partly masked"
+            filled = next(least for least in (90, 50, 0) if 100 * rows.valid.mean() >= least)
+            yield f"hers, in {filled}% of frames or more" if hers else "another's face"
 
 
 def accuracy(videos: str, scratch: Path) -> None:
     counts: dict[str, Counter[str]] = {}
-    for seed, (view, settings) in enumerate(cases()):
+    for seed, (view, settings) in enumerate(cases(), 100):
         made = interview(scratch / "interview.mp4", seed=seed, video=videos, **settings)
         counts.setdefault(view, Counter()).update(verdicts(made, rows_of("people", Clip("whole", str(made.path)))))
     for view, count in counts.items():

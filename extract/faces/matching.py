@@ -30,6 +30,7 @@ _AS_LIVELY = 0.6  # of her mouth's usual movement
 _PLACE_RADIUS, _PLACE_MARGIN = 0.6, 0.15  # in face sizes
 _GRID = 50  # regions are rounded outwards to one part in so many
 _VISIT = 0.1  # of a turn: a shorter visit to a place does not widen its region
+_TELLING_FRAMES = 8  # fewer do not show whether a mouth talks
 _INTRUSION = 1 / 3  # of a turn: if someone else has her place for longer, the turn has no face
 
 
@@ -124,7 +125,7 @@ class FaceMatch:
         reach = max(end - start, faces.step) / 2 + 1e-6
         rows = np.arange(*np.searchsorted(faces.time, [middle - reach, middle + reach]))
         hers, others = rows[self._voice[rows] == voice], rows[self._voice[rows] != voice]
-        if not len(hers):
+        if not len(hers) or self._is_anothers_turn(hers, others):
             return []
         visits = np.bincount(self._place[hers])
         main, *further = np.argsort(-visits, kind="stable")[: np.count_nonzero(visits)].tolist()
@@ -138,6 +139,17 @@ class FaceMatch:
         present = faces.frame[faces.within(region, hers)]
         intruded = np.setdiff1d(faces.frame[faces.within(region, others)], present)
         return [] if len(intruded) > _INTRUSION * (len(intruded) + len(present)) else region.tolist()
+
+    def _is_anothers_turn(self, hers: np.ndarray, others: np.ndarray) -> bool:
+        """Her mouth rests while someone else's talks. Then two faces were mixed up, or two voices."""
+        faces = self._faces
+
+        def movement(rows: np.ndarray) -> float:
+            measured = faces.movement[rows][np.isfinite(faces.movement[rows])]
+            return float(measured.mean()) if len(measured) >= _TELLING_FRAMES else np.nan
+
+        rivals = (others[faces.person[others] == person] for person in np.unique(faces.person[others]))
+        return movement(hers) < _RESTING and any(movement(rows) >= _TALKING for rows in rivals)
 
     def side(self, voice: int) -> float | None:
         """Her face's usual centre, from 0 at the picture's left to 1 at its right."""
@@ -169,7 +181,8 @@ def match_faces(people: Rows | None, speech: Speech) -> FaceMatch:
     alone = len(heard) == 1 and len(np.unique(faces.frame)) == len(faces.frame)
     for pair in evidence:
         likely = pair.score >= _LIKELY and pair.is_plausible and pair.movement >= _TALKING
-        if pair.voice not in chosen.voices.values() and (likely or (alone and pair.movement >= _STIRRING)):
+        wanted = pair.voice not in chosen.voices.values() and (likely or (alone and pair.movement >= _STIRRING))
+        if wanted and not chosen.voices_in_place_of(pair.person):
             chosen.offer(pair)
 
     # A turned head or a change of light makes a new person. She is known by her place, if no other voice has had it.

@@ -5,6 +5,8 @@ import pytest
 from support.interviews import interview
 
 from extract.faces.matching import NO_FACE, match_faces
+from extract.faces.persons import Persons
+from extract.faces.tracks import Face
 from underspeech.store.rows import Rows
 
 FPS = 5
@@ -71,6 +73,11 @@ def test_people_are_followed_when_they_swap_tiles_or_leave():
     assert match.region(0, 57, 63) == []  # no one region holds her, and only her, across the swap
 
 
+def test_a_turn_in_which_two_lookalikes_were_mixed_up_is_masked():
+    persons = [lambda time, voice=voice: ([LEFT, RIGHT][voice], speaks(voice ^ (time < 10), time)) for voice in (0, 1)]
+    assert centres(match_faces(people(*persons), TALK)) == [None] * 2 + [LEFT, RIGHT] * 11
+
+
 def test_a_view_that_cuts_to_the_speaker():
     def shown(time):
         return int(time % 10 > 7 and time < 110)  # the view misses voice 1's last turn
@@ -93,6 +100,18 @@ def test_one_voice_and_little_speech():
     assert centres(match_faces(people(lambda time: (0.5, False), seconds=1.2), speech), speech) == [None]
     assert (match_faces(None, speech).region(0, 0, 1), match_faces(None, speech).warnings) == ([], [])
     assert match_faces(people(seated(LEFT, 0)), []).side(0) is None
+
+
+def test_lookalikes_who_swap_places_without_a_jump_stay_apart():
+    random, persons = np.random.default_rng(0), Persons()
+    shared, *own = random.normal(size=(3, 156, 3))
+    colours = [(128 + 20 * (shared + 0.55 * each)).astype(np.uint8) for each in own]  # their looks are 0.7 apart
+    for frame in range(40):
+        places = [LEFT, RIGHT] if frame < 25 else [RIGHT, LEFT]
+        boxes = [np.array([x - 0.08, 0.3, x + 0.08, 0.7]) for x in places]
+        faces = [Face(boxes[who], who, None, colours[who]) for who in (0, 1)]  # the mouth says who it is
+        persons.watch(faces, np.zeros((36, 64, 3), np.uint8))
+    assert len(np.unique(persons.rows(FPS)[1][:, [0, 5]], axis=0)) == 2
 
 
 def assert_turns_show_their_speakers(folder, made):
