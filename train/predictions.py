@@ -40,6 +40,15 @@ def read_predictions(path: Path, task: Task, split: str) -> tuple[Split, np.ndar
     return Split(columns["id"][:rows:each], task.encode(labels)), predictions
 
 
+def read_folds(path: Path, task: Task) -> np.ndarray:
+    """The fold that tested each of a cross-validated result's cases, in the order of `read_predictions`."""
+    table = pq.read_table(
+        path, columns=["seed", "fold"], filters=[("split", "==", "test"), ("target", "==", task.names[0])]
+    )
+    seeds = table["seed"].to_numpy()
+    return table["fold"].to_numpy()[seeds == seeds[0]]
+
+
 def predicted_clips(path: Path) -> dict[str, str]:
     """Each clip's split, by id. A table of the user's own holds none of our clips."""
     if not path.is_file() or b"format_version" not in (pq.read_schema(path).metadata or {}):

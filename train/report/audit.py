@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from train.folds import Fold
 from train.report.plans import ClipFacts
 from train.report.result import Result
 from underspeech.store.entries import Entry
@@ -62,11 +63,17 @@ class ClipAudit:
 
 
 def audit_clips(
-    clips: Mapping[str, ClipFacts], streams: Mapping[str, Stream], results: Sequence[Result]
+    clips: Mapping[str, ClipFacts], folds: Sequence[Fold], streams: Mapping[str, Stream], results: Sequence[Result]
 ) -> list[ClipAudit]:
-    audits = {name: ClipAudit(name, clip.split or "", clip.text) for name, clip in clips.items()}
+    tested_in = {clip: f"fold {fold.number}" for fold in folds for clip in fold.clips["test"]}
+    audits = {name: ClipAudit(name, clip.split or tested_in.get(name, ""), clip.text) for name, clip in clips.items()}
     for name, stream in streams.items():
-        cuts = [run.rows_cut.get(name, {}) for result in results for run in result.runs[:1]]
+        cuts = [
+            cut
+            for result in results
+            for run in result.runs
+            if run.seed == result.runs[0].seed and (cut := run.rows_cut.get(name))
+        ]
         for clip in filter(audits.__contains__, stream):
             rows_cut = max((cut.get(clip, 0) for cut in cuts), default=0)
             audits[clip].add(name, stream.recipe["extractor"], stream.entry(clip), rows_cut)

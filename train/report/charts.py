@@ -36,8 +36,8 @@ class Charts:
         axes = new_axes(measure.metric, size=(4.2, 0.25 + 0.26 * len(results)))
         for row, result in enumerate(results):
             estimate = comparison.estimates[result.name]
-            if comparison.fold_count > 1:
-                folds = score(list(comparison.fold_losses(result).values()))
+            if comparison.fold_count:
+                folds = score(comparison.fold_losses(result))
                 axes.plot(
                     folds, [row + 0.25] * len(folds), "|", color=FAINT, markersize=4, label="" if row else "a fold"
                 )
@@ -54,10 +54,10 @@ class Charts:
         return self._figures.add(axes, f"Test {measure.metric}; {better} is better", "scores")
 
     def learning_curves(self, result: Result) -> Iterator[Chart]:
-        for target in result.runs[0].curves if result.runs else ():
+        for target in dict.fromkeys(target for run in result.runs for target in run.curves):
             axes = new_axes("epoch", "loss")
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-            for number, curve in enumerate(run.curves[target] for run in result.runs):
+            for number, curve in enumerate(run.curves[target] for run in result.runs if target in run.curves):
                 epochs = [row["epoch"] for row in curve.epochs]
                 for split, label, colour in (("train", "training", BLUE), ("valid", "validation", ORANGE)):
                     losses = [row.get(f"{split}_loss", np.nan) for row in curve.epochs]

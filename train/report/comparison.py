@@ -1,5 +1,7 @@
 """A dataset's results side by side, on its test clips, or on its test people where labels belong to people."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +11,7 @@ import numpy as np
 from train.report.conclusion import Conclusion
 from train.report.intervals import Estimate, choose_units, holm
 from train.report.measures import TOO_FEW, measures_of
+from train.report.methods import describe_class_weights
 from train.report.plans import ClipFacts
 from train.report.published import scores_on
 from train.report.result import Result
@@ -44,11 +47,11 @@ class Comparison:
             key=lambda result: result.record.valid_error,
         )
         self.best = self.results[0]
-        self.cases = "clips"
-        self._clips = [clips[clip] for clip in self.best.test.ids]
-        self.fold_count = len(np.unique(usual.folds))
-        speakers, sources = [clip.speaker for clip in self._clips], [clip.source for clip in self._clips]
-        self.units = choose_units(speakers, sources, self.fold_count > 1, shared)
+        self.cases, self.fold_count = usual.cases, len(usual.record.folds)
+        self._members = _members(usual, clips)
+        self._facts = [_in_common([clips[clip] for clip in members]) for members in self._members]
+        speakers, sources = [clip.speaker for clip in self._facts], [clip.source for clip in self._facts]
+        self.units = choose_units(speakers, sources, bool(self.fold_count), shared)
         measures = measures_of(task, usual.test.labels, self.units)
         self.measure = measures[0]
         models = {result.name: result.predictions for result in self.results if not result.is_constant}
@@ -77,28 +80,45 @@ class Comparison:
             lines.append(Line(row.title, [first, "", *rest, ""], source))
         return ["model", metrics[0], "95% interval", *map(metric_title, metrics[1:]), "seeds"], lines
 
-    def differences(self) -> list[list[str]]:
-        gaps = [self.measure.extra_loss(result.predictions, self.best.predictions) for result in self.results[1:]]
-        return [
-            [result.name, *self._change(estimate, result, real)]
-            for result, estimate, real in zip(self.results[1:], gaps, holm(gaps), strict=True)
-        ]
+    def caption(self) -> str:
+        """For the table, once it is pasted elsewhere."""
+        tested = f"{len(self._members):,} {'held-out' if self.fold_count else 'test'} {self.cases}"
+        tested += f" of {self.units.count:,} {self.units.kind}" * (self.units.kind != self.cases)
+        tested += f", pooled over {self.fold_count} folds" * bool(self.fold_count)
+        seeds = " ± is the standard deviation over seeds." * any(result.record.ensemble for result in self.results)
+        scaled = ", ".join(result.name for result in self.results if result.by_speaker)
+        return f"Scores on {tested}.{seeds}" + f" Standardised by speaker: {scaled}." * bool(scaled)
 
-    def fold_losses(self, result: Result) -> dict[int, float]:
-        return {
-            fold: self.measure.on(result.folds == fold).estimate(result.predictions[:, result.folds == fold]).value
-            for fold in np.unique(result.folds).tolist()
-        }
+    def caveats(self) -> Iterator[str]:
+        """What qualifies the conclusion."""
+        for result in self.results:
+            if result.by_speaker and any(gain.is_clear and gain.model == result.name for gain in self.conclusion.gains):
+                yield f"{result.name} is standardised by speaker, so its score needs several clips of each new person."
+
+    def differences(self) -> list[list[str]]:
+        others, rows = self.results[1:], []
+        gaps = [self.measure.extra_loss(result.predictions, self.best.predictions) for result in others]
+        skilled = {gain.model for gain in self.conclusion.gains if gain.is_clear}
+        # One fold's validation people are another's test people, so with folds any pair might have been the one shown.
+        pairs = math.comb(len(self.results), 2) if self.fold_count else 0
+        for result, estimate, real in zip(others, gaps, holm(gaps, pairs), strict=True):
+            rows.append([result.name, *self._change(estimate, result, real)])
+            better, worse = (self.best, result) if estimate.value > 0 else (result, self.best)
+            if real and worse.is_constant and better.name not in skilled:  # it may have beaten a poor constant
+                rows[-1][-1] = "no proof of skill"
+        return rows
+
+    def fold_losses(self, result: Result) -> list[float]:
+        return [self._estimate(result, result.folds == fold.fold).value for fold in result.record.folds]
 
     def by_fold(self) -> Table:
+        counted = list(dict.fromkeys([self.units.kind, self.cases]))
         losses, rows = [self.fold_losses(result) for result in self.results], []
-        for fold in losses[0]:
-            inside = self.best.folds == fold
-            counts = [self.units[inside].count] * self._counts_units + [np.count_nonzero(inside)]
-            rows.append(
-                [str(fold), *(f"{count:,}" for count in counts), *(self.measure.shown(each[fold]) for each in losses)]
-            )
-        counted = [self.units.kind] * self._counts_units + [self.cases]
+        for fold, of_results in zip(self.best.record.folds, zip(*losses, strict=True), strict=True):
+            inside = self.best.folds == fold.fold
+            counts = {self.units.kind: self.units[inside].count, self.cases: np.count_nonzero(inside)}
+            name = f"{fold.fold} ({fold.name})" if fold.name else str(fold.fold)
+            rows.append([name, *(f"{counts[kind]:,}" for kind in counted), *map(self.measure.shown, of_results)])
         return ["fold", *counted, *(result.name for result in self.results)], rows
 
     def breakdown(self, result: Result) -> Table:
@@ -116,7 +136,7 @@ class Comparison:
         return [kind, metrics[0], "95% interval", "best constant", *metrics[1:], self.cases], rows
 
     def by_group(self, result: Result, group: str) -> Table:
-        values = np.array([clip.groups.get(group, "") for clip in self._clips], object)
+        values = np.array([clip.groups.get(group, "") for clip in self._facts], object)
         names = sorted(sorted(set(values) - {""}), key=lambda name: -np.count_nonzero(values == name))[:_MOST_GROUPS]
         # A gap is between people, so the seeds' spread, which both sides share, is no part of it.
         gaps = [
@@ -134,7 +154,7 @@ class Comparison:
         return [group, self.cases, self.headline, "95% interval", *against], rows
 
     def on_clean(self, leaked: Collection[str]) -> Iterator[list[str]]:
-        clean = np.array([clip not in leaked for clip in self.best.test.ids])
+        clean = np.array([not any(clip in leaked for clip in members) for members in self._members])
         for result in self.results if clean.any() else ():
             yield [result.name, self.measure.shown(self.estimates[result.name].value), *self._on(result, clean)]
 
@@ -142,19 +162,31 @@ class Comparison:
         """What a reader of the table must know. Each sentence stands once, after the models that it is about."""
         about: dict[str, list[str]] = {}
         for result in self.results:
-            for sentence in (*result.record.cuts, *result.record.remarks):
+            for sentence in (*result.record.cuts, *self._remarks_on(result)):
                 about.setdefault(sentence, []).append(result.name)
         for sentence, names in about.items():
             yield sentence if len(names) == len(self.results) > 1 else f"{', '.join(names)}: {sentence}"
 
-    @property
-    def _counts_units(self) -> bool:
-        return self.units.kind != self.cases
+    def _remarks_on(self, result: Result) -> Iterator[str]:
+        yield from result.record.remarks
+        if weights := describe_class_weights(result):
+            yield weights
+        if result.is_constant and self.fold_count and self.measure.right_or_wrong and self._lead(result) < -1e-9:
+            yield "Each fold's constant leans away from its test labels, so together they do worse than one constant."
+
+    def _lead(self, result: Result) -> float:
+        """Over the table's `a constant`."""
+        return (
+            self.task.headline_from(result.record.baseline["test"][self.headline] or 0)
+            - self.estimates[result.name].value
+        )
 
     def _is_shaded(self, result: Result) -> bool:
         """A model that wins only in UAR may be worse than the constant in the table's first column."""
         winner = self.conclusion.winner
-        return bool(winner and winner.model == result.name and winner.measure is self.measure)
+        return (
+            bool(winner and winner.model == result.name and winner.measure is self.measure) and self._lead(result) > 0
+        )
 
     def _estimate(self, result: Result, chosen: np.ndarray) -> Estimate:
         return self.measure.on(chosen).estimate(result.predictions[:, chosen])
@@ -170,9 +202,33 @@ class Comparison:
     def _change(self, extra_loss: Estimate, result: Result, real: bool) -> list[str]:
         """In the headline, with its interval and verdict."""
         change = self.task.headline_from(extra_loss.value) - self.task.headline_from(0)
-        value, interval = self.measure.shown_change(change, extra_loss.margin, self.estimates[result.name].value)
+        ends = change - extra_loss.margin, change + extra_loss.margin
+        value, interval = self.measure.shown_change(change, *ends, like=self.estimates[result.name].value)
         verdict = "no clear difference" if not real else "worse" if extra_loss.value > 0 else "better"
         return [value, interval, TOO_FEW if interval == TOO_FEW else verdict]
+
+
+def _members(result: Result, clips: Mapping[str, ClipFacts]) -> list[list[str]]:
+    """The clips of each test case."""
+    if result.cases == "clips":
+        return [[clip] for clip in result.test.ids]
+    of_person = defaultdict(list)
+    for name, clip in clips.items():
+        of_person[clip.speaker].append(name)
+    return [of_person[person] for person in result.test.ids]
+
+
+def _in_common(clips: Sequence[ClipFacts]) -> ClipFacts:
+    """A person is in a group if none of her clips puts her in another."""
+    if len(clips) == 1:
+        return clips[0]
+    values = defaultdict(set)
+    for clip in clips:
+        for group, value in clip.groups.items():
+            values[group] |= {value} - {""}
+    return clips[0].model_copy(
+        update={"groups": {group: each.pop() for group, each in values.items() if len(each) == 1}}
+    )
 
 
 def _constant_line(name: str, scores: Scores, metrics: Sequence[str]) -> Line:

@@ -10,7 +10,7 @@ from train.report.explanations import Explained
 from train.report.figures import Figures
 from train.report.intervals import LEAST_UNITS
 from train.report.leakage import find_leaks
-from train.report.methods import describe_methods
+from train.report.methods import describe_evaluation, describe_methods
 from train.report.plans import ReportPlan
 from train.report.result import Result
 from train.report.text_tables import as_latex, as_markdown
@@ -25,12 +25,13 @@ def write_report(plan: ReportPlan) -> None:
     clips = plan.clips
     streams = {name: open_keys(keys) for name, keys in plan.streams.items()}
     results = [Result(path) for path in plan.results]
-    audits = audit_clips(clips, streams, results)
-    leaks, unchecked = find_leaks(clips)
+    audits = audit_clips(clips, plan.folds, streams, results)
+    leaks, unchecked = find_leaks(clips, plan.folds)
     of_test = [leak for leak in leaks if leak.split == "test"]
     shared = [leak.field for leak in of_test if len(leak.shared) == leak.total]
     comparison = Comparison(results, clips, shared) if results else None
     figures, ranked = Figures(), comparison.results if comparison else []
+    recipes = {name: stream.recipe for name, stream in streams.items()}
     write_page(
         plan.output,
         "train.report",
@@ -38,9 +39,14 @@ def write_report(plan: ReportPlan) -> None:
         plan.content_digest(),
         plan=plan,
         splits=Counter(clip.split for clip in clips.values() if clip.split),
+        people=len({clip.speaker for clip in clips.values()} - {None}),
         comparison=comparison,
         **(_table(comparison, plan.benchmark) if comparison else {}),
-        caveats=[*(leak.sentence for leak in of_test), *plan.leak_warnings],
+        caveats=[
+            *(leak.sentence for leak in of_test),
+            *plan.leak_warnings,
+            *(comparison.caveats() if comparison else ()),
+        ],
         least_units=LEAST_UNITS,
         charts=Charts(figures),
         explained=[Explained(result, plan.explanations, figures) for result in ranked if not result.is_constant],
@@ -51,7 +57,10 @@ def write_report(plan: ReportPlan) -> None:
         audits=audits,
         suspects=suspects(audits)[:_SUSPECTS],
         warned=warned_clips(streams),
-        methods=list(describe_methods({name: stream.recipe for name, stream in streams.items()}, results)),
+        methods=[
+            *describe_methods(recipes, results),
+            *(describe_evaluation(comparison.best, comparison.units) if comparison else ()),
+        ],
     )
     tell(f"Wrote {plan.output}")
 

@@ -105,14 +105,14 @@ def difference(losses: np.ndarray, others: np.ndarray, units: Units, least_varia
     return Estimate(value - other_value, (paired, *_between_seeds(pseudo), *_between_seeds(other_pseudo)))
 
 
-def bounds_of_share(estimate: Estimate) -> tuple[float, float]:
+def bounds_of_share(estimate: Estimate, tail: float = 0.025) -> tuple[float, float]:
     """Wilson's interval for a share of errors, on as many independent clips as would give the estimate's variance.
 
     With no error at all, or nothing else, the jackknife sees no variance; each unit then counts as one clip.
     """
-    share, normal = estimate.value, float(ndtri(0.975))
+    share, normal = estimate.value, float(ndtri(1 - tail))
     spread = share * (1 - share)
-    weight = estimate.margin**2 / spread if spread else normal**2 / (estimate.parts[0][1] + 1)  # z^2 / clips
+    weight = estimate.margin_at(tail) ** 2 / spread if spread else normal**2 / (estimate.parts[0][1] + 1)  # z^2 / n
     middle, margin = share + weight / 2, (weight * spread + weight**2 / 4) ** 0.5
     return (middle - margin) / (1 + weight), (middle + margin) / (1 + weight)
 
@@ -123,12 +123,13 @@ def bounds_of_error(estimate: Estimate) -> tuple[float, float]:
     return max(value - margin, 0), value + margin + (margin**2 / value if value else 0)
 
 
-def holm(estimates: Sequence[Estimate]) -> list[bool]:
-    """Which differ from zero, with a 5% chance of any false finding among them all."""
+def holm(estimates: Sequence[Estimate], picked_from: int = 0) -> list[bool]:
+    """Which differ from zero, with a 5% chance of any false finding among them all, or all they were picked from."""
     p_values = np.array([estimate.p_value for estimate in estimates])
     order = np.argsort(p_values)
+    remaining = max(picked_from, len(order)) - np.arange(len(order))
     found = np.zeros(len(order), bool)
-    found[order] = np.logical_and.accumulate(p_values[order] * np.arange(len(order), 0, -1) < 0.05)
+    found[order] = np.logical_and.accumulate(p_values[order] * remaining < 0.05)
     return found.tolist()
 
 

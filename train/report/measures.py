@@ -53,6 +53,11 @@ class Measure(ABC):
     def extra_loss(self, predictions: np.ndarray, others: np.ndarray) -> Estimate:
         return difference(self.losses(predictions), self.losses(others), self.units, self._least_variance)
 
+    def gain(self, predictions: np.ndarray, tail: float) -> tuple[float, float, float]:
+        """How much less the loss is than the best constant's, and the two ends of its interval."""
+        gain = self.extra_loss(self.constant, predictions)
+        return gain.value, gain.value - gain.margin_at(tail), gain.value + gain.margin_at(tail)
+
     @cached_property
     def constant(self) -> np.ndarray:
         """The best constant's predictions."""
@@ -69,10 +74,10 @@ class Measure(ABC):
             return TOO_FEW
         return " to ".join(sorted((self.shown(bound, estimate.value) for bound in self.bounds(estimate)), key=float))
 
-    def shown_change(self, change: float, margin: float, like: float) -> list[str]:
+    def shown_change(self, change: float, low: float, high: float, like: float) -> list[str]:
         """A difference in the score, and its interval."""
-        value, low, high = (show(self.metric, change + step, like, signed=True) for step in (0, -margin, margin))
-        return [value, TOO_FEW if math.isnan(margin) else f"{low} to {high}"]
+        value, *ends = (show(self.metric, each, like, signed=True) for each in (change, low, high))
+        return [value, TOO_FEW if math.isnan(low) else " to ".join(ends)]
 
     @cached_property
     def _least_variance(self) -> float:
@@ -99,7 +104,7 @@ class AbsoluteError(Measure):
         return np.ma.median(np.ma.masked_invalid(self.labels), axis=0).filled(0), "the median of the test labels"
 
 
-class Accuracy(Measure):
+class OfClasses(Measure):
     task: Classification
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
@@ -110,7 +115,19 @@ class Accuracy(Measure):
         return np.eye(self.task.outputs)[commonest], f"always “{self.task.classes[commonest]}”"
 
 
-class AverageRecall(Accuracy):
+class Accuracy(OfClasses):
+    def gain(self, predictions: np.ndarray, tail: float) -> tuple[float, float, float]:
+        """Pairing takes the classes' shares to be uncertain too, and then 11 right of 12 would show no skill.
+
+        A model without skill cannot expect more than the commonest class's share of these very labels. So the lower
+        end is at least the margin by which the accuracy's own interval clears that share.
+        """
+        value, low, high = super().gain(predictions, tail)
+        estimate = self.estimate(predictions)
+        return value, float(np.maximum(low, estimate.value + value - bounds_of_share(estimate, tail)[1])), high
+
+
+class AverageRecall(OfClasses):
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         return np.where(self.labels[:, None] == np.unique(self.labels), super().losses(predictions), np.nan)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from train.recipe import NetworkRecipe
+from train.report.intervals import LEAST_UNITS, SHARED_TRAINING, Units
 from train.report.result import Result
 
 StreamRecipe = Mapping[str, Any]  # as the extraction stage saves it
@@ -24,7 +25,7 @@ _TOOLS = {
 }
 _LOSS_SETTINGS = {"loss", "bell_scale", "label_smoothing"}
 _BY_SPEAKER = (
-    " Each person's features were standardised by that person's own mean and deviation, "
+    "Each person's features were standardised by that person's own mean and deviation, "
     "which for a test person came from her test clips, without their labels."
 )
 
@@ -46,6 +47,37 @@ def describe_methods(recipes: Mapping[str, StreamRecipe], results: list[Result])
     yield from map(_describe_model, results)
 
 
+def describe_evaluation(result: Result, units: Units) -> Iterator[str]:
+    """How the results were tested, of which this is any one, and how sure their scores are."""
+    record = result.record
+    people = f" of {record.people['test']:,} people" if "test" in record.people else ""
+    if record.folds:
+        kept = "people" if people else "recordings"
+        yield (
+            f"Models were cross-validated on {record.clips['test']:,} clips{people}, in {len(record.folds)} folds that "
+            f"keep {kept} whole. Each fold took its validation clips from its own training side, and the held-out "
+            "predictions of all folds were pooled and scored together."
+        )
+    else:
+        yield f"Models were tested on one split, of {record.clips['test']:,} clips{people}."
+    if record.unit == "speaker":
+        yield "Each person counted once in training and in scoring, and her prediction was the mean of her clips'."
+    if units.count >= LEAST_UNITS:
+        folded = f", with the variance multiplied by {SHARED_TRAINING:g} for the folds' shared training data"
+        yield (
+            f"95% intervals are from a jackknife over the {units.count:,} test {units.kind} and Student's t"
+            f"{folded * units.folded}. Each model was paired with the constant that scores best on the test labels, "
+            "with Bonferroni's correction for the number of comparisons."
+        )
+
+
+def describe_class_weights(result: Result) -> str:
+    weights = result.model.recipe.class_weights
+    if isinstance(weights, dict):
+        return f"Classes were weighted in training: {_listed(weights)}."
+    return "Classes were weighted in training, by the inverse of their frequency." if weights else ""
+
+
 def _identity(recipe: StreamRecipe) -> str:
     """Only a stream's own store knows `made_with`."""
     return repr(sorted((part, value) for part, value in recipe.items() if part != "made_with"))
@@ -65,7 +97,7 @@ def _describe_stream(name: str, recipe: StreamRecipe, upstream: list[str]) -> st
 
 def _describe_model(result: Result) -> str:
     facts, clips, recipe = result.record.provenance, result.record.clips, result.model.recipe
-    left_out = {"architecture", "code", "loss_code", "network", *_LOSS_SETTINGS}
+    left_out = {"architecture", "code", "loss_code", "network", "by_fold", "class_weights", *_LOSS_SETTINGS}
     settings = facts.settings["network"] | {
         name: value for name, value in facts.settings.items() if name not in left_out
     }
@@ -73,14 +105,23 @@ def _describe_model(result: Result) -> str:
     if isinstance(recipe, NetworkRecipe):
         choice = "epoch"
         settings |= {"loss": recipe.loss} if recipe.loss_code else result.task.loss_settings(recipe)
-    chosen = "" if recipe.architecture == "mean" else f", its {choice} chosen on {clips['valid']:,} others"
-    return (
-        f"{result.name} ({recipe.architecture}, {facts.parameters:,} parameters) read {', '.join(facts.streams)}. "
-        f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,} "
-        f"({_listed(settings)}; {_listed(facts.versions)}; on {facts.device})."
-        + _BY_SPEAKER
-        * (recipe.standardise == "speaker")
-    )
+    is_constant = result.is_constant
+    if result.record.folds:
+        fitted = "" if is_constant else f"In each fold its {choice} was chosen on the validation clips"
+        fitted = fitted or "It was fitted to each fold's training clips"
+        if searched := sorted({name for fold in result.record.folds for name in fold.settings}):
+            fitted += f", as were {', '.join(searched)}"
+            settings = {name: value for name, value in settings.items() if name not in searched}
+    else:
+        chosen = "" if is_constant else f", its {choice} chosen on {clips['valid']:,} others"
+        fitted = f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,}"
+    sentences = [
+        f"{result.name} ({recipe.architecture}, {facts.parameters:,} parameters) read {', '.join(facts.streams)}.",
+        f"{fitted} ({_listed(settings)}; {_listed(facts.versions)}; on {facts.device}).",
+        describe_class_weights(result),
+        _BY_SPEAKER * result.by_speaker,
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _listed(values: Mapping[str, Any]) -> str:

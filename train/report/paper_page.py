@@ -5,6 +5,7 @@ from typing import NamedTuple
 from train.report.plans import PaperPlan
 from train.report.published import Row, Table
 from train.report.result import Result
+from train.results import ResultRecord
 from train.scores import metric_title
 from underspeech.pages import write_page
 from underspeech.progress import tell
@@ -15,6 +16,7 @@ class ShownRow(NamedTuple):
     published: list[str]
     ours: list[str]  # our scores and costs; empty where we have no run
     row: Row
+    differs: str  # why our run is no replication
 
 
 class ShownTable(NamedTuple):
@@ -33,17 +35,25 @@ def _show(table: Table) -> ShownTable:
     fullest_first = sorted(table.rows, key=lambda row: -len(row.scores))
     metrics = list(dict.fromkeys(metric for row in fullest_first for metric in row.scores))
     several = len({row.dataset for row in table.rows}) > 1
-    rows = [
-        ShownRow(row.title + f" on {row.dataset}" * several, list(map(row.cell, metrics)), _ours(row, metrics), row)
-        for row in table.rows
-    ]
+    rows = []
+    for row in table.rows:
+        record = Result(row.result).record if row.result else None
+        title, ours = row.title + f" on {row.dataset}" * several, _ours(record, metrics) if record else []
+        differs = "; ".join(filter(None, [row.differs, *(_other_testing(record) if record else ())]))
+        rows.append(ShownRow(title, list(map(row.cell, metrics)), ours, row, differs))
     return ShownTable(table, list(map(metric_title, metrics)), rows)
 
 
-def _ours(row: Row, metrics: list[str]) -> list[str]:
-    if not row.result:
-        return []
-    record = Result(row.result).record
+def _other_testing(record: ResultRecord) -> list[str]:
+    """The papers score clips, on one split."""
+    return [
+        f"pooled over {len(record.folds)} folds" * bool(record.folds),
+        "scored by person" * (record.unit == "speaker"),
+        "standardised by speaker" * (record.provenance.settings.get("standardise") == "speaker"),
+    ]
+
+
+def _ours(record: ResultRecord, metrics: list[str]) -> list[str]:
     facts = record.provenance
     return [
         *(record.shown(metric) if metric in record.metrics["test"] else "" for metric in metrics),

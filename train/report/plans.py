@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from train.explain.records import RECORDS, Kind
+from train.folds import Fold
 from train.report.published import Source
 from underspeech.clips import Task
 from underspeech.hashes import digest
@@ -41,6 +42,7 @@ class ReportPlan(PagePlan):
     explanations: dict[Kind, str]  # the basis of those that are current
     streams: dict[str, StreamKeys]
     clips: dict[str, ClipFacts]
+    folds: list[Fold]  # none for a single split
 
     def content_digest(self) -> str:
         """The page also shows whichever explanations are current, although it does not wait for them all."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from train.predictions import read_predictions
+from train.predictions import read_folds, read_predictions
 from train.results import MODEL, ModelRecord, ResultRecord, RunRecord, finished_run
 from train.scores import show
 from underspeech.errors import UserError
@@ -19,15 +19,29 @@ class Result:
             raise UserError(f"{path} or its model is damaged. Delete that file, and build it again.")
         self.record, self.model, self.task = record, model, model.targets
         self.test, self.predictions = read_predictions(path.with_suffix(".parquet"), self.task, "test")
-        self.folds = np.zeros(len(self.test.ids), int)
+        self.folds = (
+            read_folds(path.with_suffix(".parquet"), self.task) if record.folds else np.zeros(len(self.test.ids))
+        )
 
     @property
     def is_constant(self) -> bool:
         return self.model.recipe.architecture == "mean"
 
+    @property
+    def by_speaker(self) -> bool:
+        return self.model.recipe.standardise == "speaker"
+
+    @property
+    def cases(self) -> str:
+        """What its labels belong to."""
+        return "people" if self.record.unit == "speaker" else "clips"
+
     def pairs_with(self, other: "Result") -> bool:
         """Whether both were tested on the same cases, with the same labels, in the same folds."""
-        same = self.test.ids == other.test.ids and self.task.breakdown == other.task.breakdown
+        same = (self.cases, self.test.ids) == (
+            other.cases,
+            other.test.ids,
+        ) and self.task.breakdown == other.task.breakdown
         same &= self.task.names == other.task.names and np.array_equal(self.folds, other.folds)
         return same and np.array_equal(self.test.labels, other.test.labels, equal_nan=True)
 

@@ -49,6 +49,11 @@ def plan_report(study: Study, name: str, targets: Collection[str] = ()) -> Repor
     built = sorted((streams | stored) - stopped)
     shown = {stream: owner.stream(stream).stream_keys() for stream in built}
     shown |= {stream: keys_in(index, name, stream) for stream in stopped if (index := owner.stream(stream).index)}
+    folds = []
+    try:
+        folds = study.folds(name) if dataset.folds and dataset.labelled else []
+    except UserError as error:  # the audit is still of use
+        notes.append(str(error).rstrip("."))
     owner.hashes.learn(clip.media for clip in dataset.clips if clip.media)
     return ReportPlan(
         output=RESULTS / name / "report.html",
@@ -65,6 +70,7 @@ def plan_report(study: Study, name: str, targets: Collection[str] = ()) -> Repor
         explanations={kind: study.explainer(name).basis(kind) for kind in RECORDS} if results else {},
         streams=dict(sorted(shown.items())),
         clips={clip.id: _facts(clip, owner) for clip in dataset.clips},
+        folds=folds,
     )
 
 
