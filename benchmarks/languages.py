@@ -1,4 +1,4 @@
-"""Other languages than English: `python -m benchmarks.languages DATA FOLDER [alignment] [emodb] [sims]`.
+"""Other languages than English: `python -m benchmarks.languages DATA FOLDER [alignment] [emodb] [dialogue] [sims]`.
 
 DATA holds emodb (clips.csv and the sound) and sims (sims.csv). `alignment` needs espeak-ng.
 """
@@ -67,13 +67,33 @@ def emodb(data: Path, folder: Path) -> None:
     _write(folder / "emodb.csv", [["id", "media"], *([row["id"], data / "emodb" / row["media"]] for row in rows)])
     cpu = _run(folder, "emodb", {"path": "emodb.csv"}, "features/emodb/transcript.json")
     stream = open_stream(folder / "features/emodb/transcript.zarr")
-    said = [list(map(letters, split_words(row["text"]))) for row in rows]
-    heard = [list(map(letters, split_words(" ".join(stream[row["id"]].words or [])))) for row in rows]
+    said = [_plain(row["text"]) for row in rows]
+    heard = [_plain(" ".join(stream[row["id"]].words or [])) for row in rows]
     errors, words = sum(map(_edits, said, heard)), sum(map(len, said))
     german = sum(stream[row["id"]].notes.get("language") == "de" for row in rows)
     seconds = sum(soundfile.info(data / "emodb" / row["media"]).duration for row in rows)
     print(f"word error {errors / words:.1%} of {words} words; {german} of {len(rows)} clips heard as German")
     print(f"{cpu:.0f} CPU s for {seconds:.0f} s of sound")
+
+
+def dialogue(data: Path, folder: Path) -> None:
+    """Two of EmoDB's speakers take 60 turns in one channel, with up to 0.8 s between them."""
+    random, rows = np.random.default_rng(0), _read(data / "emodb/clips.csv")
+    lines = [[row for row in rows if row["speaker"] == speaker] for speaker in ("s11", "s14")]
+    turns = [lines[index % 2][random.integers(len(lines[index % 2]))] for index in range(60)]
+    sounds, rates = zip(*(soundfile.read(data / "emodb" / row["media"]) for row in turns), strict=True)
+    sounds = tuple(np.pad(sound, (0, int(random.uniform(0, 0.8) * rates[0]))) for sound in sounds)
+    ends = np.cumsum(list(map(len, sounds))) / rates[0]
+    (folder / "talks").mkdir(exist_ok=True)
+    soundfile.write(folder / "talks/talk.wav", np.concatenate(sounds), rates[0])
+    settings = {"layout": "recordings", "path": "talks", "speakers": 2}
+    _run(folder, "talks", settings, "features/talks/voices.json")
+    cpu = _run(folder, "talks", settings, "features/talks/dialogue.json")
+    words = open_stream(folder / "features/talks/dialogue.zarr")["talk"]
+    said = _plain(" ".join(row["text"] for row in turns))
+    same = np.mean(np.searchsorted(ends, words.time.mean(axis=1)) % 2 == words.data[:, 1])
+    print(f"word error {_edits(said, _plain(' '.join(words.words or []))) / len(said):.1%} of {len(said)} words")
+    print(f"{max(same, 1 - same):.1%} of words with the right voice; {cpu:.0f} CPU s for {ends[-1]:.0f} s of sound")
 
 
 def sims(data: Path, folder: Path) -> None:
@@ -82,6 +102,10 @@ def sims(data: Path, folder: Path) -> None:
         _run(folder, "sims", settings, f"results/sims/{name}.json")
         metrics = json.loads((folder / f"results/sims/{name}.json").read_text())["metrics"]
         print(name, {split: round(scores["corr"], 3) for split, scores in metrics.items()})
+
+
+def _plain(text: str) -> list[str]:
+    return list(map(letters, split_words(text)))
 
 
 def _edits(first: Sequence[str], second: Sequence[str]) -> int:
@@ -114,6 +138,6 @@ def _run(folder: Path, dataset: str, settings: dict, target: str) -> float:
 if __name__ == "__main__":
     data, folder = (Path(path).resolve() for path in sys.argv[1:3])
     folder.mkdir(parents=True, exist_ok=True)
-    for measure in (alignment, emodb, sims):
+    for measure in (alignment, emodb, dialogue, sims):
         if measure.__name__ in sys.argv[3:] or not sys.argv[3:]:
             measure(data, folder)

@@ -23,6 +23,7 @@ _MARGIN = 0.3  # heard on each side of a stretch of speech; longer silences are 
 _MARGIN_BESIDE_OTHERS = 0.05  # where someone who is transcribed apart speaks, the rest of the margin is muted
 _LANGUAGE_SAMPLE, _LEAST_LANGUAGE_SAMPLE = 15, 2.5  # of a voice
 _LEAST_SKIPPED = 1.0  # speech without a word, beyond the margins of the words beside it
+_LEAST_ANSWER = 0.25  # a whole stretch without a word
 
 
 @dataclass
@@ -31,7 +32,7 @@ class _Voices:
 
     recording: Recording
     speech: dict[int, np.ndarray]  # by voice: (stretches, 2)
-    others: np.ndarray  # everyone else's stretches
+    others: np.ndarray  # what must not be heard beside them: everyone else's stretches
 
     def __post_init__(self) -> None:
         self.spans = np.concatenate(list(self.speech.values()))
@@ -118,14 +119,22 @@ def _language_among(own: dict[str, float], everyone: Iterable[dict[str, float]])
 
 
 def _transcribe(voices: _Voices, transcriber: Transcriber) -> list[Word]:
-    """Whisper may pass over a sentence, or end a window early. Speech that got no words is heard again, by itself."""
-
-    def words_in(spans: np.ndarray) -> list[Word]:
-        excerpts = voices.excerpts(spans)
-        return [excerpts.place(word) for word in transcriber.words(excerpts.sound(voices.recording.audio(RATE)))]
-
-    words = words_in(voices.spans)
-    times = np.array([(word.start, word.end) for word in words])
+    """Whisper may pass over a sentence or a short answer. Speech that got no words is heard again, by itself."""
+    words = _words_in(voices, voices.spans, transcriber)
+    times = np.array([(word.start, word.end) for word in words]).reshape(-1, 2)
+    written = covered(times, voices.steps)
     skipped = runs(covered(voices.spans, voices.steps) & ~covered(times, voices.steps, _MARGIN))
-    skipped = skipped[skipped[:, 1] - skipped[:, 0] >= _LEAST_SKIPPED]
-    return sorted(words + words_in(skipped), key=lambda word: word.start) if words and len(skipped) else words
+    answers = [
+        (start, end)
+        for start, end in voices.spans
+        if end - start >= _LEAST_ANSWER and written[int(start * STEPS) : int(end * STEPS)].mean() < 0.1
+    ]
+    skipped = np.array([*skipped[skipped[:, 1] - skipped[:, 0] >= _LEAST_SKIPPED], *answers])
+    if words and len(skipped):
+        words += _words_in(replace(voices, others=np.concatenate([voices.others, times])), skipped, transcriber)
+    return sorted(words, key=lambda word: word.start)
+
+
+def _words_in(voices: _Voices, spans: np.ndarray, transcriber: Transcriber) -> list[Word]:
+    excerpts = voices.excerpts(spans)
+    return [excerpts.place(word) for word in transcriber.words(excerpts.sound(voices.recording.audio(RATE)))]
