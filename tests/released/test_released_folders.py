@@ -74,6 +74,12 @@ def test_results_are_listed_with_their_scores(folder, released):
         assert f"{folder.scores(name)['metrics']['test']['mae']:.3f}" in shown[name]
 
 
+def test_a_released_result_is_brought_up_to_date_before_it_is_explained(folder, released):
+    folder.build("explanation", "d", "linear_three", "importance")
+    assert (folder / "results/d/linear_three/importance.csv").exists()
+    assert folder.scores("linear_three")["format_version"] > 1
+
+
 def test_a_released_folder_of_real_faces(folder, landmarker, capsys):
     unpack(folder, need(SHARED / "released/55f033c.tar.gz"), "video", data("grid/video"))
     assert_stores_open_whole(folder, 2)

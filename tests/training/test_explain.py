@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from support.folders import plans_behind
+from support.studies import feature_study
 
 from extract.extractors.pyfeat import PyFeat
 from extract.faces.landmarker import FACE_COLUMNS
@@ -235,6 +236,18 @@ def test_every_column_of_the_tools_has_its_family():
     }
     hers = families_of(["pitch", "x", "browser", "AU12_r", "rate [Hz]"], {"joy": ["AU12*", "rate [Hz]"]})
     assert hers == ["pitch", None, None, "joy", "joy"]
+
+
+@pytest.mark.parametrize("name", ["linear_a+v", pytest.param("late_a+v", marks=pytest.mark.slow)])
+def test_clips_without_speakers_of_which_some_lack_a_stream(folder, name):
+    """`late` reads word-pooled streams, which must keep a clip's number of words."""
+    feature_study(folder)
+    for path in sorted(folder.root.glob("v/*.npy"))[::3]:
+        path.unlink()
+    folder.configure(streams={"v": {"columns": ["AU01_r", "AU12_r", "AU25_r"]}}, explain={"repeats": 1})
+    rows = explained(folder, name)
+    assert {row["name"] for row in rows if row["level"] == "family"} == {"brows", "mouth"}
+    assert np.isfinite([float(row["low"]) for row in (*rows, *explained(folder, name, "robustness"))]).all()
 
 
 def test_what_is_left_out_is_said(folder, capsys):

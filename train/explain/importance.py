@@ -45,7 +45,7 @@ def find_importance(held: HeldOut, settings: Explain) -> ImportanceRecord:
             worse, low, high = held.worsening(view, predictions)
             names = {**dict(swap.part), "target": view.target, "metric": view.measure.metric}
             found[index, swap.part.level].append(Importance(**names, importance=worse, low=low, high=high, rank=0))
-        if swap.part.level == "column":
+        if swap.part.level == "column" and changes.any():
             directions += swapper.directions(swap, changes)
 
     def order(row: Importance) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
+from typing import get_args
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -60,21 +61,18 @@ class Explained:
         rows = [[row.name, row.level, found.shown(row)] for row in (*found.ranked("stream"), *found.ranked("family"))]
         return ["swapped", "kind", f"loss in {found.metric}"], rows
 
-    def columns_table(self, found: ImportanceRecord) -> tuple[list[str], list[tuple[bool, list[str]]]]:
-        """Each row says first whether its interval lies above zero."""
-        rows = []
+    def first_columns(self, found: ImportanceRecord) -> Iterator[tuple[Importance, list[list[str]]]]:
+        """Each with the effects of its level, and those of its spread."""
         for row in found.ranked("column")[:_MOST_COLUMNS]:
-            directions = [self._direction(found, row, "level"), self._direction(found, row, "spread")]
-            rows.append((row.is_clear, [row.name, row.stream, row.family or "", found.shown(row), *directions]))
-        return ["column", "stream", "family", f"loss in {found.metric}", "a higher level", "a wider spread"], rows
+            yield row, [self._direction(found, row, aspect) for aspect in get_args(Aspect)]
 
-    def _direction(self, found: ImportanceRecord, row: Importance, aspect: Aspect) -> str:
+    def _direction(self, found: ImportanceRecord, row: Importance, aspect: Aspect) -> list[str]:
         wanted = row.stream, row.name, aspect
         effects = [each for each in found.directions if (each.stream, each.column, each.aspect) == wanted]
         if effects and classes_of(self._task):
             effects = [max(effects, key=lambda each: each.effect), min(effects, key=lambda each: each.effect)]
-        like = found.score if found.metric == "mae" else None
-        return ", ".join(f"{each.output} {figure(each.effect, like, signed=True)}" for each in effects if each.effect)
+        sizes = dict(zip(self._task.names, getattr(self._task, "deviations", ()), strict=False))
+        return [f"{each.output} {figure(each.effect, sizes.get(each.output), signed=True)}" for each in effects]
 
     def robustness_charts(self, found: RobustnessRecord) -> Iterator[Chart]:
         drawn: list[Axes] = []
