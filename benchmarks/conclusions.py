@@ -141,7 +141,7 @@ def run_study(seed: int, signal: float, folding: int | str | None) -> Findings:
         return float(np.average(by_fold, weights=shares if model else None))
 
     headline = measures[0]
-    bounds = {name: headline.bounds(headline.estimate(each)) for name, each in predictions.items()}
+    bounds = {name: headline.interval(each) for name, each in predictions.items()}
     between = headline.extra_loss(predictions["first"], predictions["second"])
     return Findings(
         kind,
@@ -155,7 +155,7 @@ def run_study(seed: int, signal: float, folding: int | str | None) -> Findings:
     )
 
 
-def run_studies(studies: int, signal: float, folding: int | str | None, first_seed: int = 0) -> list[Findings]:
+def run_studies(studies: int, signal: float, folding: int | str | None, first_seed: int = 1000) -> list[Findings]:
     def possible() -> Iterator[Findings]:
         for seed in count(first_seed):
             try:

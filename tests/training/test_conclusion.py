@@ -68,6 +68,12 @@ def test_few_people_show_only_a_plain_skill(people, wrong, verdict):
     assert ("95% interval" in " ".join(conclusion.reasons())) == (people >= 5)
 
 
+def test_a_pooled_score_below_chance_has_an_interval_that_reaches_chance():
+    labels = np.arange(20) % 2
+    ends = [one_clip_each(CLASSES, labels, folded)[0].interval(answers(1 - labels)) for folded in (True, False)]
+    assert ends[0][0] < 0.5 < ends[1][0]
+
+
 def test_skill_at_a_rare_class_shows_in_uar():
     labels = (np.arange(200) < 20).astype(int)
     conclusion = Conclusion(one_clip_each(CLASSES, labels), {"m": answers(np.arange(200) < 60)})

@@ -42,7 +42,12 @@ class Charts:
                     folds, [row + 0.25] * len(folds), "|", color=FAINT, markersize=4, label="" if row else "a fold"
                 )
             if not np.isnan(estimate.margin):
-                axes.plot(score(measure.bounds(estimate)), [row, row], color=BLUE, label="" if row else "95% interval")
+                axes.plot(
+                    score(measure.interval(result.predictions)),
+                    [row, row],
+                    color=BLUE,
+                    label="" if row else "95% interval",
+                )
             axes.plot(score(estimate.value), row, "o", color=BLUE, markersize=5)
         constant = score(measure.estimate(measure.constant).value)
         axes.axvline(float(constant), color=ORANGE, linestyle="--", linewidth=1.2, label="the best constant")

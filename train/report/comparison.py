@@ -68,7 +68,7 @@ class Comparison:
         lines = []
         for result in self.results:
             first, *rest = map(result.record.shown, metrics)
-            interval = self.measure.shown_interval(self.estimates[result.name])
+            interval = self.measure.shown_interval(result.predictions)
             cells = [first, interval, *rest, str(len(result.predictions))]
             lines.append(Line(result.name, cells, chosen=self._is_shaded(result)))
         best_constant = self.task.score(self.measure.labels, self.measure.constant[0])
@@ -130,7 +130,7 @@ class Comparison:
         for index, (row, task) in enumerate(zip(rows, self.task.by_target(), strict=False)):
             known = ~np.isnan(result.test.labels[:, index])
             (measure,) = measures_of(task, result.test.labels[known, index : index + 1], self.units[known])
-            interval = measure.shown_interval(measure.estimate(result.predictions[:, known, index : index + 1]))
+            interval = measure.shown_interval(result.predictions[:, known, index : index + 1])
             row[2:2] = [interval, measure.shown(measure.estimate(measure.constant).value)]
             row.append(f"{np.count_nonzero(known):,}")
         return [kind, metrics[0], "95% interval", "best constant", *metrics[1:], self.cases], rows
@@ -196,7 +196,7 @@ class Comparison:
         return [
             f"{np.count_nonzero(chosen):,}",
             self.measure.shown(estimate.value),
-            self.measure.shown_interval(estimate),
+            self.measure.on(chosen).shown_interval(result.predictions[:, chosen]),
         ]
 
     def _change(self, extra_loss: Estimate, result: Result, real: bool) -> list[str]:

@@ -66,13 +66,29 @@ class Measure(ABC):
     def bounds(self, estimate: Estimate) -> tuple[float, float]:
         return bounds_of_share(estimate) if self.right_or_wrong else bounds_of_error(estimate)
 
+    def interval(self, predictions: np.ndarray) -> tuple[float, float]:
+        """Leaving people out makes their classes rarer in training, so a model without skill can score below chance.
+
+        That says nothing of new people. The interval then reaches as far as that of a score at chance would.
+        """
+        estimate = self.estimate(predictions)
+        low, high = self.bounds(estimate)
+        if self.units.folded and self.right_or_wrong and (chance := self._by_chance(predictions)) < estimate.value:
+            low = min(low, self.bounds(replace(estimate, value=chance))[0])
+        return low, high
+
+    def _by_chance(self, predictions: np.ndarray) -> float:
+        """The loss of these predictions if they were shuffled. In a balanced score, that is any constant's."""
+        return self.estimate(self.constant).value
+
     def shown(self, loss: float, like: float | None = None) -> str:
         return show(self.metric, max(self.task.headline_from(loss), 0), like)
 
-    def shown_interval(self, estimate: Estimate) -> str:
+    def shown_interval(self, predictions: np.ndarray) -> str:
+        estimate = self.estimate(predictions)
         if math.isnan(estimate.margin):
             return TOO_FEW
-        return " to ".join(sorted((self.shown(bound, estimate.value) for bound in self.bounds(estimate)), key=float))
+        return " to ".join(sorted((self.shown(end, estimate.value) for end in self.interval(predictions)), key=float))
 
     def shown_change(self, change: float, low: float, high: float, like: float) -> list[str]:
         """A difference in the score, and its interval."""
@@ -125,6 +141,10 @@ class Accuracy(OfClasses):
         value, low, high = super().gain(predictions, tail)
         estimate = self.estimate(predictions)
         return value, float(np.maximum(low, estimate.value + value - bounds_of_share(estimate, tail)[1])), high
+
+    def _by_chance(self, predictions: np.ndarray) -> float:
+        guesses = predictions.argmax(axis=2).ravel()
+        return 1 - float((np.bincount(guesses, minlength=self.task.outputs) / len(guesses))[self.labels].mean())
 
 
 class AverageRecall(OfClasses):
