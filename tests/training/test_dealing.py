@@ -4,6 +4,7 @@ import random
 from collections import Counter
 
 import pytest
+from support.planted_conversations import plant_interviews
 
 from train.folds import fold_warnings, folds_of
 from underspeech import UserError
@@ -25,7 +26,7 @@ def study(people, folds, label=lambda person, take: "ab"[take % 2], takes=lambda
 
 def sides(dataset, field):
     """For each fold, that field's values in train, valid and test."""
-    clips = {clip.id: clip for clip in dataset.clips}
+    clips = {clip.id: clip for clip in dataset.clips if clip.labels}
     folds = folds_of("d", dataset)
     assert sorted(clip for fold in folds for clip in fold.clips["test"]) == sorted(clips)
     return [[{getattr(clips[clip], field) for clip in ids} - {None} for ids in fold.clips.values()] for fold in folds]
@@ -95,3 +96,10 @@ def test_a_chain_of_recordings_and_clips_without_a_speaker():
 def test_folds_that_cannot_be_made_are_refused(dataset, message):
     with pytest.raises(UserError, match=message):
         folds_of("d", dataset)
+
+
+def test_the_folds_of_interviews_hold_only_the_participants_turns(folder):
+    plant_interviews(folder, folds="speaker")
+    folds = sides(folder.dataset(), "speaker")
+    assert [test for *_, test in folds] == [{"p01"}, {"p02"}, {"p03"}, {"p04"}]
+    assert all(len(train | valid | test) == 4 for train, valid, test in folds)

@@ -144,8 +144,10 @@ def test_labels_that_cannot_or_seem_to_belong_to_people(folder):
         folder.dataset()
     folder.configure(datasets={"d": {"unit": "clip"}})
     assert "unit: speaker" not in str(folder.dataset().notes)
-    people_study(folder, lambda person, take: person)
+    rows = people_study(folder, lambda person, take: person)
     assert "unit: speaker" in str(folder.dataset().notes)
+    folder.table([row if row["id"][-1] == "1" and row["y"] else {**row, "y": ""} for row in rows], unit="speaker")
+    assert [note.rpartition(": ")[2] for note in folder.dataset().notes if "left out" in note] == ["'p0'"]
 
 
 def test_a_single_split_of_few_people_says_so(folder, capsys):

@@ -71,6 +71,8 @@ def read_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
         clip.labels = {name: label for name, label in zip(dataset.targets, labels, strict=True) if label is not None}
         if labels and not clip.labels:
             unlabelled.append(row)
+    if dataset.unit == "speaker":  # a person's other rows may hold what one lacks; `share_labels` names those left
+        return
     for name, column in zip(dataset.targets, columns, strict=True):
         if lines := [table.lines[row] for row, clip in enumerate(dataset.clips) if clip.labels and column[row] is None]:
             dataset.notes.append(

@@ -33,6 +33,9 @@ def share_labels(dataset: Dataset) -> None:
             )
         for clip in clips if labels else ():
             clip.labels, clip.split = dict(labels), next(iter(splits), None)
+    for target in dataset.targets:
+        if lacking := sorted(f"'{speaker}'" for speaker, clips in people.items() if target not in clips[0].labels):
+            dataset.notes.append(f"no '{target}', so left out of its training and scoring: {some(lacking)}")
 
 
 def note_labels_of_people(dataset: Dataset) -> None:
