@@ -55,7 +55,7 @@ class _Phrases:
 
     def partitions(self, count: int) -> Iterator[Partition]:
         for centres in self._seeds(count):
-            labels = None
+            labels = np.zeros(0, int)
             for _ in range(_ROUNDS):
                 before, labels = labels, (self.embeddings @ centres.T).argmax(axis=1)
                 members = np.eye(count, dtype=np.float32)[labels].T  # (voices, phrases)

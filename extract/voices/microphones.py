@@ -93,7 +93,7 @@ def find_microphones(levels: np.ndarray, among: list[int]) -> Microphones | None
         return Microphones(channels, gains, thresholds[channels], leads, bleed) if apart and rises else None
 
     # Rounded, so that of two copies the first is taken.
-    pairs = sorted(combinations(among, 2), key=lambda pair: -round(swing[pair]))[:_MOST_PAIRS]
+    pairs = sorted(combinations(among, 2), key=lambda pair: -round(float(swing[pair])))[:_MOST_PAIRS]
     if not (found := next(filter(None, (fitted(list(pair)) for pair in pairs)), None)):
         return None
     pair = found.channels

@@ -45,7 +45,7 @@ class Pieces:
 
     @cached_property
     def embedded(self) -> np.ndarray:
-        return self.embeddings.any(axis=1)
+        return np.asarray(self.embeddings.any(axis=1))
 
     @cached_property
     def shares(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:

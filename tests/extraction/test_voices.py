@@ -181,15 +181,15 @@ def test_excerpts_run_across_blocks_and_past_both_ends():
 
 
 @pytest.mark.slow
-def test_an_hour_of_sound_is_never_held():
+def test_three_hours_of_sound_are_never_held():
     """With stand-ins for the networks: two people, who take turns each minute and are told by their samples' sign."""
     import scipy.cluster.hierarchy
     import scipy.signal  # noqa: F401  (so that importing is not counted)
 
-    frames, talking = 3600 * RATE // 270, np.tile(np.eye(7)[1], (589, 1))
+    frames, talking = 3 * 3600 * RATE // 270, np.tile(np.eye(7)[1], (589, 1))
 
     def sound():
-        return (np.full(10 * RATE, (-1) ** (block // 6), np.float32) for block in range(360))
+        return (np.full(10 * RATE, (-1) ** (block // 6), np.float32) for block in range(3 * 360))
 
     tracemalloc.start()
     speech = separate(
@@ -197,7 +197,7 @@ def test_an_hour_of_sound_is_never_held():
     ).speech
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert np.allclose(speech.mean(axis=1), 0.5, atol=0.02) and peak < 3600 * RATE * 4 / 4
+    assert np.allclose(speech.mean(axis=1), 0.5, atol=0.02) and peak < 150e6
 
 
 def like(centre, cosine, count, random):
