@@ -8,12 +8,10 @@ from extract.extractor import Extractor, StreamSettings
 from extract.faults import ClipFailed
 from extract.source import Source
 from underspeech.config import Runtime
-from underspeech.errors import UserError
 from underspeech.store.averages import defined_values
 from underspeech.store.rows import Rows
+from underspeech.store.words import is_timed, rows_by_word
 from underspeech.words import has_characters
-
-_LEAST_OVERLAP = 1e-5  # seconds, as in the CMU SDK
 
 
 class Pooled(Extractor):
@@ -42,28 +40,16 @@ class Pooled(Extractor):
         if rows.notes.get("aligned"):  # imported with a row a word already
             return replace(rows, word=None)
         count = len(source.words)
-        timed = rows.word is None and len(rows) > 0 and not np.isnan(rows.time).any()
         try:
             words = source.rows_if_any("words")
         except ClipFailed:
-            if timed:
+            if is_timed(rows):
                 raise
             words = None
         if words is None:
             words = replace(Rows.untimed(np.zeros((count, 0))), valid=np.zeros(count, bool))
 
-        if timed:
-            members = _rows_under(words, rows)
-        elif rows.word is not None:
-            members = [_tokens_of(index, word, rows.word) for index, word in enumerate(source.words)]
-        elif len(rows) <= 1:
-            members = [np.arange(len(rows))] * count
-        else:
-            raise UserError(
-                f"The rows of '{self.settings.stream}' have no times, so they cannot be pooled to words. "
-                "Give the stream a `rate`, or use a model that needs no alignment."
-            )
-        members = [indices[rows.valid[indices]] for indices in members]
+        members = rows_by_word(self.settings.stream, words, rows)
         defined = defined_values(rows.data, self.columns) if self.settings.skip_placeholders else None
         values = rows.data if defined is None else np.where(defined, rows.data, 0)
         data = np.zeros((count, len(self.columns)), np.float32)
@@ -78,15 +64,3 @@ def _tokens_of(index: int, word: str, token_words: np.ndarray) -> np.ndarray:
     """A token that spans several Chinese or Japanese words is filed under the last, and stands for the others too."""
     tokens = np.flatnonzero(token_words == index)
     return tokens if len(tokens) or not has_characters(word) else np.flatnonzero(token_words > index)[:1]
-
-
-def _rows_under(words: Rows, rows: Rows) -> list[np.ndarray]:
-    """For each word, the rows that overlap it. A row may belong to two words."""
-    order = np.argsort(rows.time[:, 0], kind="stable")
-    starts, ends = rows.time[order].T
-    reach = np.maximum.accumulate(ends)
-    members = []
-    for (start, end), valid in zip(words.time, words.valid, strict=True):
-        near = np.arange(np.searchsorted(reach, start), np.searchsorted(starts, end)) if valid else np.arange(0)
-        members.append(order[near[np.minimum(ends[near], end) - np.maximum(starts[near], start) > _LEAST_OVERLAP]])
-    return members
