@@ -77,6 +77,21 @@ models:
   late: {architecture: late}
   roundrobin: {architecture: roundrobin}
   hybrid: {architecture: hybrid}
+  # The models that the papers compare against, and that reviewers ask for (docs/comparison-models.md).
+  tfn: {architecture: tfn}
+  lmf: {architecture: lmf}
+  mfn: {architecture: mfn}
+  marn: {architecture: marn}
+  raven: {architecture: raven}
+  mctn: {architecture: mctn}
+  iccn: {architecture: iccn}
+  fmt: {architecture: fmt}
+  bbfn: {architecture: bbfn}
+  misa: {architecture: misa}
+  selfmm: {architecture: selfmm}
+  mmim: {architecture: mmim}
+  almt: {architecture: almt}
+  crnet: {architecture: crnet}
   # The papers' other experiments.
   linmult-tw: {architecture: linmult, per_target: true}
   linmult-text: {architecture: linmult, branches: [text]}
@@ -102,6 +117,7 @@ models:
     patience: 20
     loss: l1
   mult-aligned-small: {<<: *mult-aligned, train_clips: 1284}  # as many training clips as MOSI has
+  fmt-small: {architecture: fmt, train_clips: 1284}
   late-small: {architecture: late, train_clips: 1284}
   roundrobin-small: {architecture: roundrobin, train_clips: 1284}
   hybrid-small: {architecture: hybrid, train_clips: 1284}
@@ -285,7 +301,7 @@ recipe:
   epsilon: 1.0e-8
   weight_decay: 0.0  # decoupled, as in AdamW
   clip_norm: 0.8
-  schedule: plateau  # or `linear` decay to zero, or `constant`
+  schedule: plateau  # or `linear` or `cosine` decay to zero, or `constant`
   patience: 8  # plateau: epochs without a lower validation loss before the rate is divided by 10
   warmup: 0.0  # share of all steps over which the rate rises from zero
   loss: l1  # or mse, bell; classification and multilabel use cross-entropy. For any task: mine.py:my_loss
@@ -380,3 +396,177 @@ architectures:
       mosei: &many-clips {epochs: 6, stop_after: 2, average: 0.998}
       mosei-emotions: *many-clips
       fi: *many-clips
+
+  # The comparison models, with their settings for MOSI. docs/comparison-models.md says which are not the authors'.
+  # Where a model has `widths`, a stream takes its modality's, and the anchor takes text's.
+  tfn:  # Zadeh et al. 2017
+    <<: &unaligned
+      anchor: null  # the stream or modality in text's part; null takes text, or else an encoder's embeddings
+      max_rate: 20
+      schedule: constant
+      clip_norm: null
+      epochs: 100
+      stop_after: 8
+    recurrent_width: 128  # of the text's LSTM
+    widths: {text: 64, audio: 32, video: 32}
+    head_width: 160
+    dropout: 0.2
+    batch_size: 128
+    stop_after: 5
+  lmf:  # Liu et al. 2018
+    <<: *unaligned
+    recurrent_width: 128
+    widths: {text: 64, audio: 16, video: 128}
+    rank: 3
+    dropout: 0.3
+    batch_size: 64
+    weight_decay: 0.005
+  mfn:  # Zadeh et al. 2018
+    <<: &by-word
+      <<: *unaligned
+      aligned: true
+      max_rate: null
+      datasets:
+        fi: *fifty-words
+        iemocap: *fifty-words
+        mosi: *fifty-words
+        mosei: *fifty-words
+        mosei-emotions: *fifty-words
+    widths: {text: 256, audio: 32, video: 256}  # of the LSTMs
+    memory_width: 400
+    inner_width: 64  # of the networks for attention, the proposal and the gates
+    head_width: 128
+    dropout: 0.2
+    batch_size: 128
+    learning_rate: 0.002
+  marn:  # Zadeh et al. 2018
+    <<: *by-word
+    widths: {text: 128, audio: 32, video: 32}
+    attentions: 4
+    memory_width: 64  # of the code that all the LSTMs read
+    inner_width: 64
+    head_width: 64
+    dropout: 0.2
+    batch_size: 32
+  raven:  # Wang et al. 2019
+    <<: *by-word
+    aligned: false  # only the anchor is pooled to words
+    word_frames: 20  # rows of each other stream under a word; more are averaged down to these
+    width: 150  # of the frames' projections and LSTMs
+    recurrent_width: 300  # of the words' LSTM
+    shift: 0.2  # beta: the most that a word moves, as a share of its norm
+    dropout: 0.2
+    batch_size: 20
+    loss: mse
+  mctn:  # Pham et al. 2019
+    <<: *by-word
+    width: 32
+    translation_weight: 0.1
+    cycle_weight: 0.1
+    dropout: 0.0
+    batch_size: 32
+    learning_rate: 0.0001
+  iccn:  # Sun et al. 2020
+    <<: *unaligned
+    width: 32  # of each side of an outer product
+    channels: 8  # of the convolutions over it
+    components: 10  # of each view that is correlated
+    head_width: 128
+    ridge: 0.001
+    correlation_weight: 0.1
+    dropout: 0.2
+    batch_size: 128
+  fmt:  # Zadeh et al. 2019
+    <<: *by-word
+    widths: {text: 300, audio: 20, video: 40}
+    layers: 8
+    units: 6  # factorised attentions in a layer
+    inner_width: 512
+    recurrent_width: 1024
+    dropout: 0.1
+    epochs: 1000
+    stop_after: 20
+    batch_size: 20
+    loss: mse
+  bbfn:  # Han et al. 2021
+    <<: *by-word
+    width: 40
+    heads: 5
+    layers: 5
+    dropout: 0.1
+    input_dropout: 0.25  # of the anchor
+    separation_weight: 0.1
+    epochs: 40
+    batch_size: 24
+    learning_rate: 0.0005
+    clip_norm: 0.8
+    loss: mse
+  misa:  # Hazarika et al. 2020
+    <<: *unaligned
+    width: 128
+    heads: 2
+    recurrent_width: 128  # at most; a narrower stream's LSTMs have its own width
+    inner_width: 2048
+    dropout: 0.5
+    similarity_weight: 1.0
+    difference_weight: 0.3
+    reconstruction_weight: 1.0
+    stop_after: 6
+    batch_size: 128
+    learning_rate: 0.0001
+    clip_norm: 1.0
+    loss: mse
+  selfmm:  # Yu et al. 2021
+    <<: *unaligned
+    widths: {text: 64, audio: 16, video: 32}  # of each stream's head and summary; an LSTM is twice as wide
+    head_width: 128
+    dropout: 0.1
+    batch_size: 32
+    weight_decay: 0.001
+  mmim:  # Han et al. 2021
+    <<: *unaligned
+    recurrent_width: 16
+    width: 128
+    dropout: 0.1
+    contrast_weight: 0.1
+    information_weight: 0.1
+    epochs: 40
+    stop_after: 10
+    batch_size: 32
+    weight_decay: 0.0001
+    clip_norm: 1.0
+  almt:  # Zhang et al. 2023
+    <<: *unaligned
+    width: 128
+    heads: 8
+    attention_width: 64  # of each head; a quarter of it in the hyper-modality's layers
+    tokens: 8
+    layers: 3  # of the hyper-modality, each guided by one scale of the anchor
+    fusion_layers: 2
+    inner_width: 128
+    dropout: 0.0
+    epochs: 200
+    stop_after: 32
+    batch_size: 64
+    learning_rate: 0.0001
+    weight_decay: 0.0001
+    schedule: cosine
+    warmup: 0.1
+    loss: mse
+  crnet:  # Li et al. 2020, for First Impressions
+    width: 512
+    head_width: 128
+    edges: null  # between the bins, in the labels' unit; null takes each target's quartiles in training
+    classify_first: 0.1  # share of the epochs in which only the bins train the features
+    dropout: 0.0
+    max_rate: 20
+    epochs: 100
+    stop_after: null
+    batch_size: 24
+    learning_rate: 0.002
+    weight_decay: 0.005
+    schedule: constant
+    clip_norm: null
+    loss: bell
+    datasets:
+      fi: {edges: [0.5, 0.6, 0.7]}

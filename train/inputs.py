@@ -15,6 +15,7 @@ from underspeech.errors import UserError
 from underspeech.store.averages import defined_values
 from underspeech.store.cuts import rows_within
 from underspeech.store.rows import Outcomes, Rows
+from underspeech.store.words import rows_by_word
 
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -46,6 +47,8 @@ class Inputs:
         timed = {name: rows for name, rows in stored.items() if self.seconds_cut_words or not name.endswith(POOLED)}
         kept = rows_within(timed, self.reading.max_seconds)
         inputs = [self._shorten(name, rows, kept.get(name, len(rows))) for name, rows in stored.items()]
+        if frames := self.reading.frames_a_word:
+            inputs = self._under_words(stored, inputs, frames)
         if self.reading.standardise == "speaker":
             inputs = [self._by_speaker(name, clip, rows) for name, rows in zip(stored, inputs, strict=True)]
         if self.reading.aligned and len({len(rows.data) for rows in inputs} - {0}) > 1:
@@ -68,6 +71,34 @@ class Inputs:
         rows = None if name == self.withheld else self.streams[name].outcome(clip).rows
         return Rows.none(len(self.streams[name].columns)) if rows is None else rows
 
+    def _under_words(self, stored: Mapping[str, Rows], inputs: list[Input], frames: int) -> list[Input]:
+        """Each stream that is not pooled gets `frames` rows for every word: the word's own, and then masked ones.
+
+        A word with more rows has its neighbouring ones averaged.
+        """
+        pairs = list(zip(stored.items(), inputs, strict=True))
+        by_word = [(rows, len(kept.data)) for (name, rows), kept in pairs if name.endswith(POOLED)]
+        words, count = max(by_word, key=lambda pair: pair[1])
+        words, laid_out = replace(words, valid=words.valid & ~np.isnan(words.time[:, 0])), []
+        for (name, rows), kept in pairs:
+            if name.endswith(POOLED):
+                laid_out.append(kept)
+                continue
+            rows = replace(rows, valid=rows.valid & (np.arange(len(rows)) < len(kept.data)))
+            if rows.notes.get("aligned"):  # imported with a row a word
+                rows = replace(rows, word=np.arange(len(rows)))
+            data, valid = np.zeros((count, frames, rows.data.shape[1]), np.float32), np.zeros((count, frames), bool)
+            for word, members in enumerate(rows_by_word(name, words, rows)[:count]):
+                values = as_float32(rows.data[members])
+                if len(members) > frames:
+                    positions = np.arange(len(members)) * frames / len(members)
+                    values, _ = _thin(values, rows.valid[members], positions, self.placeholder_columns(name))
+                data[word, : len(values)], valid[word, : len(values)] = values, True
+            laid_out.append(
+                kept._replace(data=data.reshape(-1, data.shape[-1]), valid=valid.ravel(), has_start_token=False)
+            )
+        return laid_out
+
     def _by_speaker(self, name: str, clip: str, rows: Input) -> Input:
         if not rows.valid.any():
             return rows
@@ -79,7 +110,7 @@ class Inputs:
         most = reading.max_words if pooled else reading.max_rows.get(self.streams[name].recipe["modality"])
         kept = min(kept, most or kept)
         data, valid, starts = rows.data[:kept], rows.valid[:kept], rows.time[:kept, 0]
-        if reading.max_rate and not pooled and kept > 1 and not np.isnan(starts).any():
+        if reading.max_rate and not (pooled or reading.frames_a_word) and kept > 1 and not np.isnan(starts).any():
             data, valid = _thin(data, valid, starts * reading.max_rate, self.placeholder_columns(name))
         has_start_token = rows.word is not None and bool(rows.word[0] < 0)
         return Input(data, valid, len(rows) - kept, has_start_token, rows.time[-1, 1] if len(rows) else np.nan)

@@ -1,6 +1,6 @@
 """A model's recipe: everything that decides how it is built and trained. Imports no torch, so planning stays quick."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from train.models import ARCHITECTURES, BASELINES
+from train.models.roles import StreamKind
 from train.models.settings import NetworkSettings, PluginSettings, Share
 from underspeech.clips import Dataset, Modality
 from underspeech.config import Config, pooled
@@ -46,6 +47,10 @@ class Reading(Settings):
     standardise: Standardise = "all"
     class_weights: ClassWeights = None
 
+    @property
+    def frames_a_word(self) -> int | None:
+        return None
+
 
 class Training(Reading):
     per_target: bool
@@ -58,7 +63,7 @@ class Training(Reading):
     epsilon: PositiveFloat
     weight_decay: NonNegativeFloat
     clip_norm: PositiveFloat | None
-    schedule: Literal["plateau", "linear", "constant"]
+    schedule: Literal["plateau", "linear", "cosine", "constant"]
     patience: NonNegativeInt
     warmup: Share
     loss: Annotated[str, AfterValidator(_known_loss)]
@@ -97,9 +102,18 @@ class Recipe(Reading):
         code = plugin_digest(self.architecture)
         return self.model_copy(update={"max_seconds": self.max_seconds or dataset.max_seconds, "code": code})
 
-    def streams(self, config: Config, name: str) -> list[str]:
+    @property
+    def frames_a_word(self) -> int | None:
+        return self.network.frames_a_word
+
+    def streams(self, config: Config, name: str, extractor_of: Callable[[str], Any]) -> list[str]:
         """The streams that this model reads when it is given the set `name`."""
-        return pooled(config.streams_of(name)) if self.aligned else config.streams_of(name)
+        streams = config.streams_of(name)
+        if self.aligned:
+            return pooled(streams)
+        kinds = [StreamKind(each, extractor_of(each).modality, extractor_of(each).embeds) for each in streams]
+        by_word = self.network.by_word(kinds)
+        return sorted({*streams} - {*by_word} | {*pooled(by_word)})
 
 
 class NetworkRecipe(Recipe, Training):

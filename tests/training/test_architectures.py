@@ -1,46 +1,14 @@
 import pytest
 import torch
+from support.architectures import AUDIO, CONFIG, OTHERS, TEXT, VIDEO, batch, build, influences, shapes
 
 from train.layers.attention import linear_attention
-from train.layers.blocks import Attention, Steps, StreamShape
+from train.layers.blocks import Attention, Steps
 from train.models import ARCHITECTURES
-from train.neural.predictor import Predictor
 from train.recipe import recipe_for
 from underspeech import UserError
-from underspeech.config import load_config
 
-CONFIG = load_config(local=None)
 SMALL = {"layers": 1, "fusion_layers": 1, "inner_width": 16}
-TEXT, AUDIO, VIDEO = range(3)
-
-
-def shapes(*widths, longest=(9, 9, 9, 9, 9)):
-    kinds = ["text", "audio", "video", "audio", "video"]
-    return [
-        StreamShape(f"s{index}", kinds[index], width, longest[index], index == 0) for index, width in enumerate(widths)
-    ]
-
-
-def build(model, streams, outputs=1, **changes):
-    torch.manual_seed(0)
-    return Predictor(recipe_for(CONFIG, model, None).changed(changes), streams, outputs).eval()
-
-
-def batch(streams, lengths=(6, 4)):
-    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
-    return [Steps(torch.randn(*mask.shape, stream.width), mask) for stream in streams]
-
-
-def influences(predictor, module, streams):
-    """The streams that a module's output depends on."""
-    seen = []
-    module.register_forward_hook(lambda _, __, output: seen.append(output[0] if isinstance(output, tuple) else output))
-    inputs = [Steps(steps.values.requires_grad_(), steps.mask) for steps in batch(streams)]
-    predictor.network(inputs)
-    gradients = torch.autograd.grad(
-        seen[0], [steps.values for steps in inputs], torch.randn_like(seen[0]), allow_unused=True
-    )
-    return {index for index, gradient in enumerate(gradients) if gradient is not None and gradient.any()}
 
 
 @pytest.mark.parametrize(
@@ -119,7 +87,7 @@ def test_mult_is_linmult_but_for_the_attention():
 
 
 @pytest.mark.parametrize("widths", [(7,), (7, 5), (7, 5, 3, 4, 6)])
-@pytest.mark.parametrize("model", [*ARCHITECTURES, "mult-aligned"])
+@pytest.mark.parametrize("model", [*OTHERS, "mult-aligned"])
 def test_padding_and_neighbours_change_no_prediction(model, widths):
     streams = shapes(*widths)
     predictor = build(model, streams, 2, **SMALL, **({"readout": "last"} if model == "mult-aligned" else {}))
@@ -136,7 +104,7 @@ def test_padding_and_neighbours_change_no_prediction(model, widths):
     assert all(weight.grad.isfinite().all() for weight in predictor.parameters() if weight.grad is not None)
 
 
-@pytest.mark.parametrize("model", ARCHITECTURES)
+@pytest.mark.parametrize("model", OTHERS)
 def test_it_learns_a_label_that_needs_two_streams(model):
     """The label is the product of two signs, so either stream alone says nothing."""
 
@@ -162,7 +130,7 @@ def test_it_learns_a_label_that_needs_two_streams(model):
     assert (predictor.eval()(inputs).argmax(1) == labels).float().mean() > 0.95
 
 
-@pytest.mark.parametrize("model", ARCHITECTURES)
+@pytest.mark.parametrize("model", OTHERS)
 def test_half_precision_keeps_the_head_in_float32(model):
     streams = shapes(8, 5)
     predictor, inputs = build(model, streams, **SMALL), batch(streams)
@@ -172,7 +140,7 @@ def test_half_precision_keeps_the_head_in_float32(model):
     torch.testing.assert_close(halved, predictor.network(inputs), atol=0.05, rtol=0)
 
 
-@pytest.mark.parametrize("model", ARCHITECTURES)
+@pytest.mark.parametrize("model", OTHERS)
 def test_half_precision_trains_in_the_same_direction(model):
     streams = shapes(8, 5)
     predictor, inputs = build(model, streams, **SMALL).train(), batch(streams)

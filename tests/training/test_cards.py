@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from support.architectures import OTHERS, TINY, in_training, supervision_of
 from support.card import CARD, SimulatedCard
 from support.studies import feature_study
 from torch._dispatch.python import enable_python_dispatcher
@@ -31,11 +32,12 @@ def forget_tables():
 
 def loss_on(device, architecture):
     """Only the weights and the inputs are put on the device, so whatever a layer makes itself starts on the CPU."""
-    recipe = recipe_for(CONFIG, architecture, None).changed({"layers": 1, "fusion_layers": 1, "inner_width": 8})
+    recipe = recipe_for(CONFIG, architecture, None).changed(TINY | {"dropout": 0.1, "input_dropout": 0.1})
     with torch.device(device):
         predictor, labels = Predictor(recipe, STREAMS, 2), torch.zeros(3, 2)
         inputs = [Steps(torch.zeros(3, 5, 6), torch.ones(3, 5, dtype=torch.bool)) for _ in STREAMS]
-    return predictor, TASK.loss(predictor(inputs), labels, recipe)
+    outputs, losses = in_training(predictor, inputs, supervision_of(labels, epoch=2))
+    return predictor, TASK.loss(outputs, labels, recipe) + sum(losses.values())
 
 
 def run_forwards(architecture):
@@ -55,7 +57,10 @@ def run_backwards(architecture, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:Accessing the data pointer")  # nn.GRU does, in packing its weights
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize(
+    "architecture",
+    [name if name in (*OTHERS, "selfmm") else pytest.param(name, marks=pytest.mark.slow) for name in ARCHITECTURES],
+)
 def test_forwards_and_backwards_on_fake_tensors(architecture, monkeypatch):
     run_forwards(architecture)
     run_backwards(architecture, monkeypatch)

@@ -130,10 +130,10 @@ def test_predicting_halves_its_passes_too(folder, monkeypatch):
     folder.configure(precision="exact", train={"input_dropout": 0, "epochs": 1})
     expected, forward = folder.result("pool_a")["metrics"], Predictor.with_losses
 
-    def cramped(self, streams):
+    def cramped(self, streams, *more):
         if len(streams[0].mask) > 3:
             raise RuntimeError("MPS backend out of memory")
-        return forward(self, streams)
+        return forward(self, streams, *more)
 
     monkeypatch.setattr(Predictor, "with_losses", cramped)
     assert folder.result("pool_a+a")["metrics"]["test"] == pytest.approx(expected["test"], rel=1e-3)
@@ -208,6 +208,7 @@ def test_outputs_of_another_shape_are_refused(plugins):
     [
         ("linear", 0.5, [0.25, 0.5, 0.75, 1, 1, 0.75, 0.5, 0.25]),
         ("linear", 0, [1, 0.875, 0.75, 0.625, 0.5, 0.375, 0.25, 0.125]),
+        ("cosine", 0.5, [0.25, 0.5, 0.75, 1, 1, 0.5 + 0.125**0.5, 0.5, 0.5 - 0.125**0.5]),
         ("constant", 0.25, [0.5, 1, 1, 1, 1, 1, 1, 1]),
     ],
 )

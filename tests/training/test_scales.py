@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.architectures import OTHERS
 from support.studies import SPLITS, feature_study
 
 from extract.faces.landmarker import FACE_COLUMNS
-from train.models import ARCHITECTURES
 from train.scaling import Moments
 from train.scores import show, with_spread
 from train.tasks import task_of
@@ -34,7 +34,7 @@ def test_a_columns_unit_changes_no_prediction(folder):
         np.save(folder / f"b/{row['id']}.npy", values * [1e-12, 1e-4, 1, 1e6, 1e3])
     folder.configure(streams={"b": {**folder.config["streams"]["a"], "path": "b"}}, precision="exact")
     folder.configure(train={"epochs": 1, "inner_width": 8, "learning_rate": 1e-4})
-    for model in ["linear", *ARCHITECTURES]:
+    for model in ["linear", *OTHERS]:
         for stream in "ab":
             folder.result(f"{model}_{stream}")
         expected = predictions(folder, f"{model}_a")

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
+from support.architectures import OTHERS
 from support.studies import feature_study
 
 from train.inputs import Inputs
-from train.models import ARCHITECTURES
 from train.neural import batches, memory
 from train.neural.loop import Trainer
 from train.results import ResultRecord
@@ -30,8 +30,8 @@ def test_every_model_learns_every_task(folder, task):
     feature_study(folder, task)
     folder.configure(train={"learning_rate": 0.01, "average": 0, "fusion_layers": 1, "inner_width": 16})
     del folder.config["train"]["epochs"]
-    folder.configure(models={name: {"epochs": 30 if name == "sseft" else 8} for name in ARCHITECTURES})
-    for model in ["linear", *ARCHITECTURES]:
+    folder.configure(models={name: {"epochs": 30 if name == "sseft" else 8} for name in OTHERS})
+    for model in ["linear", *OTHERS]:
         result = folder.result(f"{model}_a+v")
         kind = ResultRecord(**result).as_task()
         ours, constant = (kind.headline_from(result[part]["test"][kind.headline]) for part in ("metrics", "baseline"))

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypedDict
 
 from train.classes import knowing
 from train.folds import Fold, Run, fold_warnings, split_warnings
+from train.models.roles import StreamKind
 from train.recipe import AnyRecipe, NetworkRecipe, Recipe, plugin_digest
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
 from train.speakers import check_speakers
-from train.tasks import AnyTask, Task, task_of
+from train.tasks import AnyTask, Regression, Task, task_of
 from train.tasks.base import Label
 from underspeech.clips import Dataset, Unit
 from underspeech.config import Runtime
@@ -33,6 +34,7 @@ class StreamState(NamedTuple):
     """All that planning needs to know of a stream."""
 
     modality: str | None
+    embeds: bool
     keys: Mapping[str, str]
     failed: Collection[str]
     pending: bool
@@ -136,7 +138,12 @@ class ResultPlan:
         """Refuses a recipe that does not suit the dataset. Returns warnings."""
         name, dataset = self._dataset_name, self._dataset
         self.task.check_recipe(name, recipe, next(clip for clip in dataset.clips if clip.labels))
-        return check_speakers(name, dataset, dataset.labelled) if recipe.standardise == "speaker" else []
+        warnings = check_speakers(name, dataset, dataset.labelled) if recipe.standardise == "speaker" else []
+        if isinstance(recipe, NetworkRecipe):
+            kinds = [StreamKind(stream, state.modality, state.embeds) for stream, state in self.streams.items()]
+            numeric = isinstance(self.task, Regression)
+            warnings += recipe.network.check(recipe.architecture, kinds, recipe.batch_size, numeric)
+        return warnings
 
     def mark_of(self, fold: Fold) -> str:
         """Names a fold by its test people, so that settings chosen without them serve no other fold."""

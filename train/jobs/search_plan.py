@@ -20,7 +20,7 @@ from underspeech.records import Record
 def check_search(config: Config, name: str) -> None:
     search = config.searches[name]
     for setting, values in search.space.items():
-        if setting in ("seeds", "aligned"):
+        if setting in ("seeds", "aligned", "anchor"):
             raise UserError(f"config.yaml: `searches.{name}` cannot vary `{setting}`. Set it in the model.")
         if isinstance(values, Range) and (values.low > values.high or (values.log and values.low <= 0)):
             raise UserError(
@@ -91,7 +91,7 @@ class SearchPlan:
                 f"config.yaml: the search for {name} cannot turn `standardise: speaker` on or off, since that changes "
                 "what a score means. Set it in the model."
             )
-        for setting in choices.keys() & {"select", "class_weights"}:
+        for setting in choices.keys() & {"select", "class_weights", "batch_size", "edges"}:
             for value in choices[setting]:
                 base.check(base.recipe.changed({setting: value}))
         space["loss_code"] = list(map(plugin_digest, choices.get("loss", ())))

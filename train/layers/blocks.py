@@ -1,18 +1,18 @@
 """The blocks that the architectures share. Padding comes after a clip's steps, and is masked everywhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from train.layers.attention import Attend, softmax_attention
 from train.layers.dropout import Dropout
-from underspeech.config import POOLED
-from underspeech.errors import UserError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class StreamShape:
     width: int
     longest: int = 1  # steps, among the training clips
     has_start_token: bool = False  # the first step is a text encoder's own summary token
+    embeds: bool = False  # the rows are an encoder's, and no measurements
 
 
 class Steps(NamedTuple):
@@ -29,16 +30,64 @@ class Steps(NamedTuple):
     mask: Tensor  # (batch, steps); True where the step is real
 
 
-def choose(streams: Sequence[StreamShape], names: Sequence[str] | None, setting: str) -> list[int]:
-    """Indices of the streams that `names` picks, by their own names or by modality; all of them for None."""
-    known = [{stream.name, stream.name.removesuffix(POOLED), stream.modality} for stream in streams]
-    for name in names or ():
-        if not any(name in aliases for aliases in known):
-            offered = ", ".join(f"{stream.name} ({stream.modality})" for stream in streams)
-            raise UserError(
-                f"The model's `{setting}` names '{name}', but the set has only {offered}. Change one of them."
-            )
-    return [index for index, aliases in enumerate(known) if names is None or aliases & set(names)]
+class Output(NamedTuple):
+    values: Tensor  # (batch, outputs)
+    losses: Mapping[str, Tensor]  # the architecture's own, each a scalar that training adds to the task's
+
+
+def present(*streams: Steps) -> Tensor:
+    """(batch,): whether a clip has a real step in any of the streams."""
+    return torch.stack([stream.mask.any(1) for stream in streams]).any(0)
+
+
+def any_real(streams: Sequence[Steps]) -> Tensor:
+    """(batch, steps), for streams that share their steps."""
+    return torch.stack([stream.mask for stream in streams]).any(0)
+
+
+def to_length(stream: Steps, steps: int) -> Steps:
+    """Padded, or cut."""
+    more = steps - stream.mask.shape[1]
+    return Steps(nn.functional.pad(stream.values, (0, 0, 0, more)), nn.functional.pad(stream.mask, (0, more)))
+
+
+def to_same_length(streams: Sequence[Steps]) -> list[Steps]:
+    """The streams share their words, but one that a batch lacks is padded less."""
+    return [to_length(stream, max(other.mask.shape[1] for other in streams)) for stream in streams]
+
+
+def with_start(stream: Steps, start: Tensor) -> Steps:
+    """With learned steps, (steps, width), before every clip's own."""
+    values = torch.cat([start.expand(len(stream.values), -1, -1), stream.values], 1)
+    return Steps(values, nn.functional.pad(stream.mask, (len(start), 0), value=True))
+
+
+def mean_over(values: Tensor, counts: Tensor) -> Tensor:
+    """The mean along the first axis, of the clips that count. Zero if none does."""
+    shares = counts / counts.sum().clamp(min=1)
+    return (values.movedim(0, -1) * shares).sum(-1)
+
+
+def covariance(values: Tensor, counts: Tensor) -> Tensor:
+    """(..., width, width) of (clips, width) values, over those that (..., clips) counts. Zero for fewer than two."""
+    counts = counts[..., None]
+    total = counts.sum(-2, keepdim=True)
+    centred = (values - (values * counts).sum(-2, keepdim=True) / total.clamp(min=1)) * counts
+    return centred.mT @ centred / (total - 1).clamp(min=1)
+
+
+def in_float32(function: Callable[..., T]) -> Callable[..., T]:
+    """For a loss or a layer that half precision would spoil. Its first argument is a tensor."""
+
+    def widened(*arguments: Any) -> T:
+        with torch.autocast(arguments[0].device.type, enabled=False):
+            return function(*(part.float() if _is_half(part) else part for part in arguments))
+
+    return widened
+
+
+def _is_half(value: object) -> bool:
+    return isinstance(value, Tensor) and value.dtype in (torch.bfloat16, torch.float16)
 
 
 def fit_to_heads(width: int, heads: int) -> int:
@@ -63,6 +112,11 @@ def add_positions(values: Tensor, interleaved: bool) -> Tensor:
     return torch.add(table[:steps], values, alpha=math.sqrt(width))
 
 
+def learned_positions(table: Tensor, steps: int) -> Tensor:
+    """(steps, width). Steps beyond the longest training clip share its last position."""
+    return table[torch.arange(steps, device=table.device).clamp(max=len(table) - 1)]
+
+
 def xavier_linear(inputs: int, outputs: int) -> nn.Linear:
     linear = nn.Linear(inputs, outputs)
     nn.init.xavier_uniform_(linear.weight)
@@ -71,11 +125,14 @@ def xavier_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int, attend: Attend, source_width: int | None = None) -> None:
+    def __init__(
+        self, width: int, heads: int, attend: Attend, source_width: int | None = None, head_width: int | None = None
+    ) -> None:
         super().__init__()
         self.heads, self.attend = heads, attend
-        self.query, self.output = xavier_linear(width, width), xavier_linear(width, width)
-        self.key, self.value = (xavier_linear(source_width or width, width) for _ in range(2))
+        inner = heads * head_width if head_width else width
+        self.query, self.output = xavier_linear(width, inner), xavier_linear(inner, width)
+        self.key, self.value = (xavier_linear(source_width or width, inner) for _ in range(2))
 
     def forward(self, target: Tensor, source: Tensor, mask: Tensor, **options: float) -> Tensor:
         mixed = self.attend(self.query(target), self.key(source), self.value(source), mask, self.heads, **options)
@@ -95,7 +152,9 @@ class Layer(nn.Module):
     def forward(self, target: Tensor, source: Tensor | None, mask: Tensor) -> Tensor:
         normed = self.attention_norm(target)
         attended = self.attention(normed, normed if source is None else self.attention_norm(source), mask)
-        target = self.dropout.add_to(target, attended)
+        return self.feed(self.dropout.add_to(target, attended))
+
+    def feed(self, target: Tensor) -> Tensor:
         return self.dropout.add_to(target, self.dropout.between(self.expand, self.contract, self.feed_norm(target)))
 
 
@@ -168,7 +227,15 @@ class Residual(nn.Sequential):
         return input + super().forward(input)
 
 
+def mlp(inputs: int, inner: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, inner), nn.ReLU(), Dropout(dropout), nn.Linear(inner, outputs))
+
+
+def mlp_head(inputs: int, inner: int, outputs: int, dropout: float = 0.0) -> FullPrecision:
+    return FullPrecision(*mlp(inputs, inner, outputs, dropout))
+
+
 def residual_head(width: int, outputs: int, dropout: float) -> nn.Module:
     """MulT's head: W3 (h + W2 dropout(relu(W1 h)))."""
-    inner = Residual(nn.Linear(width, width), nn.ReLU(), Dropout(dropout), nn.Linear(width, width))
+    inner = Residual(*mlp(width, width, width, dropout))
     return FullPrecision(inner, nn.Linear(width, outputs))

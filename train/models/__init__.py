@@ -6,6 +6,7 @@
 
 from typing import NamedTuple
 
+import train.models.comparison_settings as compared
 from train.models.settings import (
     HybridFusionSettings,
     LateFusionSettings,
@@ -30,6 +31,21 @@ ARCHITECTURES = {
     "roundrobin": Architecture("train.models.lightweight:RoundRobin", RoundRobinSettings),
     "hybrid": Architecture("train.models.lightweight:HybridFusion", HybridFusionSettings),
     "pool": Architecture("train.models.pool:Pool", PoolSettings),
+    # The comparison models (docs/comparison-models.md).
+    "tfn": Architecture("train.models.tfn:TFN", compared.TFNSettings),
+    "lmf": Architecture("train.models.lmf:LMF", compared.LMFSettings),
+    "mfn": Architecture("train.models.mfn:MFN", compared.MFNSettings),
+    "marn": Architecture("train.models.marn:MARN", compared.MARNSettings),
+    "raven": Architecture("train.models.raven:RAVEN", compared.RAVENSettings),
+    "mctn": Architecture("train.models.mctn:MCTN", compared.MCTNSettings),
+    "iccn": Architecture("train.models.iccn:ICCN", compared.ICCNSettings),
+    "fmt": Architecture("train.models.fmt:FMT", compared.FMTSettings),
+    "bbfn": Architecture("train.models.bbfn:BBFN", compared.BBFNSettings),
+    "misa": Architecture("train.models.misa:MISA", compared.MISASettings),
+    "selfmm": Architecture("train.models.selfmm:SelfMM", compared.SelfMMSettings),
+    "mmim": Architecture("train.models.mmim:MMIM", compared.MMIMSettings),
+    "almt": Architecture("train.models.almt:ALMT", compared.ALMTSettings),
+    "crnet": Architecture("train.models.crnet:CRNet", compared.CRNetSettings),
 }
 
 # These need no torch.

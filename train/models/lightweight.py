@@ -10,11 +10,13 @@ from train.layers.blocks import (
     Stack,
     Steps,
     StreamShape,
-    choose,
+    any_real,
     fit_to_heads,
     read_out,
     residual_head,
+    to_same_length,
 )
+from train.models.roles import choose
 from train.models.settings import HybridFusionSettings, LateFusionSettings, RoundRobinSettings, StackSettings
 from underspeech.clips import MODALITIES
 
@@ -76,26 +78,12 @@ class HybridFusion(nn.Module):
         self.head = residual_head(width, outputs, settings.dropout)
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
-        streams = _to_same_length(self.project(streams))
+        streams = to_same_length(self.project(streams))
         early = [streams[index] for index in self.early]
-        joined = Steps(torch.cat([stream.values for stream in early], -1), _any_real(early))
+        joined = Steps(torch.cat([stream.values for stream in early], -1), any_real(early))
         parts = [
             self.together(joined),
             *(stack(streams[index]) for stack, index in zip(self.within, self.late, strict=True)),
         ]
         states, _ = self.recurrent(torch.cat([part.values * part.mask[..., None] for part in parts], -1))
-        return self.head(read_out(Steps(states, _any_real(parts)), "last"))
-
-
-def _any_real(streams: Sequence[Steps]) -> Tensor:
-    return torch.stack([stream.mask for stream in streams]).any(0)
-
-
-def _to_same_length(streams: Sequence[Steps]) -> list[Steps]:
-    """The streams share their words, but one that a batch lacks is padded less."""
-    longest = max(stream.mask.shape[1] for stream in streams)
-    pad = nn.functional.pad
-    return [
-        Steps(pad(values, (0, 0, 0, longest - mask.shape[1])), pad(mask, (0, longest - mask.shape[1])))
-        for values, mask in streams
-    ]
+        return self.head(read_out(Steps(states, any_real(parts)), "last"))

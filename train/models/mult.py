@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from train.layers.attention import Attend, softmax_attention
-from train.layers.blocks import Projections, Stack, Steps, StreamShape, choose, fit_to_heads, read_out, residual_head
+from train.layers.blocks import Projections, Stack, Steps, StreamShape, fit_to_heads, read_out, residual_head
+from train.models.roles import choose
 from train.models.settings import MulTSettings
 
 _LEAST_SELF_LAYERS = 3

@@ -3,10 +3,12 @@
 Their defaults are under `architectures` in config.yaml.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field, PositiveInt
 
+from train.models.roles import Described
 from underspeech.settings import OneOrMore, Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -16,6 +18,21 @@ Streams = OneOrMore[str] | None  # by name or by modality; None for all
 
 class NetworkSettings(Settings):
     """The baselines have none."""
+
+    least_streams: ClassVar[int] = 1
+
+    def check(self, model: str, streams: Sequence[Described], batch_size: int, numeric: bool) -> list[str]:
+        """Refuses what the architecture cannot do, and returns warnings. `numeric`: whether the labels are numbers."""
+        return []
+
+    def by_word(self, streams: Sequence[Described]) -> list[str]:
+        """The streams that it reads pooled to words, even if the recipe is not `aligned`."""
+        return []
+
+    @property
+    def frames_a_word(self) -> int | None:
+        """If set, the other streams are laid out under those words, with so many rows for each."""
+        return None
 
 
 class PluginSettings(NetworkSettings):

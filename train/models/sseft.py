@@ -8,7 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from train.layers.attention import softmax_attention
-from train.layers.blocks import Attention, FullPrecision, Steps, StreamShape, fit_to_heads
+from train.layers.blocks import (
+    Attention,
+    FullPrecision,
+    Steps,
+    StreamShape,
+    fit_to_heads,
+    learned_positions,
+    with_start,
+)
 from train.layers.dropout import Dropout
 from train.models.settings import SSEFTSettings
 
@@ -48,11 +56,8 @@ class Summariser(nn.Module):
                 _start_small(linear)
 
     def forward(self, stream: Steps) -> Steps:
-        values = torch.cat([self.start.expand(len(stream.values), 1, -1), stream.values], 1)
-        mask = functional.pad(stream.mask, (1, 0), value=True)
-        # Steps beyond the longest training clip share its last position.
-        indices = torch.arange(values.shape[1], device=values.device).clamp(max=len(self.positions) - 1)
-        values = self.dropout(self.norm(values + self.positions[indices])) * mask[..., None]
+        values, mask = with_start(stream, self.start[None])
+        values = self.dropout(self.norm(values + learned_positions(self.positions, mask.shape[1]))) * mask[..., None]
         for layer in self.layers:
             values = layer(values, Steps(values, mask))
         return Steps(values, mask)

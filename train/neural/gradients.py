@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from train.inputs import Input
+from train.layers.blocks import Output
+from train.layers.supervision import Supervision
 from train.neural.batches import Batch, Pass
 from train.neural.memory import PassSize, free_memory, is_out_of_memory
-from train.neural.predictor import Output, Predictor
+from train.neural.predictor import Predictor
 from underspeech.jobs.devices import half_type
 
 Losses = dict[str, Tensor]  # sums over clips: the task's under "loss", and the architecture's under "loss/NAME"
@@ -25,6 +27,7 @@ class Gradients:
         self._half = half_type(self._device) if precision == "fast" else None
         self._offloads = False  # whether this batch's activations wait in the host's memory
         self.size = PassSize(self._device)
+        self.supervision: Supervision | None = None  # for a network whose own losses need the labels
         if any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in predictor.modules()):
             self.size.keep_batches_whole()  # a pass's statistics are not the batch's
 
@@ -63,8 +66,9 @@ class Gradients:
         self._predictor.zero_grad()
         totals: Losses = defaultdict(lambda: torch.zeros((), device=self._device))
         for part in batch.passes(self.size.rows):
+            supervision = self.supervision and self.supervision.of_batch(part.indices)
             try:
-                outputs, further = self._forward(part)
+                outputs, further = self._forward(part, supervision)
                 if further:  # they may compare the batch's clips with each other, so it cannot be cut
                     self.size.keep_batches_whole()
                     if len(part.indices) < len(batch):
@@ -77,16 +81,18 @@ class Gradients:
                     raise
                 self._make_room(part)
                 return None
+            if self.supervision and supervision:
+                self.supervision.memory = supervision.memory
             for name, loss in losses.items():
                 totals[name] += loss.detach() * len(part.indices)
         return totals
 
-    def _forward(self, part: Pass) -> Output:
+    def _forward(self, part: Pass, supervision: Supervision | None = None) -> Output:
         with (
             torch.autograd.graph.save_on_cpu() if self._offloads else nullcontext(),
             torch.autocast(self._device.type, self._half, enabled=self._half is not None),
         ):
-            return self._predictor.with_losses(part.on(self._device))
+            return self._predictor.with_losses(part.on(self._device), supervision)
 
     def _make_room(self, failed: Pass) -> None:
         """What cannot be halved is tried once more with its activations off the device, which is slow."""

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LinearLR, LRScheduler, ReduceLROnPlateau, SequentialLR
+from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, LRScheduler, ReduceLROnPlateau, SequentialLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from train.fitting import Diverged, TrainingData
+from train.layers.supervision import Supervised
 from train.neural.batches import Batch, by_length, load_batches
 from train.neural.gradients import Gradients, Losses
 from train.neural.objective import Objective
@@ -45,7 +46,9 @@ class Trainer:
         objective = Objective(data, data.train, training, predictor.device)
         self.gradients = Gradients(predictor, objective, precision)
         self._valid_objective = Objective(data, data.valid, training, predictor.device) if data.valid.ids else None
-        if objective.compares_clips():
+        if isinstance(predictor.network, Supervised):
+            self.gradients.supervision = objective.supervision()
+        if objective.compares_clips() or self.gradients.supervision:
             self.gradients.size.keep_batches_whole()
         self._parameters = list(predictor.parameters())
         self._optimiser = torch.optim.AdamW(
@@ -79,6 +82,8 @@ class Trainer:
             random = np.random.default_rng([seed, epoch])
             torch.manual_seed(random.integers(2**63))
             self._predictor.train()
+            if self.gradients.supervision:
+                self.gradients.supervision.epoch = epoch
             row = {"epoch": epoch, "learning_rate": self._optimiser.param_groups[0]["lr"]}
             totals: Losses = {}
             batches = by_length(lengths, training.batch_size, random)
@@ -146,6 +151,7 @@ class Trainer:
             "optimiser": self._optimiser,
             "schedule": self._schedule,
             "plateau": self._plateau,
+            "supervision": self.gradients.supervision,
         }
         return {name: part for name, part in parts.items() if part}
 
@@ -166,9 +172,10 @@ class Trainer:
 
 
 def step_schedule(optimiser: Optimizer, training: Training, steps: int) -> LRScheduler | None:
-    """The warm-up and the linear decay, which move at every step. None where the recipe has neither."""
+    """The warm-up and the decay, which move at every step. None where the recipe has neither."""
     warmup = round(training.warmup * steps)
     phases: list[LRScheduler] = [LinearLR(optimiser, 1 / warmup, 1, warmup - 1)] if warmup > 1 else []
-    if training.schedule == "linear" and steps > warmup:
-        phases.append(LinearLR(optimiser, 1, 0, steps - warmup if phases else steps))
+    if training.schedule in ("linear", "cosine") and steps > warmup:
+        left, linear = steps - warmup if phases else steps, training.schedule == "linear"
+        phases.append(LinearLR(optimiser, 1, 0, left) if linear else CosineAnnealingLR(optimiser, left))
     return SequentialLR(optimiser, phases, [warmup]) if len(phases) > 1 else next(iter(phases), None)

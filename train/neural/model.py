@@ -34,7 +34,14 @@ class NeuralModel:
 
     def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
         shapes = [
-            StreamShape(name, stream.recipe["modality"], len(stream.columns), survey.longest, survey.has_start_token)
+            StreamShape(
+                name,
+                stream.recipe["modality"],
+                len(stream.columns),
+                survey.longest,
+                survey.has_start_token,
+                stream.recipe["embeds"],
+            )
             for (name, stream), survey in zip(data.inputs.streams.items(), data.surveys.values(), strict=True)
         ]
         torch.manual_seed(seed)

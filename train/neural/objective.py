@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from train.fitting import Split, TrainingData
+from train.layers.supervision import Supervision
 from train.recipe import NetworkRecipe
 from underspeech.errors import UserError
 from underspeech.plugins import code_digest, find, is_plugin
@@ -15,7 +16,7 @@ class Objective:
     """Over the clips of one split."""
 
     def __init__(self, data: TrainingData, split: Split, recipe: NetworkRecipe, device: torch.device) -> None:
-        self._task, self._recipe = data.task, recipe
+        self._task, self._recipe, self._split = data.task, recipe, split
         self._labels = torch.from_numpy(split.labels.astype(data.task.tensor_type)).to(device)
         self._weights: Tensor | None = None
         if (weights := data.label_weights(split)) is not None:
@@ -40,6 +41,12 @@ class Objective:
                 'each can be weighted. Leave out its mean, or pass reduction="none".'
             )
         return (losses.masked_fill(weights == 0, 0) * weights).mean()
+
+    def supervision(self) -> Supervision:
+        signed = self._task.signed(self._split.labels, self._split.weights)
+        signed_labels = torch.tensor(signed, dtype=torch.float32, device=self._labels.device)
+        weights = ~signed_labels.isnan() * (1.0 if self._weights is None else self._weights.reshape(len(signed), -1))
+        return Supervision(self._labels, signed_labels.nan_to_num(), weights, self._recipe.epochs)
 
     def compares_clips(self) -> bool:
         """Whether it gives one number for a batch, as a correlation does. Such a batch cannot be cut into passes."""

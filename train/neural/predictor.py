@@ -1,7 +1,6 @@
 """An architecture with what surrounds every one: standardised inputs and outputs on the labels' scale."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +8,8 @@ from torch import Tensor, nn
 
 from train.fitting import TrainingData
 from train.inputs import Inputs
-from train.layers.blocks import Steps, StreamShape
+from train.layers.blocks import Output, Steps, StreamShape
+from train.layers.supervision import Supervision
 from train.models import ARCHITECTURES
 from train.neural.batches import Batch, by_length, load_batches
 from train.neural.memory import PassSize, is_out_of_memory
@@ -19,11 +19,6 @@ from underspeech.errors import UserError
 from underspeech.plugins import find, is_plugin
 
 _EVALUATION_BATCH = 32
-
-
-class Output(NamedTuple):
-    values: Tensor  # (batch, outputs)
-    losses: Mapping[str, Tensor]  # the architecture's own, each a scalar that training adds to the task's
 
 
 class Standardiser(nn.Module):
@@ -72,12 +67,13 @@ class Predictor(nn.Module):
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         return self.with_losses(streams).values
 
-    def with_losses(self, streams: Sequence[Steps]) -> Output:
+    def with_losses(self, streams: Sequence[Steps], supervision: Supervision | None = None) -> Output:
         masks = [stream.mask for stream in streams]
         if self.training and self._recipe.stream_dropout and len(streams) > 1:
             masks = self._drop_streams(masks)
         parts = zip(self.inputs, streams, masks, strict=True)
-        returned = self.network([standardise(stream.values, mask) for standardise, stream, mask in parts])
+        streams = [standardise(stream.values, mask) for standardise, stream, mask in parts]
+        returned = self.network(streams, supervision) if supervision else self.network(streams)
         values, losses = self._check(returned, (len(masks[0]), len(self.labels.mean)))
         return Output(values.float() * self.labels.scale + self.labels.mean, losses)
 

@@ -56,6 +56,10 @@ class Task(Record):
     @abstractmethod
     def encode(self, labels: Sequence[Sequence[Label]]) -> np.ndarray: ...
 
+    @abstractmethod
+    def signed(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """(clips, outputs): above 0 for high, yes or this class, below 0 for the rest, and about 1 in size."""
+
     def missing(self, labels: np.ndarray) -> dict[str, int]:
         """How many of these clips lack a label, for each target that some do."""
         return {}

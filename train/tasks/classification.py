@@ -59,6 +59,9 @@ class Classification(Task):
         numbers: dict[Label, int] = {name: number for number, name in enumerate(self.classes)}
         return np.array([numbers[label] for (label,) in labels], np.int64)
 
+    def signed(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.where(labels[:, None] == np.arange(self.outputs), 1.0, -1.0)
+
     @property
     def weighable(self) -> list[str]:
         return self.classes

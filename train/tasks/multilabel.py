@@ -49,6 +49,9 @@ class Multilabel(Targets):
     def by_target(self) -> list[Task]:
         return [self.model_copy(update={"names": [name]}) for name in self.names]
 
+    def signed(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return 2 * labels - 1
+
     @property
     def weighable(self) -> list[str]:
         return self.names

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from train.recipe import Training
-from train.scaling import weighted_moments
+from train.scaling import divisors, weighted_moments
 from train.scores import Scores, figure, mean_of
 from train.tasks.base import Task
 from train.tasks.targets import Targets
@@ -39,6 +39,10 @@ class Regression(Targets):
     def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         varies = np.nanmax(labels, axis=0) > np.nanmin(labels, axis=0)  # a constant's deviation may round above 0
         return self.model_copy(update={"deviations": (weighted_moments(labels, weights)[1] * varies).tolist()})
+
+    def signed(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        mean, deviation = weighted_moments(labels, weights)
+        return (labels - mean) / divisors(mean, deviation)
 
     def by_target(self) -> list[Task]:
         return [
@@ -130,6 +134,9 @@ class Sentiment(Ratings):
             if not (labels < 0).any() or not (labels > 0).any():  # a constant would get every sign right
                 side = "positive" if (labels < 0).any() else "negative"
                 raise UserError(f"{dataset}: no label of '{name}' is {side}, but {scale}. {remedy}.")
+
+    def signed(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return labels
 
     def _score_target(self, labels: np.ndarray, predictions: np.ndarray) -> Scores:
         from train.metrics import sentiment_scores

@@ -120,7 +120,8 @@ class Outline(JobGraph):
     def result(self, dataset: str, name: str) -> Job:
         model, stream_set = split_name(name)
         recipe = recipe_for(self.study.config, model, dataset)
-        features = [self.stream(dataset, stream) for stream in recipe.streams(self.study.config, stream_set)]
+        names = recipe.streams(self.study.config, stream_set, lambda own: self._resolver(dataset).stream(own).extractor)
+        features = [self.stream(dataset, stream) for stream in names]
         fitting = _step(fitting_rule(recipe), dataset, name, features)
         return _step("score", dataset, name, [fitting], RESULTS / dataset / f"{name}.json")
 

@@ -98,10 +98,16 @@ class Study:
         return SearchPlan(name, settings, self.config.models[settings.model], base)
 
     def _plan_result(self, dataset: str, name: str, recipe: Recipe, streams: str) -> ResultPlan:
-        plans = [self.stream(dataset, stream) for stream in recipe.streams(self.config, streams)]
+        names = recipe.streams(self.config, streams, lambda stream: self.stream(dataset, stream).extractor)
+        plans = [self.stream(dataset, stream) for stream in names]
         states = {
             plan.name: StreamState(
-                plan.extractor.modality, plan.keys.by_id, plan.failed, bool(plan.pending), plan.stream_keys
+                plan.extractor.modality,
+                plan.extractor.embeds,
+                plan.keys.by_id,
+                plan.failed,
+                bool(plan.pending),
+                plan.stream_keys,
             )
             for plan in plans
         }
