@@ -115,10 +115,12 @@ def test_a_papers_tables_are_built_for_the_datasets_at_hand(folder):
     trees.mmsa_tree(folder / "data/mosi", [{"media": DEMO / "s01-1.mp4", "text": text} for text in ("bad", "good") * 2])
     write_glove(folder, ["bad", "good"])
     folder.configure(sets={"oob": ["glove"], "wfr": ["glove"]}, train={"epochs": 1, "layers": 1})
-    for name in ("mult_oob", "linmult_oob", "sseft_wfr"):
+    folder.configure(models={"marn": {"aligned": False}})  # so that no word need be aligned
+    for name in ("marn_oob", "mult_oob", "linmult_oob", "sseft_wfr"):
         result = folder.result(name, "mosi")
     soup = page(folder, "results/papers/fodor2022.html")
-    ours = soup("tr", class_="chosen")
+    *ours, quoted = soup("tr", class_="chosen")  # BBFN's row needs a second stream
+    assert quoted.td.text == "marn_oob ≠ its authors used GloVe, COVAREP and Facet features"
     assert [row.td.text for row in ours] == [
         f"{name} ≠ the set is glove" for name in ("mult_oob", "linmult_oob", "sseft_wfr")
     ]
@@ -143,6 +145,7 @@ def test_every_row_of_sourav_2021_is_planned(folder):
         "roundrobin-reversed_gco",
         "hybrid-late-va_gco",
         "mult-aligned-small_gco",
+        *(f"{model}_gco" for model in ("marn", "mfn", "raven", "mctn", "iccn", "fmt", "fmt-small")),
     ):
         assert f"results/iemocap/{name}.json" in plan
 

@@ -17,6 +17,8 @@ class Row(Record):
     scores: dict[str, float]
     doubtful: list[str] = []  # the metrics whose figures disagree with the others in the row or paper
     ours: tuple[str, str] | None = None  # the model and the set that rerun it
+    quoted: bool = False  # the paper took the figures from the model's authors
+    needs: str | None = None  # a stream that the paper's own rows do without; our run is left out if it cannot be had
     modalities: list[str] | None = None  # those of the set that it reads
     differs: str | None = None  # why our run is no replication
     result: Path | None = None  # of our run, once that is planned
@@ -57,5 +59,5 @@ def scores_on(benchmark: str) -> Iterator[tuple[str, Row]]:
         for table in source.tables:
             if name not in _MAIN_TABLES or table.number in _MAIN_TABLES[name]:
                 for row in table.rows:
-                    if row.dataset == benchmark and (name not in _MAIN_TABLES or row.ours):
+                    if row.dataset == benchmark and (name not in _MAIN_TABLES or (row.ours and not row.quoted)):
                         yield source.citation or table.title, row

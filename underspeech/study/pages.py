@@ -7,6 +7,7 @@ from extract.extractors import stream_entry
 from extract.jobs.plan import DatasetPlan
 from train.explain.records import RECORDS, explanations_among
 from train.folds import split_warnings
+from train.recipe import recipe_for
 from train.report.plans import ClipFacts, PaperPlan, ReportPlan
 from train.report.published import Row, papers
 from underspeech.behaviour.plan import behaviour_files
@@ -100,6 +101,9 @@ def plan_paper(study: Study, name: str) -> PaperPlan:
         if reason := absent.get(dataset) or _why_absent(study, dataset, stream_set):
             absent[dataset] = reason
             return row
+        if reason := _why_not_run(study, row, model, stream_set):
+            tell(f"Note on {name}: {row.title} on {dataset} is left out: {reason}")
+            return row
         differs = row.differs or paper.differs or _changes(study.config, defaults, dataset, stream_set)
         if row.modalities:
             plans = (study.stream(dataset, stream) for stream in study.config.streams_of(stream_set))
@@ -120,6 +124,16 @@ def _why_absent(study: Study, dataset: str, stream_set: str) -> str | None:
         return f"there is nothing at {layout.path}."
     if any(study.stream(dataset, stream).has_no_input for stream in study.config.streams_of(stream_set)):
         return f"its recordings are not at {layout.path}. For other features, redefine `sets.{stream_set}`."
+    return None
+
+
+def _why_not_run(study: Study, row: Row, model: str, stream_set: str) -> str | None:
+    """One row that a redefined set does not suit must not stop the others."""
+    least = recipe_for(study.config, model, row.dataset).network.least_streams
+    if len(study.config.streams_of(stream_set)) < least:
+        return f"it needs {least} streams, and `sets.{stream_set}` has fewer."
+    if row.needs and study.stream(row.dataset, row.needs).has_no_input:
+        return f"it needs the stream '{row.needs}', which has nothing to read."
     return None
 
 
