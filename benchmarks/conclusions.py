@@ -46,11 +46,12 @@ class Kind(NamedTuple):
     width: int
 
 
+_LABELLINGS: list[tuple[Unit, bool]] = [("speaker", False), ("clip", False), ("clip", True)]
 KINDS = [
     Kind(classes, unit, varies, skewed, width)
     for width in (4, 12)
     for skewed in (False, True)
-    for unit, varies in (("speaker", False), ("clip", False), ("clip", True))
+    for unit, varies in _LABELLINGS
     for classes in (False, True)
 ]
 
@@ -116,7 +117,7 @@ def as_dataset(people: People, kind: Kind, folds: int | str | None) -> Dataset:
 
 def run_study(seed: int, signal: float, folding: int | str | None) -> Findings:
     random, kind = np.random.default_rng(seed), KINDS[seed % len(KINDS)]
-    people, new = (draw_people(random, size, kind, signal) for size in (random.integers(12, 41), _NEW_PEOPLE))
+    people, new = (draw_people(random, size, kind, signal) for size in (int(random.integers(12, 41)), _NEW_PEOPLE))
     dataset = as_dataset(people, kind, folding)
     task, folds = task_of("planted", dataset), folds_of("planted", dataset)
     tested = np.array([int(clip) for fold in folds for clip in fold.clips["test"]])

@@ -72,7 +72,8 @@ class Comparison:
             cells = [first, interval, *rest, str(len(result.predictions))]
             lines.append(Line(result.name, cells, chosen=self._is_shaded(result)))
         best_constant = self.task.score(self.measure.labels, self.measure.constant[0])
-        lines.append(_constant_line("a constant", constant, metrics))
+        several = self.fold_count and not self.measure.right_or_wrong  # and by luck they may beat any single one
+        lines.append(_constant_line("a constant for each fold" if several else "a constant", constant, metrics))
         if (line := _constant_line("the best constant", best_constant, metrics)).cells[0] != lines[-1].cells[0]:
             lines.append(line)
         for source, row in published:
@@ -222,7 +223,7 @@ def _in_common(clips: Sequence[ClipFacts]) -> ClipFacts:
     """A person is in a group if none of her clips puts her in another."""
     if len(clips) == 1:
         return clips[0]
-    values = defaultdict(set)
+    values: dict[str, set[str]] = defaultdict(set)
     for clip in clips:
         for group, value in clip.groups.items():
             values[group] |= {value} - {""}

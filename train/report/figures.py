@@ -7,7 +7,7 @@ import io
 import itertools
 import re
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import matplotlib
@@ -19,7 +19,7 @@ from matplotlib.text import Text
 INK, FAINT, RULE, BLUE, ORANGE = "#1d2430", "#5f6b7c", "#dde2e9", "#1f63b5", "#c2571a"  # as in page.html
 FONT_SIZE = 8
 
-_SVG_SETTINGS = {
+_SVG_SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, which a drawing program can edit
     "svg.hashsalt": "underspeech",  # the same figure gets the same ids
     "text.parse_math": False,
