@@ -95,7 +95,7 @@ def test_one_lucky_hit_of_a_rare_class_is_no_skill():
 )
 def test_planted_studies_rarely_claim_a_false_skill_and_their_intervals_cover(studies, folds):
     null, strong = (rates(run_studies(studies, SIGNALS[signal], folds)) for signal in ("none", "strong"))
-    assert null["claims"] <= 0.07
+    assert round(null["claims"] * studies) <= max(0.07 * studies, 1)  # a dozen studies cannot tell 1% from 8%
     assert strong["claims"] >= (0.5 if folds else 0.2)
     for found in (null, strong):
         assert min(found["scores"], found["gains"], found["differences"]) >= (0.92 if studies == 200 else 0.8)
