@@ -252,6 +252,7 @@ extractors:
   dialogue: *whisper
   turns:
     longest_seconds: 20  # a longer turn is cut at its pauses
+    margin_seconds: 0.1  # of silence on each side of a turn, so that no faint sound of its first or last word is lost
   pickle:
     path: null  # null is the dataset's own
     rate: null  # rows a second, if you know it; rows without times cannot be cut by seconds or pooled to words

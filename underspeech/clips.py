@@ -39,6 +39,7 @@ class Clip:
     face: list[float] | None = None  # the part of the picture where the person's face is, as `crop`; []: not in view
     role: str | None = None  # in a conversation, such as participant or interviewer
     overlap: float | None = None  # seconds of a turn in which someone else speaks too
+    margins: tuple[float, float] = (0, 0)  # seconds of silence that we added before and after a turn's speech
     fold: str | None = None  # under `folds: COLUMN`, its value there
     # Only for an uncut recording:
     speakers: int | None = None  # how many people speak in it, if that is known

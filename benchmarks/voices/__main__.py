@@ -28,7 +28,7 @@ from extract.voices.prints import unit
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.conversations.recurrence import recurrence
-from underspeech.conversations.turns import Stretch, cut_turns
+from underspeech.conversations.turns import Stretch, cut_turns, margins
 
 CONVERSATIONS = ["sample", "dev00", "dev01", "trn03"]  # all that have two people
 PEOPLE = {
@@ -57,6 +57,13 @@ def _people(data: Path, corpus: str) -> list[list[Path]]:
     return [files[name] for name in PEOPLE[corpus]]
 
 
+def _as_clips(speech: Speech, seconds: float) -> Speech:
+    settings = load_config().extractors["turns"]
+    turns = cut_turns([Stretch(*each) for each in speech], [], settings["longest_seconds"])
+    around = margins(turns, settings["margin_seconds"], seconds)
+    return [(voice, start - lead, end + tail) for (voice, start, end), (lead, tail) in zip(turns, around, strict=True)]
+
+
 def _row(name: str, cases: Iterable[Case], folder: Path) -> dict[str, object]:
     given, turns, guessed = Counter[str](), Counter[str](), Counter[str]()
     shares, counted = [], []
@@ -65,7 +72,7 @@ def _row(name: str, cases: Iterable[Case], folder: Path) -> dict[str, object]:
         people = max(truth)[0] + 1
         found, unaided = find(folder / "case.wav", people), find(folder / "case.wav", None)
         given.update(seconds := score(truth, found))
-        turns.update(score(truth, list(cut_turns([Stretch(*each) for each in found], [], 1e6))))
+        turns.update(score(truth, _as_clips(found, samples.shape[-1] / RATE)))
         guessed.update(score(truth, unaided))
         shares.append(seconds["right"] / seconds["alone"])
         counted.append(max(unaided)[0] + 1 == people)

@@ -15,13 +15,14 @@ from underspeech.conversations.rows import (
     stretches_of,
     words_of,
 )
-from underspeech.conversations.turns import Stretch, Timeline, cut_turns
+from underspeech.conversations.turns import Stretch, Timeline, cut_turns, margins
 from underspeech.store.rows import Rows
 
 
 class Turns(Extractor):
     class Settings(StreamSettings):
         longest_seconds: float = Field(ge=2)
+        margin_seconds: float = Field(ge=0, le=1)
 
     settings: Settings
     reads = ("cues",)
@@ -38,18 +39,20 @@ class Turns(Extractor):
         timeline = Timeline(speech)
         if cues := source.clip.cues:
             turns = [Stretch(timeline.main_voice(*span) if voice is None else voice, *span) for voice, *span in cues]
+            around = np.zeros((len(turns), 2))
         else:
             dialogue = source.rows_if_any(DIALOGUE)
             cut = cut_turns(speech, words_of(dialogue) if dialogue else [], self.settings.longest_seconds)
             turns = [Stretch(voice, round(start, 3), round(end, 3)) for voice, start, end in cut]
+            around = margins(turns, self.settings.margin_seconds, source.recording.seconds)
         faces = match_faces(people, speech)
         data = []
-        for turn in turns:
+        for turn, (lead, tail) in zip(turns, around, strict=True):
             side = faces.side(turn.voice)
             face = faces.region(*turn) or [0] * 4
             track, channel = first_row_of(turn.voice, voices)[1:3]
             overlap = timeline.others_within(*turn)
-            data.append([turn.voice, track, channel, overlap, -1 if side is None else side, *face])
+            data.append([turn.voice, track, channel, overlap, lead, tail, -1 if side is None else side, *face])
         rows = Rows(np.array(data, np.float32), np.array([turn[1:] for turn in turns]), np.ones(len(turns), bool))
         if faces.warnings:
             rows.notes["warnings"] = faces.warnings

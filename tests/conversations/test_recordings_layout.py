@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 from support.planted_conversations import INTERVIEWER, plant, plant_interviews
 
+from underspeech.behaviour.turns import find_turns
 from underspeech.errors import UserError
 from underspeech.formats.yaml_files import read_yaml
 from underspeech.study.prune import plan_erasure
@@ -49,6 +50,23 @@ def test_nobody_is_labelled_where_the_participant_cannot_be_told(folder, capfd):
     assert not folder.dataset().labelled
 
 
+def test_a_voice_that_recurs_by_chance_makes_no_interviewer(folder):
+    plant_interviews(folder, count=5)
+    for number in range(3, 6):
+        plant(folder, f"p0{number}", [(number, 1, 2, "Hello."), (number + 5, 3, 4, "Hello.")])
+    assert {clip.role for clip in folder.dataset().clips} == {"unknown"}
+
+
+def test_a_clip_takes_in_a_little_silence_which_is_no_talk(folder):
+    plant_interviews(folder, count=2)
+    plant(folder, "p01", [(0, 0.05, 2, "One."), (1, 1.8, 3, "Two."), (0, 3.1, 4.5, "Three."), (1, 6, 7.96, "Four.")])
+    folder.configure(extractors={"turns": {"margin_seconds": 0.1}})
+    clips = turns_of(folder, "p01")
+    assert [(clip.start, clip.end) for clip in clips] == [(0, 2), (1.8, 3.05), (3.05, 4.6), (5.9, 8)]
+    assert clips[3].timings == [("Four.", 0.1, 2.06)]
+    assert [(turn.start, turn.end) for turn in find_turns(clips)] == [(0.05, 2), (1.8, 3), (3.1, 4.5), (6, 7.96)]
+
+
 def test_her_annotations_come_first(folder):
     plant_interviews(folder)
     cues = "1\n00:00:00,400 --> 00:00:01,700\n{}Guten Morgen\n\n2\n00:00:04,900 --> 00:00:07,000\n{}Nun ja\n"
@@ -86,13 +104,14 @@ def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
 @pytest.mark.parametrize("name", ["sheets/turns.csv", "turns.xlsx"])
 def test_read_back_only_what_she_corrected_is_stale(folder, name):
     plant_interviews(folder)
+    folder.configure(extractors={"turns": {"margin_seconds": 0.1}})
     before = folder.dataset().clips
     folder.stream("said")
     said = folder.command("clips", "d", name).stdout
     folder.config["datasets"] = read_yaml(folder.write("entry.yaml", said.partition("\n\n")[2]))["datasets"]
     folder.configure()
-    assert [(clip.speaker, clip.labels, clip.timings) for clip in folder.dataset().clips] == [
-        (clip.speaker, clip.labels, clip.timings) for clip in before
+    assert [(clip.speaker, clip.labels, clip.timings, clip.margins) for clip in folder.dataset().clips] == [
+        (clip.speaker, clip.labels, clip.timings, clip.margins) for clip in before
     ]
     assert not folder.study().stream("d", "said").pending
 

@@ -74,4 +74,5 @@ def plant_interviews(folder, count=4, **settings):
     folder.configure(
         datasets={"d": {"layout": "recordings", "path": "talks", **labels, **settings}},
         streams={name.lower(): {"extractor": f"stand_ins.py:{name}"} for name in ("Voices", "Dialogue", "Said")},
+        extractors={"turns": {"margin_seconds": 0}},
     )

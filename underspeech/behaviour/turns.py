@@ -60,7 +60,8 @@ def _is_timed(clip: Clip) -> bool:
 
 def _timed(clip: Clip) -> Timed:
     start, end = (round(1000 * (time or 0)) for time in clip.span_in_source)
-    return Timed(start, end, clip)
+    lead, tail = (round(1000 * seconds) for seconds in clip.margins)
+    return Timed(start + lead, end - tail, clip)
 
 
 def _timelines(clips: Sequence[Clip]) -> Iterator[list[Timed]]:

@@ -10,7 +10,7 @@ import numpy as np
 from underspeech.clips import PARTICIPANT, Clip
 from underspeech.conversations.annotations import Annotation
 from underspeech.conversations.recurrence import recurrence
-from underspeech.conversations.roles import BY_RECURRENCE, INTERVIEWER, UNKNOWN, Voice, choose_participants
+from underspeech.conversations.roles import BY_RECURRENCE, INTERVIEWER, NONE_RECURS, UNKNOWN, Voice, choose_participants
 from underspeech.conversations.rows import TURN_COLUMNS, stretches_of, voice_prints, words_of
 from underspeech.conversations.turns import Word, words_by_turn
 from underspeech.errors import some
@@ -60,14 +60,16 @@ class Conversation:
         words = words_of(self.dialogue) if self.dialogue else []
         heard = words_by_turn(turns, words, _REACH_SECONDS if self.annotation else math.inf)
         faces = self.turns.data[:, TURN_COLUMNS.index("left") :].astype(float).round(4).tolist()
-        each = zip(turns, given, heard, self._column("overlap").tolist(), faces, strict=True)
-        for index, ((number, start, end), written, said, overlap, face) in enumerate(each, start=1):
-            voice = voices[number]
+        seconds = np.stack([self._column(name) for name in ("overlap", "lead", "tail")], 1).astype(float).round(3)
+        each = zip(turns, given, heard, seconds.tolist(), faces, strict=True)
+        for index, (turn, written, said, (overlap, lead, tail), face) in enumerate(each, start=1):
+            voice, start, end = voices[turn.voice], round(turn.start - lead, 3), round(turn.end + tail, 3)
             clip = Clip(f"{recording.id}_{index:04d}", recording.media, start=start, end=end, source=recording.id)
-            clip.speaker, clip.role, clip.overlap = self.speaker_of(voice), voice.role, round(overlap, 3)
+            clip.speaker, clip.role = self.speaker_of(voice), voice.role
+            clip.overlap, clip.margins = overlap, (lead, tail)
             clip.track, clip.channel = voice.track or recording.track, voice.channel or recording.channel
             clip.face = face if any(face) else []
-            clip.language = recording.language or self._language_of(number)
+            clip.language = recording.language or self._language_of(turn.voice)
             if written and written.text is not None:
                 clip.text, timed = written.text, list(written.words)
             else:
@@ -99,12 +101,17 @@ def assign_roles(
     """Yields notes. `wanted` is each recording's `participant`; `listed` are the loose keys of the labels' people."""
     _count_recurrences(conversations)
     has_dialogues = any(len(each.voices) > 1 for each in conversations)
-    undecided, several, returning = defaultdict(list), [], []
     for each in conversations:
-        name = each.recording.id
         for voice in each.voices:
             voice.is_listed = loose_key(each.speaker_of(voice)) in listed
-        chosen, each.why = choose_participants(each.voices, wanted[name], has_dialogues)
+    choices = [choose_participants(each.voices, wanted[each.recording.id], has_dialogues) for each in conversations]
+    reasons = Counter(choice.why for choice in choices)
+    undecided, several, returning = defaultdict(list), [], []
+    for each, (chosen, why) in zip(conversations, choices, strict=True):
+        # In a study without an interviewer, a few voices match by chance.
+        if why == BY_RECURRENCE and reasons[BY_RECURRENCE] <= reasons[NONE_RECURS]:
+            chosen, why = None, NONE_RECURS
+        name, each.why = each.recording.id, why
         if chosen is None:
             undecided[each.why].append(name)
             continue

@@ -10,7 +10,7 @@ from underspeech.errors import UserError, some
 from underspeech.names import caseless_key
 
 INTERVIEWER, UNKNOWN = "interviewer", "unknown"
-BY_RECURRENCE = "the voice that does not recur"
+BY_RECURRENCE, NONE_RECURS = "the voice that does not recur", "no voice recurs"
 
 # Names in annotations that say what a person is there for, in English and German, and as CHAT's codes.
 _ROLE_NAMES = {
@@ -83,7 +83,7 @@ def choose_participants(voices: Sequence[Voice], wanted: str | None, has_dialogu
     # A participant may come back for a second session, but an interviewer comes back far more often.
     if rare := [voice for voice in voices if 2 * voice.recurs <= most > voice.recurs]:
         return Choice(rare, BY_RECURRENCE)
-    return Choice(None, "every voice recurs" if most else "no voice recurs")
+    return Choice(None, "every voice recurs" if most else NONE_RECURS)
 
 
 def _role_in_name(voice: Voice) -> str | None:

@@ -10,8 +10,9 @@ from underspeech.store.rows import Rows
 VOICES, PEOPLE, DIALOGUE, TURNS = "voices", "people", "dialogue", "turns"
 UNCUT_STREAMS = (VOICES, PEOPLE, DIALOGUE, TURNS)
 
-# `side` is -1 without a face. The last four are where the face is, or 0 if it is not in view.
-TURN_COLUMNS = ["voice", "track", "channel", "overlap", "side", "left", "top", "right", "bottom"]
+# `lead` and `tail` are the seconds of silence that its clip takes in. `side` is -1 without a face.
+# The last four are where the face is, or 0 if it is not in view.
+TURN_COLUMNS = ["voice", "track", "channel", "overlap", "lead", "tail", "side", "left", "top", "right", "bottom"]
 _FIRST_PRINT = 3  # among the columns of `voices`, which also begin with voice, track and channel
 _WORD_VOICE = 1  # among those of `dialogue`
 

@@ -106,6 +106,20 @@ def _within_length(run: list[Stretch], words: Sequence[Word], longest: float) ->
         waiting += [(start, before), (after, end)]
 
 
+def margins(turns: Sequence[Stretch], most: float, seconds: float) -> np.ndarray:
+    """(turns, 2): the silence to take in before and after each, since a word's faint edges are not heard as speech.
+
+    It reaches halfway to another turn at most, and stays within the recording's `seconds`.
+    """
+    starts, ends = np.array([turn[1:] for turn in turns]).T
+    found = np.zeros((len(turns), 2))
+    for index, (_, start, end) in enumerate(turns):
+        before = (start - ends[starts < start]).min(initial=2 * start)
+        after = (starts[ends > end] - end).min(initial=2 * (seconds - end))
+        found[index] = before / 2, after / 2
+    return found.clip(0, most).round(3)
+
+
 def words_by_turn(turns: Sequence[Stretch], words: Sequence[Word], reach: float) -> list[list[Word]]:
     """Each word goes to the turn of its voice that holds most of it, or to the nearest within `reach`."""
     timeline, found = Timeline(turns), [list[Word]() for _ in turns]

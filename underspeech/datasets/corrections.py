@@ -1,7 +1,7 @@
 """The column `as_found`, by which a table of turns is read back with whatever the user has corrected in it.
 
-A cell holds three short digests, of the turn's speaker, of what goes with the speaker, and of its words and span.
-Each word's start and end follow.
+A cell holds four short digests: of the turn's speaker, of what goes with the speaker, of its span and of its words.
+Its two margins follow, and then each word's start and end.
 """
 
 from collections import defaultdict
@@ -18,7 +18,9 @@ AS_FOUND = "as_found"
 def as_found(clip: Clip) -> str:
     words = (clip.text or "").split()
     timings = clip.timings if [word for word, *_ in clip.timings or ()] == words else None
-    return " ".join([*_marks(clip), *(repr(time) for _, *span in timings or () for time in span)])
+    return " ".join(
+        [*_marks(clip), *map(repr, clip.margins), *(repr(time) for _, *span in timings or () for time in span)]
+    )
 
 
 def read_corrections(table: Table, dataset: Dataset) -> None:
@@ -27,11 +29,14 @@ def read_corrections(table: Table, dataset: Dataset) -> None:
     kept, moved = defaultdict(list), []
     for clip, cell in zip(dataset.clips, table.texts(AS_FOUND), strict=True):
         fields, words = cell.split(), (clip.text or "").split()
-        if len(fields) < 3:  # a row of her own
+        numbers = [number for field in fields[4:] if (number := as_number(field)) is not None]
+        if len(numbers) < 2:  # a row of her own
             continue
-        same_speaker, same_place, same_words = map(str.__eq__, fields, _marks(clip))
-        times = [time for field in fields[3:] if (time := as_number(field)) is not None]
-        if same_words and words and len(times) == 2 * len(words):
+        same_speaker, same_place, same_span, same_words = map(str.__eq__, fields, _marks(clip))
+        lead, tail, *times = numbers
+        if same_span:
+            clip.margins = lead, tail
+        if same_span and same_words and words and len(times) == 2 * len(words):
             clip.timings = list(zip(words, times[::2], times[1::2], strict=True))
         if same_speaker:
             kept[clip.media, clip.speaker].append(clip)
@@ -51,5 +56,5 @@ def read_corrections(table: Table, dataset: Dataset) -> None:
 
 
 def _marks(clip: Clip) -> list[str]:
-    parts = (clip.speaker, [clip.face, clip.track, clip.channel], [(clip.text or "").split(), clip.start, clip.end])
+    parts = (clip.speaker, [clip.face, clip.track, clip.channel], [clip.start, clip.end], (clip.text or "").split())
     return [digest(part)[:6] for part in parts]
