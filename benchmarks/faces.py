@@ -1,8 +1,9 @@
-"""Whether turns show their own speaker: `python -m benchmarks.faces VIDEOS [--long]`.
+"""Whether turns show their own speaker: `python -m benchmarks.faces VIDEOS [MINUTES...]`.
 
 VIDEOS is the folder of videos of the Javanese emotion corpus (github.com/2black0/video-emotion-recognition-javanese),
-named as 06-01-03_01.mp4. Interviews are spliced from actors 6 to 10; the thresholds were chosen on actors 1 to 5. The
-matcher gets the true speech times. `--long` measures time and memory on a long 720p interview instead.
+named as 06-01-03_01.mp4. Interviews are spliced from actors 6 to 10; docs/faces.md says how the thresholds were
+chosen. The matcher gets the true speech times. With MINUTES, time and memory are measured instead, on 720p
+interviews that long.
 """
 
 import os
@@ -99,9 +100,9 @@ def measured(stream: str, clips: list[Clip]) -> tuple[Rows | None, float, float]
     return rows[-1], sum(os.times()[:4]) - before, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def cost(videos: str, scratch: Path) -> None:
+def cost(videos: str, scratch: Path, lengths: list[float]) -> None:
     short = interview(scratch / "short.mp4", ACTORS[:2], 28, (1280, 720), lively=True, preset="veryfast", video=videos)
-    for minutes in (3, 30):
+    for minutes in lengths:
         made = repeated(short, scratch / "long.mp4", round(minutes * 60 / short.seconds))
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             people, cpu, megabytes = fresh.submit(measured, "people", [Clip("whole", str(made.path))]).result()
@@ -115,4 +116,7 @@ def cost(videos: str, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        (cost if "--long" in sys.argv else accuracy)(sys.argv[1], Path(folder))
+        if sys.argv[2:]:
+            cost(sys.argv[1], Path(folder), list(map(float, sys.argv[2:])))
+        else:
+            accuracy(sys.argv[1], Path(folder))
