@@ -109,7 +109,7 @@ def cost(videos: str, scratch: Path, lengths: list[float]) -> None:
         print(f"people, {made.seconds / 60:.1f} minutes: {cpu / made.seconds:.3f} CPU s a second, {megabytes:.0f} MB")
     print(f"Its first turns: {dict(Counter(verdicts(made, people, len(short.turns))))}")
     match = match_faces(people, made.turns)
-    turns = [Clip("turn", str(made.path), None, *turn[1:], face=match.region(*turn)) for turn in short.turns]
+    turns = [Clip("turn", str(made.path), None, turn[1], turn[2], face=match.region(*turn)) for turn in short.turns]
     spoken = sum(end - start for _, start, end in short.turns)
     print(f"blendshapes: {measured('blendshapes', turns)[1] / spoken:.3f} CPU s a second of turns")
 

@@ -5,6 +5,7 @@ is searched for newcomers a tile at a time.
 """
 
 import math
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +28,16 @@ class Follower:
         self._bundle, self._fps, self._max_faces = bundle, fps, max_faces
         self._searcher = Landmarker(bundle, _FACES_A_TILE, scores=False)
         self._windows: list[Window] = []
+        # Of windows given up, with the frame in which each last ran. Making new ones takes time and memory.
+        self._spare: deque[tuple[Landmarker, int]] = deque()
         self._tiles: list[Square] = []
         self._in_view = 0
         self._unsettled = True  # a face has gone, so the view may have changed
         self._last_thorough = -math.inf  # a frame
 
     def close(self) -> None:
-        for landmarker in (self._searcher, *(window.landmarker for window in self._windows)):
+        in_use = [self._searcher, *(window.landmarker for window in self._windows)]
+        for landmarker in (*in_use, *(spare for spare, _ in self._spare)):
             landmarker.close()
 
     def faces(self, picture: np.ndarray, index: int) -> list[Face]:
@@ -47,8 +51,7 @@ class Follower:
                 break
             for found in self._searcher.find(_without(faces, picture), square=square):
                 if _is_new(found, faces) and len(faces) < self._max_faces:
-                    landmarker = Landmarker(self._bundle, 1, self._fps, scores=False)
-                    self._windows.append(Window(landmarker, found.box, picture.shape, _WINDOW_MARGIN))
+                    self._windows.append(Window(self._landmarker(index), found.box, picture.shape, _WINDOW_MARGIN))
                     self._look_through(self._windows[-1], picture, index, faces)
         self._in_view = len(faces)
         return faces
@@ -61,7 +64,12 @@ class Follower:
             window.until = index + math.ceil(_LOST_SECONDS * self._fps)
         elif face or index >= window.until:
             self._windows.remove(window)
-            window.landmarker.close()
+            self._spare.append((window.landmarker, index))
+
+    def _landmarker(self, index: int) -> Landmarker:
+        if self._spare and self._spare[0][1] < index:  # MediaPipe refuses the same time twice
+            return self._spare.popleft()[0]
+        return Landmarker(self._bundle, 1, self._fps, scores=False)
 
     def _to_search(self, shape: tuple[int, ...], index: int, lost: bool) -> list[Square | None]:
         """None is the whole picture."""
