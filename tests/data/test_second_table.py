@@ -31,6 +31,8 @@ def by_media(*paths):
         (by_speaker("007", "012"), "speaker,phq\n12.0,2\n7,1"),
         (by_speaker("P07", "Anna Lee"), "Participant ID;age;phq\n anna  lee;30;2\np 7;31;1"),
         (by_speaker("P07", "P12"), "id,phq\n12,2\n7,1"),
+        (by_speaker("P07", "P12"), "subject,phq\n12,2\n7,1\npilot,5"),
+        (by_speaker("P01", "P02"), "participant,code,phq\n1,P01,1\n2,P02,2"),
         (by_speaker("1", "2"), "id,subject,phq\n1,2,2\n2,1,1"),
         (by_speaker("1-12", "11-2"), "speaker,phq\n11_2,2\n1_12,1"),
         (by_speaker("07", "7"), "speaker,phq\n7,2\n07,1"),
@@ -56,6 +58,8 @@ def test_rows_find_their_clips_however_the_ids_were_typed(folder, clips, people)
         (by_media("anna/take.mp4", "ben/take.mp4"), "file,phq\ntake,1", "could be the recording"),
         (by_speaker("30", "31"), "age,phq\n30,1\n31,2", "No column of people.csv names .*'30', '31'"),
         (by_speaker("1", "2"), "subject,patient,phq\n1,2,1\n2,1,2", "'subject' and 'patient' .* disagree"),
+        (by_speaker("P01", "P02"), "participant,code,phq\n1,P02,2\n2,P01,1", "'participant' and 'code' .* disagree"),
+        (by_speaker("P01", "C01"), "subject,phq\n1,1\n2,2", "'C01', 'P01'. Its 'subject' holds '1', '2'"),
         (by_speaker("1", "2"), "speaker,phq9\n1,1", "no column 'phq'. Did you mean 'phq9'"),
         (by_speaker("1", "2"), None, "Correct `labels`"),
     ],
@@ -63,6 +67,10 @@ def test_rows_find_their_clips_however_the_ids_were_typed(folder, clips, people)
 def test_a_doubtful_join_is_refused(folder, clips, people, message):
     with pytest.raises(UserError, match=message):
         joined(folder, clips, people)
+
+
+def test_an_interviewer_among_the_speakers_does_not_hide_their_numbers(folder):
+    assert scores(joined(folder, by_speaker("P07", "host", "P12"), "subject,phq\n12,2\n7,1")) == [1, None, 2]
 
 
 def test_a_workbook_gives_targets_groups_folds_and_other_columns_and_the_unmatched_are_named(folder):

@@ -51,6 +51,7 @@ class Join:
     fault: UserError | None = None  # why it cannot be used
     person_column: str | None = None  # beside a column of recordings, one that says whom they are of
     names_people: bool = False  # by its title, such as `participant`
+    by_number: bool = False  # only because 7 was taken for `P07`
 
     def name_of(self, clip: Clip) -> str | None:
         return _NAMES[self.kind](clip)
@@ -78,6 +79,8 @@ def find_join(table: Table, clips: Sequence[Clip], not_keys: Collection[str]) ->
     if not found:
         kinds = [kind for kind in ("speaker", "recording") if names(kind)]
         known = "".join(f" The {kind}s are {some(_shown(kind, names(kind)), 3)}." for kind in kinds)
+        for _, column, _ in candidates[:1]:
+            known += f" Its '{column}' holds {some(_shown('cell', filter(None, table.texts(column))), 3) or 'nothing'}."
         raise UserError(
             f"No column of {table.path} names the clips' speakers or recordings.{known} "
             "Give it a column `speaker` or `recording` that holds those names."
@@ -98,7 +101,10 @@ def _choose(table: Table, clips: Sequence[Clip], found: list[tuple[int, Join]]) 
     rank, best = min(sound or found, key=lambda pair: (pair[0], -len(pair[1].rows)))
     if best.fault:
         raise best.fault
-    for other in (join for its_rank, join in sound if its_rank == rank and join.column != best.column):
+    # Bare numbers may only count the rows, so a column that spells the names out rivals them under any title.
+    rivals = [join for its_rank, join in sound if its_rank == rank]
+    rivals += [join for _, join in found if best.by_number and not join.by_number and not join.fault]
+    for other in (join for join in rivals if join.column != best.column):
         if any(len({best.row_of(clip), other.row_of(clip)} - {None}) > 1 for clip in clips):
             raise UserError(
                 f"{table.path}: both '{best.column}' and '{other.column}' could say whose row is whose, and they "
@@ -127,8 +133,11 @@ def _match(table: Table, column: str, kind: str, names: Sequence[str]) -> Join:
     is_path = kind in _RECORDINGS
     cells = {row: _without_suffix(cell) if is_path else cell for row, cell in enumerate(table.texts(column)) if cell}
     keys = {text: loose_key(text.rpartition("/")[2] if is_path else text) for text in (*cells.values(), *names)}
-    if {keys[name] for name in names}.isdisjoint(keys[cell] for cell in cells.values()):
-        keys |= _bare_numbers(keys, names, cells.values()) | _bare_numbers(keys, cells.values(), names)
+    # Names without a number, such as `interviewer` or a row of means, have no say in the pattern.
+    typed, known = ([text for text in texts if re.search(r"\d", keys[text])] for texts in (cells.values(), names))
+    if {keys[name] for name in known}.isdisjoint(keys[cell] for cell in typed):
+        numbers = _bare_numbers(keys, known, typed) | _bare_numbers(keys, typed, known)
+        keys, join.by_number = keys | numbers, bool(numbers and typed and known)
     alike: dict[str, tuple[list[int], list[str]]] = defaultdict(lambda: ([], []))
     for row, cell in cells.items():
         alike[keys[cell]][0].append(row)
