@@ -15,7 +15,7 @@ from train.results import FitFacts
 from train.scaling import FARTHEST, divisors, weighted_moments
 from underspeech.store.averages import column_moments
 
-_PENALTIES = 10 ** np.arange(5, -2.1, -0.5)  # strongest first, so that a tie goes to the simpler fit
+_PENALTIES = 10 ** np.arange(5, -2.1, -0.5)  # strongest first
 
 
 class Constant:
@@ -54,9 +54,8 @@ class Linear(Constant):
         for target in data.by_target():
             fits = list(solver.fits(np.isin(data.train.ids, target.train.ids), target))
             known = valid[np.isin(data.valid.ids, target.valid.ids)]
-            predictions = (target.task.finish(known @ fit.weight + fit.bias) for fit in fits)
             # A fold's validation clips may all lack this target. It then gets the middle penalty.
-            best.append(fits[np.argmin(list(map(target.valid_error, predictions))) if len(known) else len(fits) // 2])
+            best.append(_choose(fits, known, target) if len(known) else fits[len(fits) // 2])
         self._weights["weight"] = np.hstack([fit.weight for fit in best])
         self._weights["bias"] = np.hstack([fit.bias for fit in best])
         penalties = [fit.penalty for fit in best]
@@ -84,6 +83,19 @@ class Linear(Constant):
         """What a clip lacks counts as the training mean."""
         features = (summaries - self._weights["mean"][chosen]) / self._weights["scale"][chosen]
         return np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST)
+
+
+def _choose(fits: Sequence[Fit], valid: np.ndarray, target: TrainingData) -> Fit:
+    """The best on the validation clips' features, by `select` and then by the main metric.
+
+    On a few clips many penalties tie, and the middle one of them is taken. The strongest would give flat
+    probabilities, and never a rare class.
+    """
+    metrics = dict.fromkeys([target.inputs.reading.select, "score"])
+    predictions = (target.task.finish(valid @ fit.weight + fit.bias) for fit in fits)
+    errors = [[target.valid_error(predicted, metric) for metric in metrics] for predicted in predictions]
+    tied = [fit for fit, error in zip(fits, errors, strict=True) if error == min(errors)]
+    return tied[(len(tied) - 1) // 2]
 
 
 class Solver:

@@ -76,7 +76,7 @@ class TrainingData:
         if valid.people:  # as the result will score them
             people = clips_by_person(valid.people)
             labels, predictions = labels[[clips[0] for clips in people]], person_means(predictions, people)
-        value = task.score(labels, predictions)[metric]
+        value = task.score(labels, predictions).get(metric)  # a fold may not know the class that it names
         return np.inf if value is None else value if is_error(metric) else -value
 
     def by_target(self) -> list[Self]:

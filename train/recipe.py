@@ -46,6 +46,7 @@ class Reading(Settings):
     # These defaults are what a saved model had if it does not say.
     standardise: Standardise = "all"
     class_weights: ClassWeights = None
+    select: str = "score"  # `loss`, `score`, or a metric of the task
 
     @property
     def frames_a_word(self) -> int | None:
@@ -71,7 +72,7 @@ class Training(Reading):
     label_smoothing: Share
     stream_dropout: Share
     average: Share
-    select: str  # `loss`, `score`, or a metric of the task
+    select: str
 
 
 class Recipe(Reading):
@@ -88,7 +89,7 @@ class Recipe(Reading):
     @property
     def metric(self) -> str | None:
         """The one that `select` names, if it names one."""
-        return None
+        return None if self.select in ("loss", "score") else self.select
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         values = self.to_json()
@@ -118,14 +119,11 @@ class Recipe(Reading):
 
 class NetworkRecipe(Recipe, Training):
     standardise: Standardise
+    select: str
     loss_code: str | None = None  # a digest of the user's loss
 
     def pinned(self, dataset: Dataset) -> Self:
         return super().pinned(dataset).model_copy(update={"loss_code": plugin_digest(self.loss)})
-
-    @property
-    def metric(self) -> str | None:
-        return None if self.select in ("loss", "score") else self.select
 
 
 def plugin_digest(name: str) -> str | None:
@@ -139,9 +137,11 @@ def read_recipe(values: Recipe | Mapping[str, Any]) -> Recipe:
         return values
     kind = Recipe if values["architecture"] in BASELINES else NetworkRecipe
     if values["architecture"] == "mean":
-        values = {**values, "standardise": "all", "class_weights": None}
-    elif kind is Recipe and values.get("standardise") == "measured":  # `linear` standardises embeddings too
+        values = {**values, "standardise": "all", "class_weights": None, "select": "score"}
+    if kind is Recipe and values.get("standardise") == "measured":  # `linear` standardises embeddings too
         values = {**values, "standardise": "all"}
+    if kind is Recipe and values.get("select") == "loss":  # and it has no validation loss
+        values = {**values, "select": "score"}
     network = _settings_class(values["architecture"]).model_validate(values["network"])
     return kind.model_validate(
         {name: values[name] for name in kind.model_fields if name in values} | {"network": network}

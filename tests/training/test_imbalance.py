@@ -167,3 +167,29 @@ def test_a_search_does_not_undo_class_weights(folder):
     trials = json.loads((folder / "results/d/searches/tuned_a.trials.json").read_text())["trials"]
     best = min(trials, key=lambda trial: trial["error"])["valid"]
     assert best["rare/recall"] == 1 and best["accuracy"] < max(trial["valid"]["accuracy"] for trial in trials)
+
+
+def test_a_fold_that_never_saw_the_selected_class_goes_by_the_loss(folder):
+    people_study(folder, lambda person, take: "ab"[take % 2] if person else "rare", signal=len, folds=2)
+    folder.configure(train={"select": "rare/recall", "epochs": 1}, models={"pool": {"width": 8}})
+    assert folder.result("pool_a")["metrics"]["test"]["rare/recall"] == 0
+
+
+def test_linear_is_not_flat_where_its_penalties_tie(folder):
+    people_study(folder, lambda person, take: "ab"[take % 2], lambda person: 4, {"a": 0, "b": 5}.get, folds=3)
+    assert folder.result("linear_a")["metrics"]["valid"]["accuracy"] == 1
+    assert np.mean([row[f"p_{row['label']}"] for row in folder.predictions("linear_a")]) > 0.7
+
+
+def test_linear_chooses_its_penalty_by_the_selected_metric(folder):
+    """The validation labels follow the signal at a tenth of its slope: shrinking lowers their MAE, but not `corr`."""
+    rows = people_study(folder, lambda person, take: float(take), split_seed=0)
+    for number, row in enumerate(rows):
+        row["split"] = ("train", "train", "valid", "test")[number // 9]
+        row["y"] = 1 + (row["y"] - 1) * (0.1 if row["split"] == "valid" else 1)
+    folder.table(rows)
+    by_mae = folder.result("linear_a")["metrics"]["valid"]
+    folder.configure(train={"select": "corr"})
+    by_corr = folder.result("linear_a")["metrics"]["valid"]
+    assert by_corr["corr"] > by_mae["corr"]
+    assert by_corr["mae"] > by_mae["mae"]

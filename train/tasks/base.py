@@ -102,8 +102,9 @@ class Task(Record):
                     f"config.yaml: `class_weights` names '{name}', which '{dataset}' does not have. "
                     + suggest(name, self.weighable)
                 )
-        if isinstance(recipe, NetworkRecipe) and recipe.metric:
-            first, *others = (task._metrics(clip) for task in (self.by_target() if recipe.per_target else [self]))
+        if recipe.metric:
+            apart = isinstance(recipe, NetworkRecipe) and recipe.per_target
+            first, *others = (task._metrics(clip) for task in (self.by_target() if apart else [self]))
             known = [metric for metric in first if all(metric in other for other in others)]
             if recipe.select not in known:
                 raise UserError(
