@@ -218,3 +218,15 @@ def test_exports_are_known_by_their_dataset_and_her_outputs_are_not_ours(folder,
     assert "'two' also holds a clip that 'd' no longer has" in capsys.readouterr().out
     assert {path.stem for path in folder.root.glob("*.*") if path.suffix in (".parquet", ".xlsx", ".pkl")} == {"two"}
     assert all(path.exists() for path in hers)
+
+
+def test_no_dataset_is_said_to_keep_a_clip_that_the_same_prune_erases(folder, capsys):
+    rows = spoken_study(folder)
+    folder.configure(datasets={"two": folder.config["datasets"]["d"]})
+    for name in ("d", "two"):
+        folder.stream("levels", name)
+    folder.table(rows[:2])
+    prune_features("d", [], erase=False)
+    assert "'two' also holds" in capsys.readouterr().out
+    prune_features(None, [], erase=False)
+    assert "also holds" not in capsys.readouterr().out

@@ -99,7 +99,7 @@ def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Era
     for name in erasure.datasets:
         if name in study.config.datasets:
             erasure.steps += [_removal(*found) for found in _derived(study, name, copies)]
-            erasure.steps += _unused_rows(study, name, erasure.notes)
+            erasure.steps += _unused_rows(study, name, erasure)
         else:
             erasure.steps += _whole_dataset(name)
             if (RESULTS / name).exists():
@@ -160,17 +160,28 @@ def _is_current(plan: Callable[[], GatheringPlan]) -> bool:
         return False
 
 
-def _unused_rows(study: Study, dataset: str, notes: list[str]) -> Iterator[Step]:
-    holders = set()
+def _unused_rows(study: Study, dataset: str, erasure: Erasure) -> Iterator[Step]:
+    holders: dict[str, set[str]] = {}
     for name in stored_streams(dataset):
         store, ids = store_of(dataset, name), {clip.id for clip in study.owner(dataset, name).dataset.clips}
         if not study.config.has_stream(name):
             yield _whole(store, "it is not in config.yaml")
         elif (pruning := _pruning(study, dataset, name, ids)).is_needed:
             yield Step(f"{store}: {pruning.entries} unused clips, {pruning.megabytes:.1f} MB", pruning.carry_out)
-            holders |= _other_holders(pruning, name, set(map(clip_mark, ids)))
-    for other in sorted(holders):
-        notes.append(f"The dataset '{other}' also holds a clip that '{dataset}' no longer has. Prune it there too.")
+            for other, clip in _other_holders(pruning, name, set(map(clip_mark, ids))):
+                holders.setdefault(other, set()).add(clip)
+    for other in sorted(other for other, clips in holders.items() if not _are_erased(erasure, other, clips)):
+        erasure.notes.append(
+            f"The dataset '{other}' also holds a clip that '{dataset}' no longer has. Prune it there too."
+        )
+
+
+def _are_erased(erasure: Erasure, dataset: str, ids: set[str]) -> bool:
+    """Whether this same prune takes those clips out of that dataset."""
+    if dataset not in erasure.datasets:
+        return False
+    clips = erasure.study.dataset(dataset).dataset.clips if dataset in erasure.study.config.datasets else ()
+    return ids.isdisjoint(clip.id for clip in clips)
 
 
 def _pruning(study: Study, dataset: str, name: str, ids: set[str]) -> Pruning:
@@ -186,13 +197,15 @@ def _pruning(study: Study, dataset: str, name: str, ids: set[str]) -> Pruning:
     return plan_pruning(store, ids, lambda key, entry: key in used or entry.get("clip") in marks)
 
 
-def _other_holders(pruning: Pruning, stream: str, marks: set[str]) -> set[str]:
-    """The other datasets whose index points at a removed clip's rows."""
+def _other_holders(pruning: Pruning, stream: str, marks: set[str]) -> set[tuple[str, str]]:
+    """The other datasets whose index points at a removed clip's rows, each with its id for the clip."""
     entries = (item for segment in pruning.rewritten for item in segment.clips.items())
     removed = {key for key, entry in entries if key not in pruning.kept and entry.get("clip") not in marks}
     others = (store for store in FEATURES.glob(f"*/{stream}.zarr") if removed and store != pruning.store)
     indexes = {store.parent.name: index for store in others if (index := read_index(store))}
-    return {name for name, index in indexes.items() if any(key in removed for _, key in index["clips"].values())}
+    return {
+        (name, clip) for name, index in indexes.items() for clip, (_, key) in index["clips"].items() if key in removed
+    }
 
 
 def _has_weights(plan: StreamPlan) -> bool:
