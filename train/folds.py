@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from train.tasks import task_of
-from underspeech.clips import SPLITS, Dataset
+from underspeech.clips import SPLITS, Clip, Dataset
 from underspeech.errors import UserError, counted
 from underspeech.hashes import digest_text
 from underspeech.records import Record
@@ -63,6 +63,7 @@ def folds_of(name: str, dataset: Dataset) -> list[Fold]:
             f"{where}, which leaves a fold {counted(fewest, 'speaker')} outside its test. It needs one to train on "
             "and one to validate on: use more folds, or add people."
         )
+    task.check_training(name, _as_every_split(dealer.examples(dealer.everyone)))
     folds, names = [], np.array([clip.id for clip in dealer.clips], object)
     for number, ((value, test), rest) in enumerate(zip(tests, others, strict=True), start=1):
         # Nobody is left when all speak in one recording. It is then shared, and `fold_warnings` says so.
@@ -70,10 +71,19 @@ def folds_of(name: str, dataset: Dataset) -> list[Fold]:
         train, valid = dealer.divide(apart if dealer.count_people(apart) > 1 else rest, number)
         ids = {"train": names[train].tolist(), "valid": names[valid].tolist(), "test": names[test].tolist()}
         folds.append(Fold(number=number, name=value, clips=ids))
-        # A fold's few held-out people may all lack a target, so its training clips stand in for them.
-        examples = [replace(clip, split=split) for clip in dealer.examples(train) for split in SPLITS]
-        task.check_training(f"{name}, {folds[-1]}", examples)
+        try:
+            task.check_training(f"{name}, {folds[-1]}", _as_every_split(dealer.examples(train)))
+        except UserError as error:
+            raise UserError(
+                f"{error} Only people whom that fold holds out have the labels that it lacks. Under `folds`, such "
+                "labels are needed from two people or more, who are in different folds."
+            ) from None
     return folds
+
+
+def _as_every_split(clips: Sequence[Clip]) -> list[Clip]:
+    """A fold's few held-out people may all lack a target, so its training clips stand in for them."""
+    return [replace(clip, split=split) for clip in clips for split in SPLITS]
 
 
 def _tests(where: str, dataset: Dataset, dealer: "Dealer") -> list[tuple[str | None, np.ndarray]]:

@@ -14,6 +14,7 @@ from support.people import people_study
 from train.tasks import Regression
 from train.trained import TrainedModel
 from underspeech import UserError
+from underspeech.cli.scores import show_scores
 from underspeech.study.export import export_set
 from underspeech.study.scorer import as_one_person
 
@@ -160,6 +161,26 @@ def test_a_single_split_of_few_people_says_so(folder, capsys):
     said = capsys.readouterr().err
     assert "fewer than ten" not in said
     assert "the column `split` is not read" in said
+
+
+def test_labels_that_leave_nothing_to_learn_are_told_from_those_of_one_person(folder):
+    people_study(folder, lambda person, take: "ab"[person == 0], signal=len, folds=3)
+    with pytest.raises(UserError, match=r"fold \d: every 'y' is 'a'.* from two people or more"):
+        folder.result("mean_a")
+    people_study(folder, lambda person, take: "a", signal=len, folds=3)
+    with pytest.raises(UserError, match=r"^d: every 'y' is 'a'. Classification needs two classes or more.$"):
+        folder.result("mean_a")
+    people_study(folder, lambda person, take: 3)
+    assert "every 'y' is the same" in str(folder.dataset().notes)
+
+
+def test_scores_says_what_was_pooled_and_what_a_constant_gets(folder, capsys):
+    people_study(folder, lambda person, take: person, folds=3, unit="speaker")
+    constant = folder.result("linear_a")["baseline"]["test"]["mae"]
+    show_scores("d")
+    shown = capsys.readouterr().out
+    assert "d, test people" in shown
+    assert f"Pooled over 3 folds. A constant has mae {constant:.3f}." in shown
 
 
 def test_an_export_names_the_fold_that_tests_each_clip(folder):

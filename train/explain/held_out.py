@@ -225,10 +225,8 @@ class HeldOut:
         if self.count < total:
             notes = [f"A fixed sample of {self.count:,} of the {total:,} test clips is used (`explain.clips`).", *notes]
         if units.count < LEAST_UNITS:
-            notes = [
-                f"An interval needs {LEAST_UNITS} {units.kind}, and the test has {units.count}. Use `folds`.",
-                *notes,
-            ]
+            remedy = " Use `folds`." * (len(self._plan.folds) == 1)
+            notes = [f"An interval needs {LEAST_UNITS} {units.kind}, and the test has {units.count}.{remedy}", *notes]
         return {
             "format_version": FORMAT_VERSION,
             "digest": self._digest,

@@ -3,6 +3,8 @@
 from collections import defaultdict
 
 from train.report.text_tables import as_text
+from train.results import ResultRecord
+from train.scores import show
 from underspeech.errors import UserError
 from underspeech.paths import RESULTS
 from underspeech.study.status import check_results
@@ -19,9 +21,13 @@ def show_scores(dataset: str) -> None:
     for name, result in results.items():
         metrics = tuple(result.record.as_task().table_metrics[:_MOST_COLUMNS])
         mark = "may be stale" if result.unchecked else "stale" if result.is_stale else ""
-        tables[metrics].append([name, *map(result.record.shown, metrics), mark])
-    for metrics, rows in tables.items():
-        print(as_text([f"{dataset}, test clips", *metrics, ""], rows))
+        cases = "people" if result.record.unit == "speaker" else "clips"
+        tables[cases, metrics].append([name, *map(result.record.shown, metrics), mark])
+    for (cases, metrics), rows in tables.items():
+        print(as_text([f"{dataset}, test {cases}", *metrics, ""], rows))
+    current = (result.record for result in results.values() if not result.is_stale)
+    for line in dict.fromkeys(_pooling(record) for record in current if record.folds):
+        print(line)
     for name, result in results.items():
         for remark in (*result.record.cuts, *result.record.remarks):
             print(f"{name}: {remark}")
@@ -29,3 +35,9 @@ def show_scores(dataset: str) -> None:
         print("A stale result no longer follows from the data and config.yaml. Run it again before you quote it.")
     for reason in dict.fromkeys(result.unchecked for result in results.values() if result.unchecked):
         print(f"Not every result could be checked. {reason}")
+
+
+def _pooling(record: ResultRecord) -> str:
+    metric = record.as_task().headline
+    constant = show(metric, record.baseline["test"][metric])
+    return f"Pooled over {len(record.folds)} folds. A constant has {metric} {constant}."

@@ -10,7 +10,7 @@ from underspeech.datasets.folders import find_path
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.second_table import KEY_COLUMNS, join_labels
 from underspeech.datasets.splits import assign_splits
-from underspeech.datasets.units import note_labels_of_people, share_labels
+from underspeech.datasets.units import note_constant_labels, note_labels_of_people, share_labels
 from underspeech.errors import UserError, some
 from underspeech.formats.tables import Table, read_table
 from underspeech.names import caseless_key, tidy_name
@@ -69,6 +69,7 @@ class LabelledLayout(Layout):
         if second:
             join_labels(second, dataset, self.missing)
         (share_labels if self.unit == "speaker" else note_labels_of_people)(dataset)
+        note_constant_labels(dataset)
         has_splits = any("split" in table for table in (second, first) if table)
         if self.folds:
             if has_splits and dataset.fold_column != "split":

@@ -69,6 +69,7 @@ class TableLayout(LabelledLayout):
         }
         lacking = [name for name in ("media", "text", "split") if name not in table]
         lacking += ["speaker"] * ("split" in lacking and "speaker" not in table)
+        lacking = [name for name in lacking if name != "split" or not dataset.folds]
         if lacking and (unread := [name for name in table.header if caseless_key(name) not in read]):
             dataset.notes.append(f"there is no column {' or '.join(lacking)}, and these are not read: {some(unread)}")
         if all(clip.text == "" for clip in dataset.clips):

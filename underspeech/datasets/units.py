@@ -51,6 +51,13 @@ def note_labels_of_people(dataset: Dataset) -> None:
         )
 
 
+def note_constant_labels(dataset: Dataset) -> None:
+    for target in dataset.targets:
+        labels = [clip.labels[target] for clip in dataset.clips if target in clip.labels]
+        if labels[1:] and len(set(labels)) == 1:
+            dataset.notes.append(f"every '{target}' is the same, so there is nothing to learn and any model is right")
+
+
 def read_folds(dataset: Dataset) -> None:
     """Folds take the place of the split. Where no table gave the column, it may be a group, the source or the split."""
     if (column := dataset.fold_column) and not any(clip.fold for clip in dataset.clips):
