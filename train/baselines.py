@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Linear(Constant):
             fits = list(solver.fits(np.isin(data.train.ids, target.train.ids), target))
             known = valid[np.isin(data.valid.ids, target.valid.ids)]
             # A fold's validation clips may all lack this target. It then gets the middle penalty.
-            best.append(_choose(fits, known, target) if len(known) else fits[len(fits) // 2])
+            best.append(min(fits, key=partial(_valid_errors, target, known)) if len(known) else fits[len(fits) // 2])
         self._weights["weight"] = np.hstack([fit.weight for fit in best])
         self._weights["bias"] = np.hstack([fit.bias for fit in best])
         penalties = [fit.penalty for fit in best]
@@ -85,17 +85,17 @@ class Linear(Constant):
         return np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST)
 
 
-def _choose(fits: Sequence[Fit], valid: np.ndarray, target: TrainingData) -> Fit:
-    """The best on the validation clips' features, by `select` and then by the main metric.
+def _valid_errors(target: TrainingData, features: np.ndarray, fit: Fit) -> list[float]:
+    """By `select`, and then by the main metric.
 
-    On a few clips many penalties tie, and the middle one of them is taken. The strongest would give flat
-    probabilities, and never a rare class.
+    On a few people many penalties tie in those, and the squared error of the probabilities decides (Brier's score).
     """
+    predictions, labels = target.task.finish(features @ fit.weight + fit.bias), target.valid.labels
     metrics = dict.fromkeys([target.inputs.reading.select, "score"])
-    predictions = (target.task.finish(valid @ fit.weight + fit.bias) for fit in fits)
-    errors = [[target.valid_error(predicted, metric) for metric in metrics] for predicted in predictions]
-    tied = [fit for fit, error in zip(fits, errors, strict=True) if error == min(errors)]
-    return tied[(len(tied) - 1) // 2]
+    errors = np.square(predictions - (labels if labels.ndim == 2 else np.eye(predictions.shape[1])[labels])).sum(axis=1)
+    weights = target.label_weights(target.valid)
+    squared = np.average(errors, weights=None if weights is None else weights.ravel())
+    return [*(target.valid_error(predictions, metric) for metric in metrics), squared]
 
 
 class Solver:
@@ -143,7 +143,7 @@ class Logistic(Solver):
             yield Fit(_PENALTIES[0], np.zeros((features.shape[1], outputs)), target.task.constant(train.labels))
             return
         regression = LogisticRegression(max_iter=300, warm_start=True)
-        # With few validation clips the strongest penalties tie with better ones, and give flat probabilities.
+        # The strongest penalties give flat probabilities, which on a few validation clips may be best by chance.
         for penalty in _PENALTIES[4:]:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 regression.set_params(C=1 / penalty).fit(features, labels, None if weights is None else weights.ravel())

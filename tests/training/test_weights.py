@@ -38,3 +38,14 @@ def test_a_weight_counts_as_so_many_copies(folder, task):
     for model in ("mean", "linear", "pool"):
         for weighted, copied in zip(fitted(folder, model, False), fitted(folder, model, True), strict=True):
             np.testing.assert_allclose(weighted, copied, rtol=1e-3, atol=1e-4, err_msg=model)
+
+
+def test_linear_settles_a_tie_in_accuracy_by_its_probabilities(folder):
+    """Every penalty gets the validation clips right, and the strongest would miss the rare class's nearer members."""
+    levels = {"train": [0] * 16 + [1] * 2, "valid": [0, 1.6], "test": [0, 0.8]}
+    clips = [(f"{split}{index}", split, level) for split in levels for index, level in enumerate(levels[split])]
+    folder.write("a.csv", "id,level\n" + "".join(f"{name},{level}\n" for name, _, level in clips))
+    rows = [{"id": name, "text": "", "split": split, "y": "rare" if level else "usual"} for name, split, level in clips]
+    folder.table(rows, task="classification", targets="y")
+    folder.configure(streams={"a": {"extractor": "table", "path": "a.csv", "modality": "audio"}})
+    assert folder.result("linear_a")["metrics"]["test"]["accuracy"] == 1
