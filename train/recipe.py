@@ -12,6 +12,8 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SerializeAsAny,
+    ValidationError,
+    WrapValidator,
 )
 
 from train.models import ARCHITECTURES, BASELINES
@@ -25,6 +27,13 @@ from underspeech.settings import OneOrMore, Settings, merge, validate
 
 Standardise = Literal["all", "measured", "speaker"]
 ClassWeights = Literal["balanced"] | dict[str, PositiveFloat] | None
+
+
+def _known_weights(weights: Any, validator: Callable[[Any], ClassWeights]) -> ClassWeights:
+    try:
+        return validator(weights)
+    except ValidationError:
+        raise ValueError(f"write `balanced`, or weights above 0 by name, such as {{fear: 5}}; not {weights}") from None
 
 
 def _known_loss(name: str) -> str:
@@ -45,7 +54,7 @@ class Reading(Settings):
     train_clips: PositiveInt | None
     # These defaults are what a saved model had if it does not say.
     standardise: Standardise = "all"
-    class_weights: ClassWeights = None
+    class_weights: Annotated[ClassWeights, WrapValidator(_known_weights)] = None
     select: str = "score"  # `loss`, `score`, or a metric of the task
 
     @property

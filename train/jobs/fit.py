@@ -145,8 +145,9 @@ def _survey(plan: LearningPlan, fold: Fold, inputs: Inputs, split: str, clips: S
     for name, stream in inputs.streams.items():
         if surveys[name].clips_without_rows == len(clips) and (split == "train" or fold.number is None):
             reason = stream.outcome(clips[0]).reason or "all its rows are masked"
+            where = f"the {split} split" + f" of {fold}" * bool(fold.number)
             raise UserError(
-                f"{plan.dataset}/{name} has no valid row in the {split} split (clip '{clips[0]}': {reason}). "
+                f"{plan.dataset}/{name} has no valid row in {where} (clip '{clips[0]}': {reason}). "
                 f"Leave the stream out of the set, or see `underspeech status {plan.dataset} {name}`."
             )
     return surveys
