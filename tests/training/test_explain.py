@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from support.folders import plans_behind
+from support.people import people_study
 from support.studies import feature_study
 
 from extract.extractors.pyfeat import PyFeat
@@ -18,6 +19,7 @@ from train.explain.held_out import HeldOut
 from train.explain.importance import Swapper, _plan_swaps
 from train.inputs import Input
 from underspeech.cli.prune import prune_features
+from underspeech.cli.status import show_status
 
 VOICE, FACE = ["pitch_hz", "loudness", "=jitter"], ["browInnerUp", "jawOpen"]
 
@@ -299,6 +301,24 @@ def test_the_report_explains_the_best_model_and_all_goes_stale_by_content(folder
 
 
 @pytest.mark.system
+def test_a_model_that_gives_one_answer_is_not_the_one_explained_and_old_tables_are_named(folder, capsys):
+    """The signal marks every rare clip and twice as many common ones, so only class weights make a model use it."""
+    rows = people_study(folder, lambda person, take: "rare" if take == 0 else "common", lambda person: 6, len, folds=2)
+    for row in rows:
+        np.save(folder / f"a/{row['id']}.npy", np.full((2, 4), float(row["id"][-1] in "012")))
+    folder.configure(models={"even": {"architecture": "linear", "class_weights": "balanced"}}, explain={"repeats": 1})
+    plain, even = (folder.result(name)["metrics"]["valid"] for name in ("linear_a", "even_a"))
+    assert (plain["accuracy"] > even["accuracy"], plain["uar"]) == (True, 0.5)
+    folder.build("report", "d")
+    assert [path.parent.name for path in folder.root.glob("results/d/*/importance.csv")] == ["even_a"]
+
+    for weights, is_named in (("balanced", False), ({"rare": 9}, True)):
+        folder.configure(models={"even": {"class_weights": weights}})
+        folder.result("even_a")
+        show_status("d", [], False)
+        assert ("earlier model: results/d/even_a/" in capsys.readouterr().out) == is_named
+
+
 def test_one_command_gives_the_tables_and_the_report(folder):
     planted(folder, lambda loudness, jaw: {"y": loudness})
     folder.configure(train={"epochs": 2}, explain={"repeats": 1})

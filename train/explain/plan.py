@@ -130,5 +130,14 @@ def rule_of(recipes: Sequence[Recipe]) -> str:
 
 def best_on_validation(results: Sequence[Path]) -> int:
     """An index. Of results that tie, the first."""
-    errors = [record.valid_error if record else math.inf for record in map(ResultRecord.read, results)]
-    return errors.index(min(errors))
+    ranks = [_rank(record) if record else (math.inf,) for record in map(ResultRecord.read, results)]
+    return ranks.index(min(ranks))
+
+
+def _rank(record: ResultRecord) -> tuple[float, ...]:
+    """Where no model is more accurate than a constant, the most accurate may be one, and have nothing to explain."""
+    if record.task != "classification":
+        return (record.valid_error,)
+    scores = record.metrics["valid"]
+    accuracy = max(scores["accuracy"] or 0, record.baseline["valid"]["accuracy"] or 0)
+    return -round(accuracy, 9), -(scores["uar"] or 0)

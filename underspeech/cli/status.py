@@ -9,7 +9,7 @@ from tabulate import tabulate
 from extract.jobs.indexing import warning_lines
 from underspeech.conversations.clips import Conversation
 from underspeech.errors import counted, some
-from underspeech.study.status import check_results, stream_statuses
+from underspeech.study.status import check_results, stale_tables, stream_statuses
 from underspeech.study.study import Study
 
 _REASONS_SHOWN = 10  # for each stream, unless streams were named
@@ -39,8 +39,11 @@ def show_status(dataset: str, named: list[str], as_json: bool) -> None:
             print(line)
     if cutting and cutting.conversations and not named:
         print(_people(cutting.conversations))
-    if stale := [name for name, result in check_results(study, dataset).items() if result.is_stale]:
+    results = check_results(study, dataset)
+    if stale := [name for name, result in results.items() if result.is_stale]:
         print(f"Stale results, which a run would make again: {', '.join(stale)}")
+    if tables := stale_tables(dataset, results):
+        print(f"Stale tables, which explain an earlier model: {some(tables, 20)}")
 
 
 def _people(conversations: list[Conversation]) -> str:

@@ -1,9 +1,12 @@
 """What a run would find, without running anything."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from extract.jobs.plan import StreamPlan
+from train.explain.records import outdated_files
 from train.results import ResultRecord
 from underspeech.conversations.rows import TURNS, UNCUT_STREAMS
 from underspeech.errors import UserError
@@ -59,3 +62,9 @@ def check_results(study: Study, dataset: str) -> dict[str, StoredResult]:
             except UserError as error:
                 results[name] = StoredResult(record, False, str(error))
     return results
+
+
+def stale_tables(dataset: str, results: Mapping[str, StoredResult]) -> list[Path]:
+    """Importance and robustness that are left beside a result which has since been trained again."""
+    files = (outdated_files(RESULTS / dataset / name, result.record.digest) for name, result in results.items())
+    return [path for paths in files for path in paths if path.suffix == ".csv"]
