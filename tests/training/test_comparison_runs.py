@@ -1,5 +1,6 @@
 """The comparison models from the table of clips to a saved model. One case of each kind is quick."""
 
+import json
 import shutil
 from itertools import product
 
@@ -8,8 +9,11 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 from support.architectures import COMPARED, TINY
-from support.studies import feature_study
+from support.media import write_glove
+from support.real_data import DEMO
+from support.studies import SPLITS, feature_study
 
+from train.explain.changes import at_length
 from train.inputs import Inputs
 from train.neural import memory
 from train.neural.loop import Trainer
@@ -17,6 +21,7 @@ from train.neural.predictor import Predictor
 from train.results import ResultRecord
 from train.trained import TrainedModel
 from underspeech import UserError
+from underspeech.cli.predict import predict_files
 
 TASKS = ["regression", "sentiment", "traits", "classification", "multilabel"]
 
@@ -141,6 +146,32 @@ def test_raven_is_given_the_frames_under_each_word(folder):
     assert len(words.data) == 3
     assert laid_out.data[:, 0].reshape(3, 3).tolist() == [[0.5, 2, 3], [4, 0, 0], [8, 0, 0]]
     assert laid_out.valid.reshape(3, 3).sum(1).tolist() == [3, 1, 1]
+    assert at_length(laid_out, 2, 3).data[:, 0].tolist() == [0.5, 2, 3, 4, 0, 0]  # importance swaps whole words
+
+
+@pytest.mark.slow
+def test_raven_predicts_a_new_recording(folder, capsys):
+    texts = ["The music was ordinary.", "This story was brilliant.", "That show was quite fun.", "It was terrible."]
+    rows = [
+        {"id": take, "media": DEMO / f"s01-{take}.mp4", "text": text, "split": SPLITS[take % 4], "y": take}
+        for take, text in enumerate(texts, start=1)
+    ]
+    folder.table(rows, task="regression", targets="y")
+    write_glove(folder, ["was", "fun", "quite", "music", "terrible"])
+    folder.configure(train={**TINY, "epochs": 1})
+    folder.result("raven_egemaps+glove")
+    (expected,) = (row["prediction"] for row in folder.predictions("raven_egemaps+glove") if row["split"] == "test")
+    capsys.readouterr()
+    predict_files(folder / "results/d/raven_egemaps+glove.json", [DEMO / "s01-3.mp4"], texts[2], as_json=True)
+    assert json.loads(capsys.readouterr().out)[0]["prediction"]["y"] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["importance", "robustness"])
+def test_raven_is_explained(folder, kind):
+    study(folder, count=24, epochs=1)
+    folder.build("explanation", "d", "raven_all", kind)
+    assert "a.words" in (folder / f"results/d/raven_all/{kind}.csv").read_text()
 
 
 def test_what_a_model_cannot_do_is_refused_at_planning(folder):

@@ -37,11 +37,12 @@ def with_columns_of(own: Input, donor: Input, columns: Sequence[int], placeholde
     return own._replace(data=data)
 
 
-def at_length(donor: Input, length: int) -> Input:
+def at_length(donor: Input, length: int, rows_a_word: int = 1) -> Input:
     """A whole stream for a clip of so many words. One without rows stays so."""
     if not len(donor.data) or not length:
         return donor
-    chosen = _stretched(len(donor.data), length)
+    words = np.arange(len(donor.data)).reshape(-1, rows_a_word)
+    chosen = words[_stretched(len(words), length)].ravel()
     return donor._replace(data=donor.data[chosen], valid=donor.valid[chosen])
 
 

@@ -16,7 +16,7 @@ from train.explain.records import Aspect, Direction, Importance, ImportanceRecor
 from train.inputs import Input
 from train.scaling import divisors, weighted_moments
 from train.trained import TrainedRun
-from underspeech.config import Explain
+from underspeech.config import POOLED, Explain
 
 _LINEAR_REPEATS = 20
 
@@ -144,13 +144,16 @@ class Swapper:
     def _swapped(self, swap: Swap, clip: int, donor: int) -> list[Input]:
         inputs = self._held.inputs
         own, other = self._held.rows(clip), self._held.rows(donor)
-        words = max(len(rows.data) for rows in own) if inputs.reading.aligned and len(own) > 1 else 0
+        frames = inputs.reading.frames_a_word
+        rows_a_word = {name: 1 if name.endswith(POOLED) else frames or 1 for name in inputs.streams}
+        counts = [len(rows.data) // each for rows, each in zip(own, rows_a_word.values(), strict=True)]
+        words = max(counts) if (inputs.reading.aligned or frames) and len(own) > 1 else 0
         changed = []
         for name, rows, given in zip(inputs.streams, own, other, strict=True):
             if name not in swap.columns:
                 changed.append(rows)
             elif swap.is_whole:
-                changed.append(at_length(given, words))
+                changed.append(at_length(given, words, rows_a_word[name]))
             else:
                 changed.append(with_columns_of(rows, given, swap.columns[name], inputs.placeholder_columns(name)))
         return changed
