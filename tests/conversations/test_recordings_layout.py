@@ -8,6 +8,7 @@ import pytest
 from support.planted_conversations import INTERVIEWER, plant, plant_interviews
 
 from underspeech.behaviour.turns import find_turns
+from underspeech.datasets.recordings import find_recordings
 from underspeech.errors import UserError
 from underspeech.formats.yaml_files import read_yaml
 from underspeech.study.prune import plan_erasure
@@ -166,6 +167,18 @@ def test_recordings_in_a_folder_each_go_by_its_name(folder):
         (path.parent / path.stem).mkdir(exist_ok=True)
         path.rename(path.parent / path.stem / f"zoom_0{path.suffix}")
     assert roles(folder, "p03")["p03"] == ("participant", {"score": 6})
+
+
+def test_a_zoom_meeting_is_one_recording(folder):
+    cloud = "GMT20240301-100012_Recording"
+    kept = {"p01": "p01/video1234.mp4", "p02": "p02/audio_only.m4a", cloud: f"{cloud}_gallery_1280x720.mp4"}
+    kept |= {"p03": "p03/zoom_0.mp4", "audio2024": "audio2024.wav"}
+    tracks = [f"{name}/Audio Record/audioAnna11234.m4a" for name in ("p01", "p02")]
+    for name in (*kept.values(), *tracks, "p01/audio1234.m4a", f"{cloud}.m4a", f"{cloud}_640x360.mp4"):
+        folder.write(f"talks/{name}", "")
+    assert set(find_recordings(folder / "talks", []).values()) == {folder / "talks" / name for name in kept.values()}
+    (folder / "talks" / kept.pop("audio2024")).unlink()
+    assert find_recordings(folder / "talks", []) == {name: folder / "talks" / path for name, path in kept.items()}
 
 
 @pytest.mark.parametrize(

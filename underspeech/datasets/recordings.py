@@ -21,6 +21,7 @@ from underspeech.conversations.rows import DIALOGUE, TURNS, VOICES
 from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under, find_path, require_folder
 from underspeech.datasets.labelled import LabelledLayout
 from underspeech.datasets.second_table import KEY_COLUMNS
+from underspeech.datasets.zoom import is_serial, without_repeats, without_view
 from underspeech.errors import UserError, some
 from underspeech.formats.tables import Table
 from underspeech.languages import Language
@@ -120,12 +121,15 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
 
 
 def find_recordings(folder: Path, notes: list[str]) -> dict[str, Path]:
-    """By name: the file's without its ending; or, where files share that, their folders'."""
+    """By name: the file's without its ending; or, where files share that or it is Zoom's, their folders'."""
     ours = [(Path.cwd() / name).resolve() for name in (FEATURES, RESULTS)]
-    versions = defaultdict(list)
-    for path in files_under(folder, (*VIDEO_SUFFIXES, *SOUND_SUFFIXES)):
-        if not any(map(path.parent.resolve().is_relative_to, ours)):
-            versions[path.relative_to(folder).with_suffix("")].append(path)
+    media = files_under(folder, (*VIDEO_SUFFIXES, *SOUND_SUFFIXES))
+    hers = [path for path in media if not any(map(path.parent.resolve().is_relative_to, ours))]
+    kept, versions = without_repeats(hers), defaultdict(list)
+    if repeats := [path.name for path in sorted(set(hers) - set(kept))]:
+        notes.append(f"Zoom's other files of the same meetings are not read: {some(repeats)}")
+    for path in kept:
+        versions[without_view(path).relative_to(folder).with_suffix("")].append(path)
     if not versions:
         raise UserError(f"{folder} holds no recordings. Put them there, or correct `path` in config.yaml.")
     paths, spare = {}, []
@@ -137,7 +141,9 @@ def find_recordings(folder: Path, notes: list[str]) -> dict[str, Path]:
         spare += [path.name for path in found if path != first]
     if spare:
         notes.append(f"a sound file with a video's name is not read: {some(spare)}")
-    for names in ([place.name for place in paths], [place.parent.as_posix() for place in paths]):
+    files, folders = [place.name for place in paths], [place.parent.as_posix() for place in paths]
+    telling = [above if is_serial(name) else name for name, above in zip(files, folders, strict=True)]
+    for names in (telling, files, folders):
         if len(set(map(caseless_key, names))) == len(paths) and "." not in names:
             return dict(zip(map(tidy_name, names), paths.values(), strict=True))
     return {tidy_name(place.as_posix()): path for place, path in paths.items()}
