@@ -139,6 +139,7 @@ class ModelRecord(Named):
     precision: str
     unit: Unit = "clip"
     folds: int = 0  # if it was cross-validated
+    on_turns: bool = False  # its clips were participants' turns in conversations
     clips: list[str]  # marks of all the labelled clips, for `prune` to check
     seen: dict[str, Seen] | None = None  # under "train" and "valid"; format 1 does not tell
     clip_seconds: ClipSeconds | None

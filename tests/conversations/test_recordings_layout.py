@@ -1,6 +1,7 @@
 """From a folder of recordings to turns with roles and labels, and back from a corrected table."""
 
 import csv
+import json
 import shutil
 
 import openpyxl
@@ -8,6 +9,7 @@ import pytest
 from support.planted_conversations import INTERVIEWER, plant, plant_interviews
 
 from underspeech.behaviour.turns import find_turns
+from underspeech.cli.predict import predict_files
 from underspeech.datasets.recordings import find_recordings
 from underspeech.errors import UserError
 from underspeech.formats.yaml_files import read_yaml
@@ -167,6 +169,27 @@ def test_recordings_in_a_folder_each_go_by_its_name(folder):
         (path.parent / path.stem).mkdir(exist_ok=True)
         path.rename(path.parent / path.stem / f"zoom_0{path.suffix}")
     assert roles(folder, "p03")["p03"] == ("participant", {"score": 6})
+
+
+def test_predict_scores_only_the_participants_turns(folder, capfd):
+    plant_interviews(folder)
+    folder.dataset()
+    folder.result("linear_said")
+    plant(folder, "known", [(INTERVIEWER, 0.5, 3, "Tell me all about it."), (7, 4, 5, "Well.")])
+    plant(folder, "strangers", [(8, 0.5, 3, "Tell me."), (9, 4, 5, "Well.")])
+    for path in list((folder / "talks").glob("[ks]*")):
+        path.rename(folder / path.name)
+
+    def predicted(name, **options):
+        capfd.readouterr()
+        predict_files(folder / "results/d/linear_said.json", [folder / f"{name}.wav"], None, True, **options)
+        (answer,) = json.loads(capfd.readouterr().out)
+        return answer["participant"], [(window["start"], window["end"]) for window in answer["windows"]]
+
+    assert predicted("known") == ("voice 2 (no face): the voice that does not recur", [(4, 5)])
+    assert predicted("strangers", participant="voice 1")[1] == [(0.5, 3)]
+    with pytest.raises(UserError, match="Say which with --participant"):
+        predicted("strangers")
 
 
 def test_a_zoom_meeting_is_one_recording(folder):

@@ -15,7 +15,7 @@ from train.seen import Identity
 from train.speakers import check_speakers
 from train.tasks import AnyTask, Regression, Task, task_of
 from train.tasks.base import Label
-from underspeech.clips import Dataset, Unit
+from underspeech.clips import PARTICIPANT, Dataset, Unit
 from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.files import read_record
@@ -90,6 +90,7 @@ class ScorePlan(LearningPlan):
     folds: list[Fold]
     identities: dict[str, Identity]  # by id
     warnings: list[str]  # about the dataset, to be printed beside the scores
+    on_turns: bool
 
 
 def run_digests(folds: Iterable[Fold], seeds: Sequence[int], failed: Mapping[str, Collection[str]]) -> dict[Run, str]:
@@ -262,7 +263,14 @@ class ResultPlan:
     def _score_plan(self) -> ScorePlan:
         warnings = [*split_warnings(self._dataset), *fold_warnings(self._dataset, self.folds)]
         warnings += self._recipe_warnings
-        return ScorePlan(**self.told(self.folds), folds=self.folds, identities=self._identities(), warnings=warnings)
+        on_turns = any(clip.role == PARTICIPANT and clip.start is not None for clip in self._dataset.clips)
+        return ScorePlan(
+            **self.told(self.folds),
+            folds=self.folds,
+            identities=self._identities(),
+            warnings=warnings,
+            on_turns=on_turns,
+        )
 
     def _why_stale(self) -> str:
         if not self.stale_runs:

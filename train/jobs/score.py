@@ -92,6 +92,7 @@ def score_result(plan: ScorePlan) -> None:
         precision=plan.runtime.precision,
         clips=sorted(map(clip_mark, plan.labels)),
         folds=len(result.folds),
+        on_turns=plan.on_turns,
         seen={split: Seen.of(ids[split], plan.identities, streams, people[split]) for split in ("train", "valid")},
         clip_seconds=of_first_seed[0].clip_seconds,
         constant=task.constant(train.labels, train.weights).tolist(),

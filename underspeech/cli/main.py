@@ -165,12 +165,18 @@ def predict(
             "--one-speaker", help="The recordings are all of one person: for `unit` or `standardise: speaker`."
         ),
     ] = False,
+    participant: Annotated[
+        str | None, typer.Option(help="Whose turns to score in a conversation: left, 'channel 1', 'voice 2'...")
+    ] = None,
+    speakers: Annotated[
+        int | None, typer.Option(help="How many people speak in each; with 1, it is scored whole.", min=1, max=12)
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score new recordings with a trained model. A long one gets a score for each window."""
     from underspeech.cli.predict import predict_files
 
-    predict_files(result, media or [], text, as_json, face, one_speaker)
+    predict_files(result, media or [], text, as_json, face, one_speaker, participant, speakers)
 
 
 @app.command()

@@ -10,20 +10,34 @@ from typing import Any
 from train.tasks import Task
 from train.trained import TrainedModel
 from underspeech.config import load_config
+from underspeech.datasets.recordings import RecordingSettings
 from underspeech.errors import UserError
 from underspeech.jobs.runner import quiet_libraries
 from underspeech.progress import Progress, tell
+from underspeech.study.participants import Participants
 from underspeech.study.scorer import Scorer, as_one_person, find_recordings
 
 
 def predict_files(
-    result: Path, media: list[Path], text: str | None, as_json: bool, face: str | None = None, one_speaker: bool = False
+    result: Path,
+    media: list[Path],
+    text: str | None,
+    as_json: bool,
+    face: str | None = None,
+    one_speaker: bool = False,
+    participant: str | None = None,
+    speakers: int | None = None,
 ) -> None:
     config = load_config()
     model = TrainedModel(result, config.runtime)
     recordings = find_recordings(media, text, config, face)
     with quiet_libraries(), redirect_stdout(sys.stderr):
-        scorer = Scorer(model, config, any(clip.text is None for clip in recordings), recordings if one_speaker else ())
+        participants = None
+        if media and speakers != 1 and (model.about.on_turns or participant or speakers):
+            given = RecordingSettings(participant=participant, speakers=speakers)
+            participants = Participants(recordings, given, model.about.dataset, config)
+        transcribe = any(clip.text is None for clip in recordings)
+        scorer = Scorer(model, config, transcribe, recordings if one_speaker else (), participants)
         progress = Progress("predict", len(recordings), "recordings")
         answers = []
         for recording in recordings:
@@ -51,6 +65,8 @@ def _lines(answer: dict[str, Any], task: Task) -> Iterator[str]:
 
     name = "the person" if "recordings" in answer else answer["media"] or "text"
     yield f"{name}: {answer.get('error') or describe(answer)}"
+    if "participant" in answer:
+        yield f"  The participant is {answer['participant']}."
     for recording in answer.get("recordings", ()):
         yield from (f"  {line}" for line in _lines(recording, task))
     for window in answer.get("windows", ()):

@@ -117,6 +117,4 @@ def refuse_unknown_name(wanted: str, names: Sequence[str], where: str) -> None:
     key = _SAYS.get(key := caseless_key(wanted), key)
     if key not in ("all", "none", "left", "right", *map(caseless_key, names)) and not _NUMBERED.fullmatch(key):
         known = f", or a name from the annotations: {some(list(dict.fromkeys(names)), 8)}" if names else ""
-        raise UserError(
-            f"config.yaml: `{where}` is '{wanted}'. Write left, right, channel 1, track 2, voice 1, all or none{known}."
-        )
+        raise UserError(f"{where} is '{wanted}'. Write left, right, channel 1, track 2, voice 1, all or none{known}.")

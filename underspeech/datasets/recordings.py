@@ -77,7 +77,7 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
         entries = {f"recordings.{name}.": entry for name, entry in self.recordings.items()}
         for where, entry in {"": self, **entries}.items():
             if entry.participant:
-                refuse_unknown_name(entry.participant, names, f"{where}participant")
+                refuse_unknown_name(entry.participant, names, f"config.yaml: `{where}participant`")
         self.check_columns(self.second_table(limits))
         clips = [self._recording(name, path, annotations.get(name)) for name, path in files.items()]
         return Uncut(Dataset(clips, path=self.path, notes=notes), annotations)

@@ -28,6 +28,7 @@ from underspeech.datasets.layout import tidy_text
 from underspeech.errors import UserError
 from underspeech.formats.text_files import read_text
 from underspeech.store.rows import Outcomes
+from underspeech.study.participants import Participants
 
 _CLIPS_AT_ONCE = 16
 
@@ -63,16 +64,24 @@ class Scorer:
     """Keeps the model and its extractors loaded. With `transcribe`, recordings may come without text.
 
     A model with `standardise: speaker` scores one person, and needs recordings of her as `speaker`.
+    With `participants`, the windows of a conversation are its participant's turns.
     """
 
-    def __init__(self, model: TrainedModel, config: Config, transcribe: bool, speaker: Sequence[Clip] = ()) -> None:
+    def __init__(
+        self,
+        model: TrainedModel,
+        config: Config,
+        transcribe: bool,
+        speaker: Sequence[Clip] = (),
+        participants: Participants | None = None,
+    ) -> None:
         by_speaker = model.about.recipe.standardise == "speaker"
         if by_speaker and not speaker:
             raise UserError(
                 "This model was trained with `standardise: speaker`, so it scores a recording against the same "
                 "person's others. Give `underspeech predict` several recordings of one person, with --one-speaker."
             )
-        self._model, self._config = model, config
+        self._model, self._config, self._participants = model, config, participants
         runtime = config.runtime.model_copy(update={"precision": model.about.precision})
         self._resolver = Resolver(config, runtime, dataset=Dataset([]), transcribe=transcribe)
         self._streams = {
@@ -103,7 +112,11 @@ class Scorer:
                 "error": f"{recording.id} has nothing that the model reads ({reasons})",
             }
         answer |= self._model.task.describe(np.mean([values for _, values, _ in usable], axis=0))
-        if len(windows) > 1:
+        if self._participants:
+            self._warnings |= dict.fromkeys(self._participants.warnings.get(recording.id, ()))
+            if windows[0].role:
+                answer["participant"] = self._participants.chosen(recording)
+        if windows != [recording]:
             answer["windows"] = [
                 {
                     "start": clip.start,
@@ -159,6 +172,8 @@ class Scorer:
 
     def _windows(self, recording: Clip) -> list[Clip]:
         """A recording no longer than the model's own clips is one window, and is cut as they were."""
+        if self._participants and (turns := self._participants.turns(recording)):
+            return turns
         window, longest = self._model.clip_seconds.typical, self._model.clip_seconds.longest
         seconds = Recording(recording, self._config.runtime).seconds if recording.media else 0
         if seconds <= max(1.5 * window, longest + 4):  # word times end before their clip does
