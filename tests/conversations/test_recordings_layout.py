@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -13,6 +14,7 @@ from underspeech.cli.predict import predict_files
 from underspeech.datasets.recordings import find_recordings
 from underspeech.errors import UserError
 from underspeech.formats.yaml_files import read_yaml
+from underspeech.study.clip_table import write_clips
 from underspeech.study.prune import plan_erasure
 from underspeech.study.study import Study
 
@@ -135,6 +137,25 @@ def test_read_back_only_what_she_corrected_is_stale(folder, name):
     assert reworded.timings is None
     assert (moved.role, moved.labels) == ("participant", {"score": 2})
     assert "is an input" in folder.command("clips", "d", name, "--force", fails=True).output
+
+
+@pytest.mark.parametrize("columns", [("speaker",), ("role",), ("speaker", "role")])
+def test_swapped_people_and_an_added_turn_get_the_right_labels(folder, columns):
+    plant_interviews(folder, count=2)
+    folder.dataset()
+    folder.config["datasets"] = {"d": write_clips("d", Path("turns.csv"), False)}
+    folder.configure()
+    rows = list(csv.DictReader((folder / "turns.csv").read_text().splitlines()))
+    for column in columns:  # the interviewer has the first and third turn
+        for one, other in (rows[:2], rows[2:4]):
+            one[column], other[column] = other[column], one[column]
+    with (folder / "turns.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows([*rows, {"id": "added", "speaker": "p02", "start": 7.6, "end": 7.9, "text": "Yes."}])
+    assert [clip.text for clip in turns_of(folder, "p01") if clip.labels] == ["Good morning.", "Go on."]
+    first, *_, added = turns_of(folder, "p02")
+    assert (added.id, added.media, added.role, added.labels) == ("added", first.media, "participant", {"score": 4})
 
 
 def test_a_persons_voice_print_and_words_are_erased_with_her_recording(folder):

@@ -1,10 +1,11 @@
 """The column `as_found`, by which a table of turns is read back with whatever the user has corrected in it.
 
-A cell holds four short digests: of the turn's speaker, of what goes with the speaker, of its span and of its words.
+A cell holds five short digests: of the turn's speaker, her role, her face and channel, its span and its words.
 Its two margins follow, and then each word's start and end.
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
 from underspeech.clips import Clip, Dataset
 from underspeech.errors import some
@@ -26,35 +27,67 @@ def as_found(clip: Clip) -> str:
 def read_corrections(table: Table, dataset: Dataset) -> None:
     """A turn keeps its word times unless its words or span changed. One given to another speaker becomes hers."""
     dataset.recognised = True
-    kept, moved = defaultdict(list), []
+    kept, former, changed, added = defaultdict(list), {}, [], []
     for clip, cell in zip(dataset.clips, table.texts(AS_FOUND), strict=True):
-        fields, words = cell.split(), (clip.text or "").split()
-        numbers = [number for field in fields[4:] if (number := as_number(field)) is not None]
-        if len(numbers) < 2:  # a row of her own
+        fields, words, marks = cell.split(), (clip.text or "").split(), _marks(clip)
+        numbers = [number for field in fields[len(marks) :] if (number := as_number(field)) is not None]
+        if len(numbers) < 2:
+            added.append(clip)
             continue
-        same_speaker, same_place, same_span, same_words = map(str.__eq__, fields, _marks(clip))
+        same_speaker, same_role, same_place, same_span, same_words = map(str.__eq__, fields, marks)
         lead, tail, *times = numbers
         if same_span:
             clip.margins = lead, tail
         if same_span and same_words and words and len(times) == 2 * len(words):
             clip.timings = list(zip(words, times[::2], times[1::2], strict=True))
         if same_speaker:
-            kept[clip.media, clip.speaker].append(clip)
+            kept[clip.speaker].append(clip)
         else:
-            moved.append((clip, same_place))
-    # Where all of a speaker's turns have a new name, she was only renamed.
-    moved = [(clip, same_place) for clip, same_place in moved if (clip.media, clip.speaker) in kept]
-    for clip, same_place in moved:
-        nearest = min(kept[clip.media, clip.speaker], key=lambda other: abs((other.start or 0) - (clip.start or 0)))
-        clip.role, clip.split, clip.fold = nearest.role, nearest.split, nearest.fold
-        clip.labels, clip.groups = dict(nearest.labels), dict(nearest.groups)
-        if same_place:
-            clip.face, clip.track, clip.channel = nearest.face, nearest.track, nearest.channel
-    if moved:
-        named = some([clip.id for clip, _ in moved])
-        dataset.notes.append(f"a turn with a corrected speaker takes her face, channel, role and labels: {named}")
+            changed.append((clip, same_role, same_place))
+            if same_role:
+                former[clip.media, fields[0]] = replace(clip)
+    moved, swapped = [], []
+    for clip, same_role, same_place in changed:
+        if hers := [other for other in kept.get(clip.speaker, ()) if other.media == clip.media]:
+            _take_standing(clip, nearest := _nearest(clip, hers))
+            if same_place:
+                clip.face, clip.track, clip.channel = nearest.face, nearest.track, nearest.channel
+            moved.append(clip.id)
+        # Two whole voices have changed names, and each keeps its face. Any other new name is only a new name.
+        elif same_role and (namesake := former.get((clip.media, _marks(clip)[0]))):
+            _take_standing(clip, namesake)
+            swapped.append(clip.id)
+    filled = [clip.id for clip in added if _fill_in(clip, kept.get(clip.speaker, []))]
+    for ids, note in (
+        (moved, "a turn with a corrected speaker takes her face, channel, role and labels"),
+        (swapped, "where two speakers' names are swapped, the roles and labels go with the names"),
+        (filled, "an added turn takes what it leaves empty from its speaker's nearest"),
+    ):
+        dataset.notes += [f"{note}: {some(ids)}"] if ids else []
+
+
+def _nearest(clip: Clip, others: list[Clip]) -> Clip:
+    return min(others, key=lambda other: abs((other.start or 0) - (clip.start or 0)))
+
+
+def _take_standing(clip: Clip, other: Clip) -> None:
+    clip.role, clip.split, clip.fold = other.role, other.split, other.fold
+    clip.labels, clip.groups = dict(other.labels), dict(other.groups)
+
+
+def _fill_in(clip: Clip, hers: list[Clip]) -> bool:
+    """For a row of the user's own. Whether its speaker has other turns, in the one recording that can be meant."""
+    hers = [other for other in hers if clip.media in (None, other.media) and clip.source in (None, other.source)]
+    if len({other.media for other in hers}) != 1:
+        return False
+    nearest = _nearest(clip, hers)
+    for name in ("media", "source", "role", "face", "track", "channel", "language", "split", "fold"):
+        if getattr(clip, name) is None:
+            setattr(clip, name, getattr(nearest, name))
+    clip.labels, clip.groups = nearest.labels | clip.labels, nearest.groups | clip.groups
+    return True
 
 
 def _marks(clip: Clip) -> list[str]:
-    parts = (clip.speaker, [clip.face, clip.track, clip.channel], [clip.start, clip.end], (clip.text or "").split())
-    return [digest(part)[:6] for part in parts]
+    place, words = [clip.face, clip.track, clip.channel], (clip.text or "").split()
+    return [digest(part)[:6] for part in (clip.speaker, clip.role, place, [clip.start, clip.end], words)]

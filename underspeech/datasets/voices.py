@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from underspeech.clips import Dataset
+from underspeech.datasets.corrections import AS_FOUND
 from underspeech.datasets.faces import FACE_CELLS, face_region
 from underspeech.formats.cells import NOT_AVAILABLE
 from underspeech.formats.tables import Table
@@ -58,4 +59,5 @@ def read_voices(table: Table, dataset: Dataset) -> None:
                         row, f"'{name}' is '{cell}'. Write {wanted}; or rename the column, if it is not {meaning}."
                     )
                 setattr(clip, name, value)
-            dataset.notes.append(f"the column '{name}' gives {meaning}. If it means something else, rename it")
+            if AS_FOUND not in table:  # else we wrote the column ourselves
+                dataset.notes.append(f"the column '{name}' gives {meaning}. If it means something else, rename it")
