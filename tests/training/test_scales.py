@@ -88,7 +88,9 @@ def test_tiny_labels_keep_their_digits_wherever_they_are_printed(folder, capsys,
     folder.build("report", "d")
     printed = capsys.readouterr()
     page = (folder / "results/d/report.html").read_text()
-    assert [text.count(f"{error:.2e}") for text in (printed.err, printed.out)] == [1, 2]
+    assert f"test mae {error:.2e}" in printed.err
+    assert f"mae {error:.2e}; with half a stream's time lost" in printed.err
+    assert printed.out.count(f"{error:.2e}") == 2
     assert f"{error:.2e}" in page
     for table in ("differences", "withheld-linear_a+v"):
         assert not re.search(r"0\.000\b", page.split(f'id="{table}"')[1].split("</table>")[0])
