@@ -18,6 +18,13 @@ from underspeech.conversations.rows import (
 from underspeech.conversations.turns import Stretch, Timeline, cut_turns, margins
 from underspeech.store.rows import Rows
 
+PAST_THE_END = (
+    "The annotations run past the recording's end, where turns have times and text but no sound or face. "
+    "Check that they are its own, and that it was not trimmed since."
+)
+
+_LEEWAY_SECONDS = 2  # a last subtitle lingers
+
 
 class Turns(Extractor):
     class Settings(StreamSettings):
@@ -54,6 +61,7 @@ class Turns(Extractor):
             overlap = timeline.others_within(*turn)
             data.append([turn.voice, track, channel, overlap, lead, tail, -1 if side is None else side, *face])
         rows = Rows(np.array(data, np.float32), np.array([turn[1:] for turn in turns]), np.ones(len(turns), bool))
-        if faces.warnings:
-            rows.notes["warnings"] = faces.warnings
+        overruns = bool(cues) and max(turn.end for turn in turns) > source.recording.seconds + _LEEWAY_SECONDS
+        if warnings := [*faces.warnings, *[PAST_THE_END] * overruns]:
+            rows.notes["warnings"] = warnings
         return rows

@@ -91,6 +91,28 @@ def test_her_annotations_come_first(folder):
     assert turns_of(folder, "p01")[0].text == "Good morning."
 
 
+@pytest.mark.parametrize(("name", "settings"), [("Student", {}), ("Élève", {"participant": "élève"})])
+def test_a_word_for_a_part_is_another_person_in_each_recording(folder, name, settings):
+    plant_interviews(folder, count=3, **settings)
+    plant(folder, "p02", [(INTERVIEWER, 1, 2, "Hello."), (2, 5, 6, "Well.")])
+    for number in (1, 2, 3):
+        cues = [
+            "00:00.400 --> 00:01.700\n<v Dr Roth>Hello",
+            f"00:05.000 --> 00:{number * 4 + 2:02}.000\n<v {name}>Well",
+        ]
+        folder.write(f"talks/p0{number}.vtt", "\n\n".join(["WEBVTT", *cues]))
+    assert roles(folder, "p02") == {"Dr Roth": ("interviewer", {}), f"p02-{name}": ("participant", {"score": 4})}
+    assert [bool(folder.study().cutting("d").warnings_of(f"p0{number}")) for number in (1, 3)] == [False, True]
+
+
+def test_a_returning_participant_is_named_until_the_labels_say_who_she_is(folder):
+    plant_interviews(folder, count=5)
+    plant(folder, "p05", [(INTERVIEWER, 1, 2, "Hello."), (1, 3, 5, "Me again.")])
+    assert "the participant of p01, p05 seems to speak in another" in str(folder.dataset().notes)
+    folder.write("people.csv", "recording,speaker,score\np01,a,1\np02,b,2\np03,c,3\np04,d,4\np05,a,1\n")
+    assert "seems to speak" not in str(folder.dataset().notes)
+
+
 def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
     plant_interviews(folder, count=5, folds=4)
     (folder / "talks/p05.wav").rename(folder / "p05.wav")

@@ -99,6 +99,9 @@ def assign_roles(
     conversations: Sequence[Conversation], wanted: Mapping[str, str | None], listed: Collection[str]
 ) -> Iterator[str]:
     """Yields notes. `wanted` is each recording's `participant`; `listed` are the loose keys of the labels' people."""
+    asked = Counter(caseless_key(name) for name in wanted.values() if name)
+    for voice in (voice for each in conversations for voice in each.voices):
+        voice.names_a_part = asked[caseless_key(voice.label)] > max(len(conversations) / 2, 1)
     _count_recurrences(conversations)
     has_dialogues = any(len(each.voices) > 1 for each in conversations)
     for each in conversations:
@@ -106,7 +109,7 @@ def assign_roles(
             voice.is_listed = loose_key(each.speaker_of(voice)) in listed
     choices = [choose_participants(each.voices, wanted[each.recording.id], has_dialogues) for each in conversations]
     reasons = Counter(choice.why for choice in choices)
-    undecided, several, returning = defaultdict(list), [], []
+    undecided, several = defaultdict(list), []
     for each, (chosen, why) in zip(conversations, choices, strict=True):
         # In a study without an interviewer, a few voices match by chance.
         if why == BY_RECURRENCE and reasons[BY_RECURRENCE] <= reasons[NONE_RECURS]:
@@ -118,7 +121,6 @@ def assign_roles(
         for voice in each.voices:
             voice.role = PARTICIPANT if voice in chosen else INTERVIEWER
         several += [name] * (len(chosen) > 1 and each.why == BY_RECURRENCE)
-        returning += [name] * any(voice.recurs and not voice.has_own_name for voice in chosen)
     if any(each.why == BY_RECURRENCE for each in conversations):
         yield f"the participant is {BY_RECURRENCE}. `underspeech status` shows it; `participant` overrules it"
     for why, names in undecided.items():
@@ -128,6 +130,19 @@ def assign_roles(
         )
     if several:
         yield f"{some(several)} has several participants. If that is one person, give the dataset `speakers`"
+
+
+def returning_notes(conversations: Sequence[Conversation], clips: Sequence[Clip]) -> Iterator[str]:
+    """Once the labels are joined, since they may give a participant's sessions one `speaker`."""
+    sessions = {(clip.speaker, clip.source) for clip in clips if clip.role == PARTICIPANT}
+    counts = Counter(speaker for speaker, _ in sessions)
+    linked = {source for speaker, source in sessions if counts[speaker] > 1}
+    returning = [
+        each.recording.id
+        for each in conversations
+        if each.recording.id not in linked
+        and any(voice.role == PARTICIPANT and voice.recurs and not voice.has_own_name for voice in each.voices)
+    ]
     if returning:
         yield (
             f"the participant of {some(returning)} seems to speak in another recording too. If so, give the labels "

@@ -24,6 +24,12 @@ _ROLE_NAMES = {
     ),
 }
 _PLACEHOLDER = re.compile(r"(speaker|spk|sprecher(in)?|voice|person|tier|unknown)?[\W_]*(\d{1,2}|[a-z])")
+# These are someone else in each recording too, but may or may not be whom the study is about.
+_COMMON_NOUN = re.compile(
+    r"(mother|father|mum|mom|dad|parent|caregiver|partner|wife|husband|friend|adult|infant|baby|man|woman|male|female"
+    r"|student|pupil|learner|teacher|tutor|coach|nurse|applicant|customer|caller|agent|user|guest|host|speaker|unknown"
+    r"|mutter|vater|kind|mann|frau|schüler(in)?|lehrer(in)?|gast|mot|fat|iphone|ipad|zoom user)[\W_]*\d?"
+)
 _NUMBERED = re.compile(r"(voice|channel|track)\s*(\d+)")
 _SAYS = {"first": "voice 1", "second": "voice 2", "left channel": "channel 1", "right channel": "channel 2"}
 
@@ -40,6 +46,7 @@ class Voice:
     channel: int | None
     recurs: int = 0  # in so many other recordings
     is_listed: bool = False  # the table of labels has a row under her name
+    names_a_part: bool = False  # her name is what the participant is called in most recordings
     role: str = UNKNOWN
 
     @property
@@ -59,7 +66,9 @@ class Voice:
     @property
     def has_own_name(self) -> bool:
         """Whether her name tells her from the people in other recordings, as `Patient` and `SPEAKER_00` do not."""
-        return bool(self.name and not _role_in_name(self) and not _PLACEHOLDER.fullmatch(caseless_key(self.name)))
+        if not self.name or self.names_a_part or _role_in_name(self):
+            return False
+        return not any(pattern.fullmatch(caseless_key(self.name)) for pattern in (_PLACEHOLDER, _COMMON_NOUN))
 
 
 class Choice(NamedTuple):

@@ -15,7 +15,7 @@ from pydantic import Field, PositiveInt, model_validator
 from underspeech.clips import PARTICIPANT, Clip, Dataset
 from underspeech.config import Limits
 from underspeech.conversations.annotations import Annotation, AnnotationReader
-from underspeech.conversations.clips import Conversation, assign_roles
+from underspeech.conversations.clips import Conversation, assign_roles, returning_notes
 from underspeech.conversations.roles import refuse_unknown_name
 from underspeech.conversations.rows import DIALOGUE, TURNS, VOICES
 from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under, find_path, require_folder
@@ -101,6 +101,7 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
         dataset.notes, dataset.recognised = notes, True
         if any(clip.role == PARTICIPANT for clip in dataset.clips):  # else the interviewer would be labelled too
             self.label(dataset, second)
+        dataset.notes += returning_notes(conversations, dataset.clips)
         return self.finish(dataset, limits), conversations
 
     def _settings_of(self, recording: str) -> RecordingSettings:

@@ -23,7 +23,8 @@ def share_labels(dataset: Dataset) -> None:
                 if (other := first.setdefault(target, clip)).labels[target] != label:
                     raise UserError(
                         f"With `unit: speaker`, each has one '{target}', but '{speaker}' has {other.labels[target]} "
-                        f"in clip '{other.id}' and {label} in '{clip.id}'. Correct one, or use `unit: clip`."
+                        f"in clip '{other.id}' and {label} in '{clip.id}'. Correct one, name them apart in a column "
+                        "`speaker` if they are two people, or use `unit: clip`."
                     )
         labels = {target: clip.labels[target] for target, clip in first.items()}
         if len(splits := sorted({clip.split for clip in clips if clip.split})) > 1 and labels:
