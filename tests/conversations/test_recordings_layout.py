@@ -16,6 +16,7 @@ from underspeech.errors import UserError
 from underspeech.formats.yaml_files import read_yaml
 from underspeech.study.clip_table import write_clips
 from underspeech.study.prune import plan_erasure
+from underspeech.study.status import stream_statuses
 from underspeech.study.study import Study
 
 
@@ -113,6 +114,13 @@ def test_a_returning_participant_is_named_until_the_labels_say_who_she_is(folder
     assert "seems to speak" not in str(folder.dataset().notes)
 
 
+def test_the_people_of_a_dyad_are_drawn_into_one_split(folder):
+    plant_interviews(folder, count=6, participant="all", folds=None)
+    clips = folder.dataset().clips
+    assert len({clip.speaker for clip in clips if clip.labels}) == 12
+    assert len({(clip.source, clip.split) for clip in clips}) == 6
+
+
 def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
     plant_interviews(folder, count=5, folds=4)
     (folder / "talks/p05.wav").rename(folder / "p05.wav")
@@ -141,6 +149,7 @@ def test_read_back_only_what_she_corrected_is_stale(folder, name):
         (clip.speaker, clip.labels, clip.timings, clip.margins) for clip in before
     ]
     assert not folder.study().stream("d", "said").pending
+    assert list(stream_statuses(folder.study(), "d", [])) == ["said"]
 
     changes = {(2, "text"): "Hello, there you are.", (3, "speaker"): "p01", (4, "end"): 7}
     if name.endswith(".xlsx"):

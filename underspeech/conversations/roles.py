@@ -28,7 +28,7 @@ _PLACEHOLDER = re.compile(r"(speaker|spk|sprecher(in)?|voice|person|tier|unknown
 _COMMON_NOUN = re.compile(
     r"(mother|father|mum|mom|dad|parent|caregiver|partner|wife|husband|friend|adult|infant|baby|man|woman|male|female"
     r"|student|pupil|learner|teacher|tutor|coach|nurse|applicant|customer|caller|agent|user|guest|host|speaker|unknown"
-    r"|mutter|vater|kind|mann|frau|schüler(in)?|lehrer(in)?|gast|mot|fat|iphone|ipad|zoom user)[\W_]*\d?"
+    r"|mutter|vater|kind|mann|frau|schüler(in)?|lehrer(in)?|gast|mot|fat|[fmu][ac]\d|iphone|ipad|zoom user)[\W_]*\d?"
 )
 _NUMBERED = re.compile(r"(voice|channel|track)\s*(\d+)")
 _SAYS = {"first": "voice 1", "second": "voice 2", "left channel": "channel 1", "right channel": "channel 2"}

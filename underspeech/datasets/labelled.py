@@ -82,7 +82,7 @@ class LabelledLayout(Layout):
 
     def _draw_splits(self, dataset: Dataset, has_ids: bool) -> None:
         def fills_all(seed: int) -> bool:
-            assign_splits(dataset.clips, seed, has_ids)
+            assign_splits(dataset.clips, seed, has_ids, dataset.recognised)
             return {clip.split for clip in dataset.labelled} == set(SPLITS)
 
         if not fills_all(self.split_seed) and dataset.labelled:
@@ -91,4 +91,4 @@ class LabelledLayout(Layout):
                 "" if better is None else f", or set `split_seed: {better}`"
             )
             dataset.notes.append(f"too few speakers or recordings for the drawn split to fill all sides. {remedy}")
-            assign_splits(dataset.clips, self.split_seed, has_ids)
+            assign_splits(dataset.clips, self.split_seed, has_ids, dataset.recognised)

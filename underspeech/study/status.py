@@ -38,6 +38,8 @@ def stream_statuses(study: Study, dataset: str, named: list[str]) -> dict[str, S
         if cutting := study.cutting(dataset):
             later = [] if cutting.waiting else [name for name in streams if name not in UNCUT_STREAMS]
             streams = [*cutting.streams[TURNS].upstream, TURNS, *later]
+        elif study.dataset(dataset).dataset.recognised:  # those of whole recordings have no place in a table of turns
+            streams = [name for name in streams if name not in UNCUT_STREAMS]
     return {name: _status(study.stream(dataset, name)) for name in streams}
 
 
