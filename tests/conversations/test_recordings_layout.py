@@ -187,6 +187,9 @@ def test_swapped_people_and_an_added_turn_get_the_right_labels(folder, columns):
     assert [clip.text for clip in turns_of(folder, "p01") if clip.labels] == ["Good morning.", "Go on."]
     first, *_, added = turns_of(folder, "p02")
     assert (added.id, added.media, added.role, added.labels) == ("added", first.media, "participant", {"score": 4})
+    folder.write("turns.csv", (folder / "turns.csv").read_text().replace(",7.6,", ",,"))
+    with pytest.raises(UserError, match="'added' needs its `start` and `end`"):
+        folder.dataset()
 
 
 def test_a_persons_voice_print_and_words_are_erased_with_her_recording(folder):
@@ -241,6 +244,9 @@ def test_predict_scores_only_the_participants_turns(folder, capfd):
     assert predicted("known") == ("voice 2 (no face): the voice that does not recur", [(4, 5)])
     assert predicted("strangers", participant="voice 1")[1] == [(0.5, 3)]
     with pytest.raises(UserError, match="Say which with --participant"):
+        predicted("strangers")
+    folder.write("strangers.json", "[]")
+    with pytest.raises(UserError, match="no speech, so no participant is found"):
         predicted("strangers")
 
 

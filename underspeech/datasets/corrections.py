@@ -28,7 +28,11 @@ def read_corrections(table: Table, dataset: Dataset) -> None:
     """A turn keeps its word times unless its words or span changed. One given to another speaker becomes hers."""
     dataset.recognised = True
     kept, former, changed, added = defaultdict(list), {}, [], []
-    for clip, cell in zip(dataset.clips, table.texts(AS_FOUND), strict=True):
+    for row, (clip, cell) in enumerate(zip(dataset.clips, table.texts(AS_FOUND), strict=True)):
+        if clip.start is None or clip.end is None:  # it would take in everyone else's turns
+            raise table.error(
+                row, f"the turn '{clip.id}' needs its `start` and `end`. Fill them in, or delete the row."
+            )
         fields, words, marks = cell.split(), (clip.text or "").split(), _marks(clip)
         numbers = [number for field in fields[len(marks) :] if (number := as_number(field)) is not None]
         if len(numbers) < 2:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from functools import cache
 
-from underspeech.clips import Clip
+from underspeech.clips import PARTICIPANT, Clip
 from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES
 from underspeech.errors import UserError, some
 from underspeech.formats.cells import as_number
@@ -207,7 +207,8 @@ def unmatched_notes(table: Table, join: Join, clips: Sequence[Clip]) -> Iterator
     used = set(join.rows.values())
     cells = table.texts(join.column)
     if spare := [f"'{cell}' (line {table.lines[row]})" for row, cell in enumerate(cells) if row not in used]:
-        yield f"these rows of {table.path} match no {join.kind}, and are not used: {some(spare, 20)}"
+        whose = " with a participant" * (join.kind != "speaker" and all(clip.role == PARTICIPANT for clip in clips))
+        yield f"these rows of {table.path} match no {join.kind}{whose}, and are not used: {some(spare, 20)}"
     lacking = [clip for clip in clips if join.row_of(clip) is None]
     if names := sorted(set(filter(None, map(join.name_of, lacking)))):
         yield f"{table.path} has no row, and so no label, for the {join.kind} {some(_shown(join.kind, names), 20)}"

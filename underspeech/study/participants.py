@@ -20,6 +20,7 @@ from underspeech.errors import UserError
 from underspeech.study.study import Study
 
 _ONE_VOICE = "One voice was heard, and taken for the participant's. If others speak, give --speakers and --participant"
+_NO_TURNS = ", so no participant is found. To score it whole, give --speakers 1, and --face if several are in view"
 _NOT_USED = "The given text or face is not used: each turn has the words and the face that go with its voice"
 
 
@@ -62,8 +63,8 @@ class Participants:
                 self._conversations[whole.id] = Conversation(whole, None, turns.rows, found.rows, dialogue.rows)
                 self.warnings[whole.id] = memory.warnings(whole.id)
                 self.warnings[whole.id] += [_NOT_USED] * (recording.text is not None or recording.face is not None)
-            elif turns.state == "failed":
-                self._faults[whole.id] = turns.reason
+            else:
+                self._faults[whole.id] = turns.reason + _NO_TURNS * (turns.state == "empty")
         everyone = [*known, *self._conversations.values()]
         wanted = dict.fromkeys((each.recording.id for each in everyone), given.participant or usual.participant)
         list(assign_roles(everyone, wanted, ()))  # its notes speak of config.yaml
