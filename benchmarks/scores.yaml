@@ -6,7 +6,7 @@ datasets:
   ravdess: {layout: table, path: data/ravdess/clips.csv, task: classification, targets: [emotion], groups: [sex]}
 streams:
   aus: {extractor: table, path: data/ravdess/mean_aus.csv, modality: video}
-train:
+recipe:
   seeds: [0, 1, 2, 3, 4]
 
 # The papers' recipes, shortened so that five seeds run on a small CPU.
@@ -24,6 +24,26 @@ models:
       ravdess: {epochs: 14, stop_after: 5, patience: 3, select: score}
   roundrobin: *lightweight
   hybrid: *lightweight
+  # The comparison models share one short recipe, and run with one seed.
+  tfn: &compared
+    datasets:
+      ravdess: &short
+        {seeds: [0], epochs: 14, stop_after: 5, batch_size: 32, learning_rate: 0.001, max_rate: 6.25, select: score}
+  lmf: *compared
+  mfn: *compared
+  marn: *compared
+  raven: *compared
+  mctn: *compared
+  iccn: *compared
+  bbfn: *compared
+  misa: *compared
+  selfmm: *compared
+  mmim: *compared
+  almt: *compared
+  crnet: *compared
+  fmt:
+    datasets:
+      ravdess: {<<: *short, layers: 2, units: 1, recurrent_width: 256}
 
 experiments:
   - {datasets: [mosi, mosei], models: [pool], sets: [roberta15-18]}
@@ -31,4 +51,7 @@ experiments:
   - {datasets: [fi], models: [pool], sets: [roberta15]}
   - {datasets: [ravdess], models: [pool], sets: [egemaps+wav2vec2+aus, egemaps, wav2vec2, aus]}
   - {datasets: [ravdess], models: [linmult, mult, sseft, late, roundrobin, hybrid], sets: [wav2vec2+aus]}
+  - datasets: [ravdess]
+    models: [tfn, lmf, mfn, marn, raven, mctn, iccn, fmt, bbfn, misa, selfmm, mmim, almt, crnet]
+    sets: [egemaps+wav2vec2+aus]
   - {datasets: [grid], models: [linmult], sets: [blendshapes]}
