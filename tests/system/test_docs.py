@@ -27,7 +27,8 @@ def test_links_lead_somewhere_and_configuration_is_valid(folder, page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
         assert (page.parent / target).exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower().replace("-", " ")
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
     folder.write("mine.py", blocks("docs/architecture.md", "python")[0])
     for snippet in blocks(page, "yaml"):
         folder.write("config.yaml", snippet)
