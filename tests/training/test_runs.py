@@ -9,7 +9,7 @@ import pytest
 from support.folders import plans_behind
 from support.studies import feature_study
 
-from train.baselines import _summarise
+from train.baselines import summarise
 from train.folds import Fold
 from train.inputs import Inputs
 from train.models import ARCHITECTURES
@@ -153,10 +153,10 @@ def test_averages_leave_out_unvoiced_frames():
     columns = ["Loudness_sma3", "F0semitoneFrom27.5Hz_sma3nz", "F1amplitudeLogRelF0_sma3nz"]
     frames = np.array([[1, 30, -10], [3, 0, -201], [5, 0, -201], [7, 0, -201], [9, 34, -20], [11, 32, -30]], np.float32)
     voice = {"a": Rows.at_rate(frames, 2)}
-    np.testing.assert_allclose(_summarise(inputs_of(voice, columns), ["c"])[0, [0, 1, 2, 5]], [6, 32, -20, 8.165], 1e-4)
+    np.testing.assert_allclose(summarise(inputs_of(voice, columns), ["c"])[0, [0, 1, 2, 5]], [6, 32, -20, 8.165], 1e-4)
     assert inputs_of(voice, columns, max_rate=1).read("c")[0].data.tolist() == [[2, 30, -10], [6, 0, 0], [10, 33, -25]]
     whisper = inputs_of({"a": Rows.at_rate(frames[1:4], 2)}, columns)
-    assert np.isnan(_summarise(whisper, ["c"])[0]).tolist() == [False, True, True] * 2
+    assert np.isnan(summarise(whisper, ["c"])[0]).tolist() == [False, True, True] * 2
 
 
 def test_without_speakers_the_run_and_the_report_say_that_people_may_be_on_both_sides(folder, capsys):
