@@ -1,9 +1,9 @@
-import shutil
 import subprocess
 
 import numpy as np
 import openpyxl
 import pytest
+from support.real_data import need_program
 
 from underspeech import UserError
 from underspeech.formats.table_writer import write_table
@@ -38,12 +38,11 @@ def test_no_text_becomes_a_formula(tmp_path):
     assert [(cell.value, cell.data_type) for cell in cells] == [("007", "s"), ("=1+1", "s"), (0.1, "n"), (1, "n")]
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
 def test_r_reads_the_csv(tmp_path, monkeypatch):
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     write_table(tmp_path / "out.csv", COLUMNS, missing="NA")
     script = 'd <- read.csv("out.csv"); cat(d$id[4], d$text[3], is.na(d$text[4]), sum(d$count, na.rm=TRUE), d[3, 3])'
-    said = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, check=True).stdout
+    said = subprocess.run([need_program("Rscript"), "-e", script], cwd=tmp_path, capture_output=True, check=True).stdout
     assert said.decode() == "März 我很好 TRUE 0 NA"
 
 
