@@ -2,7 +2,7 @@
 
 VIDEOS is the folder of videos of the Javanese emotion corpus (github.com/2black0/video-emotion-recognition-javanese),
 named as 06-01-03_01.mp4. Interviews are spliced from actors 6 to 10; docs/faces.md says how the thresholds were
-chosen. The matcher gets the true speech times. With MINUTES, time and memory are measured instead, on 720p
+chosen. The matcher gets the true speech times, unless a row says otherwise. With MINUTES, time and memory are measured instead, on 720p
 interviews that long.
 """
 
@@ -27,6 +27,8 @@ from extract.source import Source
 from tests.support.interviews import Interview, interview, repeated
 from underspeech.clips import Clip
 from underspeech.config import load_config
+from underspeech.conversations.rows import stretches_of
+from underspeech.conversations.turns import Stretch, Timeline, cut_turns
 from underspeech.store.rows import Rows
 
 ACTORS = (6, 7, 8, 9, 10)
@@ -61,18 +63,24 @@ def swap(time: float, voice: int) -> list[int | None]:
 def rows_of(stream: str, clip: Clip, **settings: Any) -> Rows | None:
     config = configured()
     extractor = build_extractor(stream_entry(config, stream, None) | settings, config.runtime, stream)
+    extractor.load()
     (outcome,) = extract_outcomes(extractor, [Source(clip, Recording(clip, config.runtime), {})])
     if outcome.state == "failed":
         raise SystemExit(outcome.reason)
     return outcome.rows
 
 
-def verdicts(made: Interview, people: Rows | None, most: int | None = None) -> Iterator[str]:
-    """For each turn, by where the boxes of its `face` stream lie and in how many frames there is one."""
-    match = match_faces(people, made.turns)
-    for voice, start, end in made.turns[:most]:
+def verdicts(made: Interview, people: Rows | None, most: int | None = None, heard: Rows | None = None) -> Iterator[str]:
+    """For each turn, by where the boxes of its `face` stream lie and in how many frames there is one.
+
+    With `heard`, the rows of `voices`, the turns are cut from those, and held against whoever truly speaks in them.
+    """
+    true = [Stretch(*turn) for turn in made.turns]
+    speech = stretches_of(heard) if heard else true
+    match, turns = match_faces(people, speech), cut_turns(speech, [], 20) if heard else true
+    for voice, start, end in turns[:most]:
         turn = Clip("turn", str(made.path), start=start, end=end, face=match.region(voice, start, end))
-        rows, tile = rows_of("face", turn, fps=5), made.tile_of(voice, start)
+        rows, tile = rows_of("face", turn, fps=5), made.tile_of(Timeline(true).main_voice(start, end), start)
         if tile is None:
             yield "off camera, masked" if rows is None else "off camera, given a face"
         elif rows is None:
@@ -88,7 +96,12 @@ def accuracy(videos: str, scratch: Path) -> None:
     counts: dict[str, Counter[str]] = {}
     for seed, (view, settings) in enumerate(cases(), 100):
         made = interview(scratch / "interview.mp4", seed=seed, video=videos, **settings)
-        counts.setdefault(view, Counter()).update(verdicts(made, rows_of("people", Clip("whole", str(made.path)))))
+        whole = Clip("whole", str(made.path), speakers=2)
+        people = rows_of("people", whole)
+        counts.setdefault(view, Counter()).update(verdicts(made, people))
+        if view == "Side by side":
+            found = verdicts(made, people, heard=rows_of("voices", whole))
+            counts.setdefault(f"{view}, with the voices found", Counter()).update(found)
     for view, count in counts.items():
         print(f"{view}: of {count.total()} turns, {dict(count)}")
 

@@ -104,6 +104,7 @@ def speakers(data: Path, folder: Path) -> Iterator[dict[str, object]]:
     emodb = _people(data, "emodb")
     pairs = list(combinations(emodb, 2))
     yield _row("emodb, even", spliced(pairs, "even", 20), folder)
+    yield _row("emodb, whole files", spliced(pairs, "whole files", 20), folder)
     for kind in ("short", "lopsided", "rapid", "overlapping"):  # two pairs of one sex, and two of both
         yield _row(f"emodb, {kind}", spliced(pairs[::3], kind, 6 if kind == "lopsided" else 20), folder)
     yield _row("emodb, four people", spliced([emodb[:4], emodb[1:]], "even", 24), folder)

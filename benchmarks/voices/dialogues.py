@@ -52,6 +52,7 @@ def splice(people: Sequence[Sequence[Path]], kind: str, turns: int, seed: int) -
     `even`: an utterance a turn, up to half a second apart. `rapid`: no silence at all between turns.
     `lopsided`: the first person has nine utterances a turn. `short`: every other turn of the second is its first 0.4 s.
     `overlapping`: each turn starts 0.3 to 0.8 s before the last has ended.
+    `whole files`: as `even`, but all of an utterance's file counts as speech.
     """
     random = np.random.default_rng(seed)
     unused = [[files[index] for index in random.permutation(len(files))] * turns for files in people]
@@ -60,6 +61,8 @@ def splice(people: Sequence[Sequence[Path]], kind: str, turns: int, seed: int) -
         person = turn % len(people)
         for _ in range(9 if kind == "lopsided" and not person else 1):
             samples, stretches = utterance(unused[person].pop())
+            if kind == "whole files":
+                stretches = np.array([(0, len(samples) / RATE)])
             start, end = stretches[0, 0], stretches[-1, 1]
             if kind == "short" and turn % 4 == 3:
                 end = start + 0.4

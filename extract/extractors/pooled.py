@@ -11,7 +11,6 @@ from underspeech.config import Runtime
 from underspeech.store.averages import defined_values
 from underspeech.store.rows import Rows
 from underspeech.store.words import is_timed, rows_by_word
-from underspeech.words import has_characters
 
 
 class Pooled(Extractor):
@@ -47,7 +46,7 @@ class Pooled(Extractor):
                 raise
             words = None
         if words is None:
-            words = replace(Rows.untimed(np.zeros((count, 0))), valid=np.zeros(count, bool))
+            words = replace(Rows.untimed(np.zeros((count, 0)), words=source.words), valid=np.zeros(count, bool))
 
         members = rows_by_word(self.settings.stream, words, rows)
         defined = defined_values(rows.data, self.columns) if self.settings.skip_placeholders else None
@@ -58,9 +57,3 @@ class Pooled(Extractor):
             counts = len(indices) if defined is None else defined[indices].sum(axis=0)
             data[word] = values[indices].sum(axis=0, dtype=np.float64) / np.maximum(counts, 1)
         return Rows(data, words.time, np.array([len(indices) > 0 for indices in members]), words=source.words)
-
-
-def _tokens_of(index: int, word: str, token_words: np.ndarray) -> np.ndarray:
-    """A token that spans several Chinese or Japanese words is filed under the last, and stands for the others too."""
-    tokens = np.flatnonzero(token_words == index)
-    return tokens if len(tokens) or not has_characters(word) else np.flatnonzero(token_words > index)[:1]

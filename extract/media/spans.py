@@ -251,7 +251,7 @@ class Span:
         if seconds > minutes * 60:
             raise ClipFailed(
                 f"{self.path} plays for over {minutes:g} minutes. "
-                "Cut it into clips with `start` and `end`, or raise `limits.clip_minutes`",
+                "Cut it up, as a table can with `start` and `end`, or raise `limits.clip_minutes`",
                 retry=True,
             )
 

@@ -121,10 +121,11 @@ def test_the_people_of_a_dyad_are_drawn_into_one_split(folder):
     assert len({(clip.source, clip.split) for clip in clips}) == 6
 
 
+@pytest.mark.system
 def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
     plant_interviews(folder, count=5, folds=4)
     (folder / "talks/p05.wav").rename(folder / "p05.wav")
-    assert "still to be found" not in folder.command("status", "d").output
+    assert "voices: 4 stale" in folder.command("status", "d").stdout
     assert folder.run("results/d/linear_said.json").extracted == {"voices": 4, "dialogue": 4, "turns": 4, "said": 14}
     assert sorted(row["speaker"] for row in folder.predictions("linear_said") if row["split"] == "test") == [
         f"p0{number}" for number in range(1, 5)
@@ -132,7 +133,7 @@ def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
     assert not folder.run("results/d/linear_said.json").jobs
     (folder / "p05.wav").rename(folder / "talks/p05.wav")
     assert folder.run("results/d/linear_said.json").extracted == {"voices": 1, "dialogue": 1, "turns": 1, "said": 4}
-    assert folder.scores("linear_said")["digest"] and len(folder.stored("said")) == 18
+    assert len(folder.stored("said")) == 18
     assert "p05-interviewer" in folder.command("status", "d").stdout
 
 

@@ -319,6 +319,7 @@ def test_a_model_that_gives_one_answer_is_not_the_one_explained_and_old_tables_a
         assert ("earlier model: results/d/even_a/" in capsys.readouterr().out) == is_named
 
 
+@pytest.mark.system
 def test_one_command_gives_the_tables_and_the_report(folder):
     planted(folder, lambda loudness, jaw: {"y": loudness})
     folder.configure(train={"epochs": 2}, explain={"repeats": 1})

@@ -25,7 +25,7 @@ def same(one, other):
     return all(np.array_equal(one[name], other[name]) for name in one)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [*TASKS[2:], *(pytest.param(task, marks=pytest.mark.system) for task in TASKS[:2])])
 def test_every_model_learns_every_task(folder, task):
     feature_study(folder, task)
     folder.configure(train={"learning_rate": 0.01, "average": 0, "fusion_layers": 1, "inner_width": 16})

@@ -57,15 +57,14 @@ def test_the_audit_needs_no_model_and_quotes_no_one_unless_asked(folder):
 
 
 def test_the_audit_puts_unaligned_clips_first_with_their_warning(folder):
-    texts = {"good": "The film was terrible.", "half": "The film было ужасно", "russian": "сегодня хорошая погода"}
-    rows = [{"id": name, "media": DEMO / "s01-4.mp4", "text": text} for name, text in texts.items()]
-    folder.table([*rows, {"id": "swapped", "media": DEMO / "s01-1.mp4", "text": texts["good"]}])
+    good = {"id": "good", "media": DEMO / "s01-4.mp4", "text": "The film was terrible.", "end": ""}
+    folder.table([good, {**good, "id": "short", "end": 0.1}, {**good, "id": "swapped", "media": DEMO / "s01-1.mp4"}])
     folder.stream("words")
     folder.build("report", "d")
     soup = BeautifulSoup((folder / "results/d/report.html").read_text(), "html.parser")
     for table in ("worst", "suspects"):
-        assert [cells(soup, table)[index][0] for index in (0, -1)] == ["russian", "good"]
-    (warning,) = folder.stored("words").entry("russian")["notes"]["warnings"]
+        assert [cells(soup, table)[index][0] for index in (0, -1)] == ["short", "good"]
+    (warning,) = folder.stored("words").entry("short")["notes"]["warnings"]
     assert warning in cells(soup, "worst")[0][-1]
     assert any(warning.rstrip(".") in shown.text for shown in soup("p", class_="warning"))
 

@@ -49,7 +49,7 @@ def test_no_attempt_asks_for_more_than_the_time_cap(folder):
     for number, job in enumerate(jobs):
         write_plan(folder / f".underspeech/plans/run/rule/d/name/{number}.json", Needs(), job.needs)
         wildcards = SimpleNamespace(run="run", dataset="d", name="name", job=str(number))
-        asked.append([Jobs(None, {}).minutes(wildcards, attempt) for attempt in (1, 2, 3)])
+        asked.append([Jobs(None, {}, None).minutes(wildcards, attempt) for attempt in (1, 2, 3)])
     assert max(map(max, asked)) == 90
     assert any(first < second for first, second, _ in asked)
 

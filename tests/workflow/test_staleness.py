@@ -67,8 +67,11 @@ def test_a_transcript_or_a_label_edited_even_without_snakemakes_records(folder, 
     folder.table(rows)
     shutil.rmtree(folder / ".snakemake")
     os.utime(folder / TARGET, (2**32, 2**32))  # as if stamped by a clock that ran ahead
-    assert work(folder) == ({}, RETRAINED)
+    assert work(folder) == ({}, [])  # no model has seen a test label
     assert folder.scores("mean_levels+glove")["metrics"]["test"]["mae"] > 40
+    rows[0]["y"] = 100
+    folder.table(rows)
+    assert work(folder) == ({}, RETRAINED)
 
 
 def test_a_setting_changed_and_changed_back(folder, rows):

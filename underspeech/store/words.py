@@ -4,6 +4,7 @@ import numpy as np
 
 from underspeech.errors import UserError
 from underspeech.store.rows import Rows
+from underspeech.words import has_characters
 
 _LEAST_OVERLAP = 1e-5  # seconds, as in the CMU SDK
 
@@ -17,7 +18,7 @@ def rows_by_word(name: str, words: Rows, rows: Rows) -> list[np.ndarray]:
     if is_timed(rows):
         members = _rows_under(words, rows)
     elif rows.word is not None:
-        members = [np.flatnonzero(rows.word == word) for word in range(len(words))]
+        members = [_tokens_of(index, word, rows.word) for index, word in enumerate(words.words or [""] * len(words))]
     elif len(rows) <= 1:
         members = [np.arange(len(rows))] * len(words)
     else:
@@ -26,6 +27,12 @@ def rows_by_word(name: str, words: Rows, rows: Rows) -> list[np.ndarray]:
             "Give the stream a `rate`, or use a model that needs no alignment."
         )
     return [indices[rows.valid[indices]] for indices in members]
+
+
+def _tokens_of(index: int, word: str, token_words: np.ndarray) -> np.ndarray:
+    """A token that spans several Chinese or Japanese words is filed under the last, and stands for the others too."""
+    tokens = np.flatnonzero(token_words == index)
+    return tokens if len(tokens) or not has_characters(word) else np.flatnonzero(token_words > index)[:1]
 
 
 def _rows_under(words: Rows, rows: Rows) -> list[np.ndarray]:
