@@ -2,8 +2,8 @@
 
 VIDEOS is the folder of videos of the Javanese emotion corpus (github.com/2black0/video-emotion-recognition-javanese),
 named as 06-01-03_01.mp4. Interviews are spliced from actors 6 to 10; docs/faces.md says how the thresholds were
-chosen. The matcher gets the true speech times, unless a row says otherwise. With MINUTES, time and memory are measured instead, on 720p
-interviews that long.
+chosen. The matcher gets the true speech times, unless a row says otherwise. With MINUTES, time and memory are
+measured instead, on 720p interviews that long.
 """
 
 import os

@@ -34,6 +34,7 @@ class Extractor:
     embeds = False  # the rows are embeddings, which float16 holds well enough
     group_size = 1  # how many clips `extract_group` is given at once
     feeds_in_threads = False  # clips are decoded side by side, ahead of its network
+    most_threads = 1  # that one clip's work can use, where there are fewer clips than cores
     sound_rate: int | None = None  # set by `load`, it lets a job with several threads decode the next clips' sound
     locations: tuple[str, ...] = ()  # settings that say where something is, and change no value
     per_dataset: tuple[str, ...] = ()  # settings that say how a file is written; a model may meet other ones

@@ -47,6 +47,7 @@ class Dialogue(Whisper):
     version = 1
     columns = ["speech_probability", "voice"]
     cost = 0.25
+    most_threads = 4
 
     def upstream(self) -> dict[str, str]:
         return {VOICES: VOICES}

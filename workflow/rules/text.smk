@@ -40,7 +40,7 @@ rule dialogue:
         plan=jobs.plan,
     log:
         EXTRACTION_LOG,
-    threads: 1
+    threads: jobs.threads
     priority: jobs.priority
     resources:
         mem_mb=jobs.memory(4000),
