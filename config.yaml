@@ -24,6 +24,7 @@ datasets:
 streams:
   egemaps: {extractor: egemaps}
   wav2vec2: {extractor: speech, model: facebook/wav2vec2-base-960h, layer: 5}
+  whisper4: {extractor: speech, model: openai/whisper-small, layer: 4, unpadded: true}
   wav2vec: {extractor: wav2vec}
   voices: {extractor: voices}  # who speaks when in an uncut recording (docs/voices.md)
   openface: {extractor: openface}
@@ -39,7 +40,9 @@ streams:
     # In its place for a dataset that is not in English, unless you name a `model` yourself (docs/streams.md).
     multilingual: &multilingual {model: FacebookAI/xlm-roberta-base, layer: 7}
   roberta: {extractor: text, model: FacebookAI/roberta-large, multilingual: *multilingual}
-  roberta15-18: {extractor: text, model: FacebookAI/roberta-large, layer: [15, 18], multilingual: {<<: *multilingual, layer: [7, 9]}}
+  roberta15-18: &roberta15-18
+    {extractor: text, model: FacebookAI/roberta-large, layer: [15, 18], multilingual: {<<: *multilingual, layer: [7, 9]}}
+  roberta-context: {<<: *roberta15-18, context: 2}  # read after the two clips before it
   roberta15: {extractor: text, model: FacebookAI/roberta-large, layer: 15, multilingual: *multilingual}
   glove: {extractor: glove}
   words: {extractor: words, model: facebook/wav2vec2-base-960h}
@@ -62,6 +65,7 @@ sets:
   gco: [glove, egemaps, openface]
   lite: [egemaps, blendshapes, bert]
   strong: [egemaps, wav2vec2, blendshapes, roberta15]
+  context: [roberta15-18, roberta-context]
   behaviour: [functionals, fluency, expression]
   pickle: [pickle-text, pickle-audio, pickle-vision]
   demo: [egemaps, wav2vec2, frames, bert]
@@ -71,6 +75,7 @@ models:
   mean: {architecture: mean}  # the training mean, or the commonest class
   linear: {architecture: linear}  # ridge or logistic regression on each stream's mean and deviation
   pool: {architecture: pool}
+  finetune: {architecture: finetune}  # `pool` on top of a text encoder's next layers, which it trains
   linmult: {architecture: linmult}
   mult: {architecture: mult}
   sseft: {architecture: sseft}
@@ -310,6 +315,9 @@ recipe:
   label_smoothing: 0.0
   stream_dropout: 0.0  # chance that a training clip loses a whole stream
   average: 0.0  # above 0: keep a moving average of the weights, with this decay a step
+  tail: 0  # train so many of each text stream's encoder layers, from above the stored one
+  tail_learning_rate: 0.00002
+  start_from: null  # a trained model whose weights to begin with, such as results/mosei/pool_context.json
 
 # Each architecture's own settings, and its paper's recipe.
 architectures:
@@ -319,6 +327,7 @@ architectures:
     layers: 5
     dropout: 0.2
     readout: mean  # or `last`, the last real step
+    kernels: {}  # of the convolution over each stream's steps, by modality: {audio: 5}. The others have 1
     branches: null  # the streams or modalities that get a branch; null for all
     learning_rate: 0.002
     loss: bell
@@ -377,7 +386,7 @@ architectures:
     <<: *sourav
     early: null  # the streams or modalities in each half; null for all
     late: null
-  pool:  # our own; its settings were chosen on validation data (docs/results.md)
+  pool: &pool  # our own; its settings were chosen on validation data (docs/results.md)
     width: 256
     heads: 8
     dropout: 0.0
@@ -397,6 +406,7 @@ architectures:
       mosei: &many-clips {epochs: 6, stop_after: 2, average: 0.998}
       mosei-emotions: *many-clips
       fi: *many-clips
+  finetune: {<<: *pool, tail: 2}
 
   # The comparison models, with their settings for MOSI. docs/comparison-models.md says which are not the authors'.
   # Where a model has `widths`, a stream takes its modality's, and the anchor takes text's.

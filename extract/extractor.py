@@ -77,6 +77,11 @@ class Extractor:
         return None
 
     @property
+    def context(self) -> int:
+        """How many of the clips before it a clip's rows depend on. `Source.texts_before` has their texts."""
+        return 0
+
+    @property
     def decodes(self) -> bool:
         return "audio" in self.reads or "video" in self.reads
 

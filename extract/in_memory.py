@@ -37,22 +37,27 @@ class InMemory:
         self._loaded: set[Resolved] = set()
         self._analyses: dict[str, dict[Any, Any]] = {}  # by clip; shared, so that MediaPipe runs once
 
-    def compute(self, stream: Resolved, clips: Sequence[Clip]) -> Outcomes:
+    def compute(self, stream: Resolved, clips: Sequence[Clip], among: Sequence[Clip] = ()) -> Outcomes:
+        """`among` are all the clips of their source, in order, for a stream that reads those before."""
         if stream in self._stored:
             return self._stored[stream]
         if stream not in self._streams:
             self._streams[stream] = Computed(stream)
         computed, extractor = self._streams[stream], stream.extractor
         clips = [clip for clip in clips if clip.id not in computed.outcomes]
+        before = {clip.id: among[max(index - extractor.context, 0) : index] for index, clip in enumerate(among)}
+        read = {other.id: other for clip in clips for other in (*before.get(clip.id, ()), clip)}.values()
         upstream = {
-            role: self.compute(other, [clip for clip in clips if role != TRANSCRIPT or clip.text is None])
+            role: self.compute(other, [clip for clip in read if role != TRANSCRIPT or clip.text is None], among)
             for role, other in stream.upstream.items()
         }
         if clips and stream not in self._loaded:
             extractor.load()
             self._loaded.add(stream)
         for group in in_groups(clips, extractor.group_size):
-            sources = [Source(clip, Recording(clip, extractor.runtime), upstream) for clip in group]
+            sources = [
+                Source(clip, Recording(clip, extractor.runtime), upstream, before.get(clip.id, ())) for clip in group
+            ]
             for source in sources:
                 source.recording.analyses = self._analyses.setdefault(source.clip.id, {})
             computed.outcomes |= zip((clip.id for clip in group), extract_outcomes(extractor, sources), strict=True)

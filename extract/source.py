@@ -1,6 +1,6 @@
 """A clip as an extractor meets it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from extract.faults import ClipFailed, NothingThere
@@ -14,10 +14,13 @@ WORDS = "words"  # the stream whose times word-pooling follows
 
 
 class Source:
-    def __init__(self, clip: Clip, recording: Recording, upstream: Mapping[str, Outcomes]) -> None:
+    def __init__(
+        self, clip: Clip, recording: Recording, upstream: Mapping[str, Outcomes], before: Sequence[Clip] = ()
+    ) -> None:
         self.clip = clip
         self.recording = recording
         self.upstream = upstream
+        self._before = before
 
     @cached_property
     def text(self) -> str:
@@ -28,6 +31,19 @@ class Source:
         if not text:
             raise NothingThere("no words")
         return text
+
+    @cached_property
+    def texts_before(self) -> list[str]:
+        """What is said in the clips that the extractor's `context` asks for, the oldest first."""
+        texts = []
+        for clip in self._before:
+            if (text := clip.text) is None:
+                outcome = self.upstream[TRANSCRIPT].outcome(clip.id)
+                if outcome.retry:  # rows made without it would keep their key once it has passed
+                    raise ClipFailed(f"the clip before, '{clip.id}', has no transcript: {outcome.reason}", retry=True)
+                text = " ".join(outcome.rows.words or []) if outcome.rows else ""
+            texts.append(text)
+        return list(filter(None, texts))
 
     @cached_property
     def words(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Which clips train, validate and test. A result has a run for each fold and seed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from train.tasks import task_of
 from underspeech.clips import SPLITS, Clip, Dataset
 from underspeech.errors import UserError, counted
 from underspeech.hashes import digest_text
+from underspeech.names import counting_key
 from underspeech.records import Record
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _tests(where: str, dataset: Dataset, dealer: "Dealer") -> list[tuple[str | N
     if len(members) < 2:
         raise UserError(f"{where}, but its labelled clips have only {counted(len(members), 'value')} of that.")
     _refuse_too_many(where, len(members), len(clips))
-    return [(value, np.array(members[value])) for value in sorted(members, key=_in_counting_order)]
+    return [(value, np.array(members[value])) for value in sorted(members, key=counting_key)]
 
 
 def _refuse_too_many(where: str, folds: int, clips: int) -> None:
@@ -119,11 +119,6 @@ def _refuse_too_many(where: str, folds: int, clips: int) -> None:
             f"{where}, which makes {folds:,} folds of {clips:,} clips. Their product may be {_MOST_CLIPS:,}: "
             "set `folds: 10`."
         )
-
-
-def _in_counting_order(name: str) -> tuple[str, str]:
-    """P2 before P10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def training_subset(clips: Sequence[str], most: int | None) -> list[str]:

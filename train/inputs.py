@@ -1,5 +1,6 @@
 """A clip's rows as a model is given them: read from the store when needed, then cut and thinned by the recipe."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from underspeech.store.cuts import rows_within
 from underspeech.store.rows import Outcomes, Rows
 from underspeech.store.words import rows_by_word
 
+_KEPT_BYTES = 2**30
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
@@ -114,6 +116,23 @@ class Inputs:
             data, valid = _thin(data, valid, starts * reading.max_rate, self.placeholder_columns(name))
         has_start_token = rows.word is not None and bool(rows.word[0] < 0)
         return Input(data, valid, len(rows) - kept, has_start_token, rows.time[-1, 1] if len(rows) else np.nan)
+
+
+@dataclass(frozen=True)
+class KeptInputs(Inputs):
+    """For training, which reads each clip in every epoch: it keeps as many clips as fit, ready cut and thinned."""
+
+    _kept: dict[str, list[Input]] = field(default_factory=dict, init=False)
+    _sizes: Counter[str] = field(default_factory=Counter, init=False)  # bytes, by stream
+
+    def read(self, clip: str) -> list[Input]:
+        if clip in self._kept:
+            return self._kept[clip]
+        inputs = super().read(clip)
+        if self._sizes.total() < _KEPT_BYTES:
+            self._kept[clip] = [rows._replace(data=rows.data.copy()) for rows in inputs]  # a view would hold a chunk
+            self._sizes.update({name: rows.data.nbytes for name, rows in zip(self.streams, inputs, strict=True)})
+        return inputs
 
 
 def _thin(

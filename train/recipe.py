@@ -23,7 +23,7 @@ from underspeech.clips import Dataset, Modality
 from underspeech.config import Config, pooled
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
-from underspeech.settings import OneOrMore, Settings, merge, validate
+from underspeech.settings import OneOrMore, PathText, Settings, merge, validate
 
 Standardise = Literal["all", "measured", "speaker"]
 ClassWeights = Literal["balanced"] | dict[str, PositiveFloat] | None
@@ -82,6 +82,9 @@ class Training(Reading):
     stream_dropout: Share
     average: Share
     select: str
+    tail: NonNegativeInt = 0
+    tail_learning_rate: PositiveFloat = 2e-5
+    start_from: PathText | None = None
 
 
 class Recipe(Reading):
@@ -102,7 +105,7 @@ class Recipe(Reading):
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         values = self.to_json()
-        network = {name: changes.get(name, value) for name, value in values["network"].items()}
+        network = {name: changes.get(name, value) for name, value in self.network.model_dump(mode="json").items()}
         if "loss" in changes:
             values.pop("loss_code", None)
         return read_recipe({**values, **changes, "network": network})
@@ -130,6 +133,7 @@ class NetworkRecipe(Recipe, Training):
     standardise: Standardise
     select: str
     loss_code: str | None = None  # a digest of the user's loss
+    start_digest: str | None = None  # of the model that `start_from` names
 
     def pinned(self, dataset: Dataset) -> Self:
         return super().pinned(dataset).model_copy(update={"loss_code": plugin_digest(self.loss)})

@@ -113,6 +113,11 @@ class RunRecord(FitFacts, Saved):
     constant_columns: dict[str, list[str]] = {}  # by stream
 
 
+def model_folder(path: Path) -> Path:
+    """Of a trained model, given as that folder, its model.json, or the result's JSON file beside it."""
+    return path if path.is_dir() else path.parent if path.name == MODEL else path.with_suffix("")
+
+
 def finished_run(folder: Path, wanted: str | None) -> RunRecord | None:
     """None unless the folder holds all of the run with that digest."""
     run = RunRecord.read(folder / RUN)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from underspeech.store.averages import defined_values
+from underspeech.store.entries import before_pooling
 from underspeech.store.rows import Outcomes
 
 FARTHEST = 10  # deviations at which a standardised value is clipped; one wild value must not decide a prediction
@@ -72,9 +73,7 @@ class Scaling(NamedTuple):
 
 
 def _dead_columns(stream: Outcomes) -> Collection[str]:
-    recipe = stream.recipe
-    source = recipe["upstream"]["stream"] if recipe["extractor"] == "pooled" else recipe
-    return _DEAD.get(source["extractor"], ())
+    return _DEAD.get(before_pooling(stream.recipe)["extractor"], ())
 
 
 def weighted_moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

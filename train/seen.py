@@ -53,6 +53,16 @@ class Seen(Record):
         ids, people = sorted(map(clip_mark, clips)), sorted(map(_speaker_mark, speakers))
         return cls(ids=ids, recordings=recordings, contents=sorted(marks), speakers=people)
 
+    def joined(self, other: "Seen", same_dataset: bool) -> "Seen":
+        """Ids mean nothing in another dataset."""
+        files = sorted({*self.recordings, *other.recordings})
+        return Seen(
+            ids=sorted({*self.ids, *other.ids}) if same_dataset else self.ids,
+            recordings={file: self.recordings.get(file, []) + other.recordings.get(file, []) for file in files},
+            contents=sorted({*self.contents, *other.contents}),
+            speakers=sorted({*self.speakers, *other.speakers}),
+        )
+
     def has_speaker(self, speaker: str) -> bool:
         return _speaker_mark(speaker) in self._marks
 

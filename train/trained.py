@@ -13,7 +13,7 @@ from train.fitting import Model
 from train.inputs import Inputs
 from train.models import BASELINES
 from train.recipe import NetworkRecipe, Recipe
-from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, RunRecord, finished_run
+from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, RunRecord, finished_run, model_folder
 from train.scaling import Scaling
 from train.tasks import Task
 from underspeech.config import Runtime
@@ -58,8 +58,7 @@ class TrainedRun:
 
 class TrainedModel:
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        """`path` is the folder, or the result's JSON file beside it."""
-        self.folder = path if path.is_dir() else path.parent if path.name == MODEL else path.with_suffix("")
+        self.folder = model_folder(path)
         about = ModelRecord.read(self.folder / MODEL)
         if not about:
             trained = [f"{path.parent}.json" for path in RESULTS.glob(f"*/*/{MODEL}")]

@@ -37,3 +37,8 @@ def loose_key(name: str) -> str:
     key = re.sub(r"^(\d+)[.,]0+$", r"\1", caseless_key(name))
     key = re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\s_-]+", " ", key))
     return re.sub(r"(?<!\d) | (?!\d)", "", key)
+
+
+def counting_key(name: str) -> tuple[str, str]:
+    """Sorts P2 before P10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

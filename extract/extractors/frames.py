@@ -35,7 +35,8 @@ class FrameEncoder(HubExtractor, PictureEncoder):
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
-        from extract.networks.pretrained import load_pretrained, load_processor
+        from extract.networks.pretrained import load_processor
+        from underspeech.pretrained import load_pretrained
 
         self._prepare = load_processor(self.folder, self.settings.model, "AutoImageProcessor")
         network = load_pretrained(self.folder, self.settings.model)

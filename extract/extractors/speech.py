@@ -1,6 +1,10 @@
 """A layer of any Hub speech encoder: wav2vec 2.0, HuBERT, WavLM or Whisper's encoder."""
 
+import operator
+from functools import partial
+
 import numpy as np
+from pydantic import Field
 
 from extract.extractor import numbered_columns
 from extract.extractors.hub import HubExtractor, HubSettings, Layers
@@ -18,6 +22,7 @@ _HOP = 320  # samples a row, for encoders that do not state theirs
 class SpeechEncoder(HubExtractor):
     class Settings(HubSettings):
         layer: Layers
+        unpadded: bool = Field(False, exclude_if=operator.not_)  # Whisper hears the clip without silence up to 30 s
 
     settings: Settings
     version = 2
@@ -30,7 +35,9 @@ class SpeechEncoder(HubExtractor):
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
-        from extract.networks.pretrained import LayerReader, layer_numbers, load_pretrained, load_processor
+        from extract.networks.pretrained import LayerReader, load_processor
+        from extract.networks.unpadded import read_unpadded
+        from underspeech.pretrained import layer_numbers, load_pretrained
 
         name = self.settings.model
         self._prepare = load_processor(self.folder, name, "AutoFeatureExtractor")
@@ -40,7 +47,10 @@ class SpeechEncoder(HubExtractor):
         self._rate = self.sound_rate = self._prepare.sampling_rate
         self._hop = getattr(network.config, "inputs_to_logits_ratio", _HOP)
         layers = layer_numbers(network, self.settings.layer, name)
-        self._run = Frozen(network, self.runtime, LayerReader(network, layers), max(layers))
+        unpadded = self.settings.unpadded and network.config.model_type == "whisper"  # no other encoder pads
+        self._padding = {"padding": False} if unpadded else {}
+        read = partial(read_unpadded, layers) if unpadded else LayerReader(network, layers)
+        self._run = Frozen(network, self.runtime, read, max(layers))
         self.made_with |= self._run.made_with
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
 
@@ -52,6 +62,6 @@ class SpeechEncoder(HubExtractor):
     def encode(self, samples: np.ndarray) -> np.ndarray:
         if len(samples) < _SHORTEST_SECONDS * self._rate:
             raise NothingThere("under 25 ms of sound")
-        inputs = self._prepare(samples, sampling_rate=self._rate, return_tensors="np")[self._input]
+        inputs = self._prepare(samples, sampling_rate=self._rate, return_tensors="np", **self._padding)[self._input]
         rows = self._run(**{self._input: inputs})[0]
-        return self.compact(rows[: -(-len(samples) // self._hop)])  # Whisper pads every input to 30 s
+        return self.compact(rows[: -(-len(samples) // self._hop)])  # without the rows of Whisper's padding

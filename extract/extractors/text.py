@@ -21,13 +21,14 @@ from underspeech.words import with_plain_punctuation, without_shouting, without_
 _LONGEST = 512  # tokens in one window, whatever more the model would take
 _PACK_TOKENS = {"cpu": 1024, "gpu": 16384}  # in one call
 _BLOCK_TOKENS = {"cpu": 64, "gpu": 2048}  # in one product: the fewest that keep the hardware busy
+_CONTEXT_TOKENS = 128  # of the clips before, the last so many are read
 _MOST_UNKNOWN = 0.2  # share of a text's tokens
 
 
 @dataclass
 class _Window:
     tokens: list[int]
-    kept: slice
+    kept: np.ndarray  # the positions whose rows are stored
     rows: np.ndarray | None = None
 
 
@@ -46,6 +47,7 @@ class TextEncoder(HubExtractor):
         multilingual: Multilingual | None = None
         # Whether Chinese and Japanese lose the spaces between their words. It is in keys only when true.
         join_words: bool = Field(False, exclude_if=operator.not_)
+        context: int = Field(0, ge=0, le=16, exclude_if=operator.not_)  # how many clips before it are read first
 
     settings: Settings
     locations = (*HubExtractor.locations, "multilingual")  # once it is chosen, it is the `model`
@@ -55,6 +57,10 @@ class TextEncoder(HubExtractor):
     embeds = True
     cost = 0.02
 
+    @property
+    def context(self) -> int:
+        return self.settings.context
+
     def for_language(self, language: Callable[[], str | None]) -> bool:
         if not ((other := self.settings.multilingual) and language()):
             return False
@@ -63,18 +69,20 @@ class TextEncoder(HubExtractor):
 
     def load(self) -> None:
         from extract.networks.frozen import Frozen
-        from extract.networks.packed import can_pack, read_packed
-        from extract.networks.pretrained import LayerReader, layer_numbers, load_pretrained, load_processor
+        from extract.networks.packed import read_packed
+        from extract.networks.pretrained import LayerReader, load_processor
+        from underspeech.pretrained import is_like_bert, layer_numbers, load_pretrained
 
         name = self.settings.model
         self._tokenizer = load_processor(self.folder, name, "AutoTokenizer", split_special_tokens=True)
+        self._lead = self._tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"].index(0)
         self._english_only = knows_only_english(self._tokenizer)
         network = load_pretrained(self.folder, name)
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         positions = getattr(network.config, "max_position_embeddings", _LONGEST)
         self._longest = min(self._tokenizer.model_max_length, positions, _LONGEST)
         layers = layer_numbers(network, self.settings.layer, name)
-        self._packs = self.runtime.precision == "fast" and can_pack(network)
+        self._packs = self.runtime.precision == "fast" and is_like_bert(network)
         if self._packs:
             self._run = Frozen(network, self.runtime, partial(read_packed, layers), max(layers), _BLOCK_TOKENS)
         else:
@@ -87,7 +95,8 @@ class TextEncoder(HubExtractor):
         tokenized: list[tuple[list[_Window], np.ndarray] | Exception] = []
         for source in sources:
             try:
-                tokenized.append(self._tokenize(source.text))
+                windows, words = self._tokenize(source.text)
+                tokenized.append(([self._after(source.texts_before, windows[0]), *windows[1:]], words))
             except Exception as error:
                 tokenized.append(error)
         self._encode([window for text in tokenized if isinstance(text, tuple) for window in text[0]])
@@ -103,15 +112,23 @@ class TextEncoder(HubExtractor):
 
     def token_ids(self, text: str) -> list[int]:
         """One for each row of the text."""
-        return [token for window in self._tokenize(text)[0] for token in window.tokens[window.kept]]
+        return _own_tokens(self._tokenize(text)[0])
 
     def _warning(self, source: Source, windows: list[_Window]) -> str | None:
         if self._english_only and not is_english(source):
             return english_only_warning(self.settings.model)
-        tokens = [token for window in windows for token in window.tokens]
+        tokens = _own_tokens(windows)
         if tokens.count(self._tokenizer.unk_token_id) > _MOST_UNKNOWN * len(tokens):
             return f"{self.settings.model} has no tokens for much of the text. {REMEDY}"
         return None
+
+    def _after(self, texts: list[str], window: _Window) -> _Window:
+        """The window with these texts before its words, each closed as the encoder closes a text. It keeps its rows."""
+        lead = self._lead
+        earlier = [token for text in texts for token in _own_tokens(self._tokenize(text)[0])[lead:]]
+        earlier = earlier[max(len(earlier) - min(_CONTEXT_TOKENS, self._longest - len(window.tokens)), 0) :]
+        kept = window.kept + len(earlier) * (window.kept >= lead)
+        return _Window(window.tokens[:lead] + earlier + window.tokens[lead:], kept)
 
     def _tokenize(self, text: str) -> tuple[list[_Window], np.ndarray]:
         """The text's windows, and each token's word."""
@@ -143,6 +160,10 @@ class TextEncoder(HubExtractor):
                 window.rows = part[window.kept]
 
 
+def _own_tokens(windows: list[_Window]) -> list[int]:
+    return [window.tokens[position] for window in windows for position in window.kept]
+
+
 def _in_packs(windows: list[_Window], most_tokens: int) -> Iterator[list[_Window]]:
     pack: list[_Window] = []
     tokens = 0
@@ -159,7 +180,7 @@ def _in_packs(windows: list[_Window], most_tokens: int) -> Iterator[list[_Window
 def _cut(tokens: list[int], special: list[int], longest: int) -> list[_Window]:
     """Overlapping windows, each with the special tokens at its ends, whose kept parts cover every token once."""
     if len(tokens) <= longest:
-        return [_Window(tokens, slice(0, len(tokens)))]
+        return [_Window(tokens, np.arange(len(tokens)))]
     lead, trail = special.index(0), special[::-1].index(0)
     opening, body, closing = tokens[:lead], tokens[lead : len(tokens) - trail], tokens[len(tokens) - trail :]
     room = longest - lead - trail
@@ -168,7 +189,8 @@ def _cut(tokens: list[int], special: list[int], longest: int) -> list[_Window]:
     for start in range(0, len(body), room - 2 * margin):
         part = opening + body[start : start + room] + closing
         last = start + room >= len(body)
-        windows.append(_Window(part, slice(lead + margin if start else 0, len(part) if last else lead + room - margin)))
+        kept = np.arange(lead + margin if start else 0, len(part) if last else lead + room - margin)
+        windows.append(_Window(part, kept))
         if last:
             break
     return windows

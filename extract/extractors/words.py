@@ -75,7 +75,8 @@ class Words(HubExtractor):
             return
         from extract.alignment.ctc import Aligner
         from extract.networks.frozen import Frozen
-        from extract.networks.pretrained import load_pretrained, load_processor
+        from extract.networks.pretrained import load_processor
+        from underspeech.pretrained import load_pretrained
 
         name = self.settings.model
         network = load_pretrained(self.folder, name, "AutoModelForCTC")

@@ -11,13 +11,17 @@ from extract.faces.small import SmallFaces
 from extract.faces.tracks import Face, follow_speaker
 from extract.media.recording import Recording
 
+# A region is scaled as the whole picture would be, but may keep this share of `max_side`: a wide picture's height.
+_LEAST_SIDE = 9 / 16
+
 
 def find_speaker(
     recording: Recording, bundle: Path, fps: float, max_side: int, max_faces: int, region: list[float] | None = None
 ) -> tuple[list[Face | None], dict[str, Any]]:
     """The faces, and the notes for the audit. With a `region`, as `Clip.face`, faces elsewhere do not count."""
     part = surroundings(region) if region else None
-    recording = recording.cropped(part) if part else recording
+    if part:
+        recording, max_side = recording.cropped(part), round(max_side * max(part[2] - part[0], _LEAST_SIDE))
 
     def wanted(found: list[Face]) -> list[Face]:
         return faces_within(found, region, part) if region and part else found

@@ -37,11 +37,13 @@ _SEGMENT_BYTES = 128 * 2**20
 class BatchClip(Record):
     clip: Clip  # without its labels, groups and split, on which no row may depend
     files: dict[str, tuple[int, int, int, str]]  # the size, mtime, ctime and hash that its key was made from
+    before: list[Clip] = []  # the ids and texts of its context
 
     @classmethod
-    def of(cls, clip: Clip, extractor: Extractor, hashes: FileHashes) -> Self:
+    def of(cls, clip: Clip, before: list[Clip], extractor: Extractor, hashes: FileHashes) -> Self:
         files = {path: tuple(hashes.record(path)) for path in files_read(clip, extractor)}
-        return cls.model_construct(clip=replace(clip, labels={}, groups={}, split=None), files=files)
+        said = [Clip(other.id, text=other.text) for other in before]
+        return cls.model_construct(clip=replace(clip, labels={}, groups={}, split=None), files=files, before=said)
 
     def change(self) -> str | None:
         """Why what was just read of the clip must not be stored under its key."""
@@ -93,7 +95,7 @@ class Batch:
         try:
             for group in _groups(waiting, main.extractor.group_size, {*suspects, *crashed}):
                 items = [plan.clips[index] for index in group]
-                sources = [Source(item.clip, next(ahead), upstream) for item in items]
+                sources = [Source(item.clip, next(ahead), upstream, item.before) for item in items]
                 begin(range(group[0], group[-1] + 1))
                 for writer in self._writers:
                     writer.extract(items, sources, crashed.get(group[0]))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from extract.context import Earlier
 from extract.extractor import Extractor, Input
 from extract.source import TRANSCRIPT
 from underspeech.clips import Clip
@@ -41,7 +42,7 @@ class KeyMaker:
         self._clips, self._hashes = clips, hashes
         self._facts: dict[Input, _Facts] = {}
 
-    def keys(self, extractor: Extractor, basis: dict[str, Any], upstream: Mapping[str, Keys]) -> Keys:
+    def keys(self, extractor: Extractor, basis: dict[str, Any], upstream: Mapping[str, Keys], earlier: Earlier) -> Keys:
         inputs = [self._input(kind) for kind in extractor.reads]
         if type(extractor).files is not Extractor.files:
             inputs.append(self._other_files(extractor))
@@ -58,6 +59,8 @@ class KeyMaker:
                     clip: entry for clip, entry in keys.unread.items() if clip in used and entry["state"] == "failed"
                 }
             inputs.append(facts)
+        if extractor.context:
+            inputs.append(self._context(earlier, upstream))
         by_content = bool(inputs)
         if not by_content:
             inputs.append(_Facts([clip.id for clip in self._clips]))
@@ -69,6 +72,13 @@ class KeyMaker:
             for clip, part in zip(self._clips, parts, strict=True)
         }
         return Keys(by_id, {clip: entry for facts in inputs for clip, entry in facts.unread.items()}, by_content)
+
+    def _context(self, earlier: Earlier, upstream: Mapping[str, Keys]) -> _Facts:
+        said = {
+            clip.id: upstream[TRANSCRIPT].by_id[clip.id] if clip.text is None else text
+            for clip, text in zip(self._clips, self._input("text").texts, strict=True)
+        }
+        return _Facts([" ".join(said[other.id] for other in earlier[clip.id]) for clip in self._clips])
 
     def _input(self, kind: Input) -> _Facts:
         if kind not in self._facts:

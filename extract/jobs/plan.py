@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
+from extract.context import Earlier, by_source, earlier_clips
 from extract.jobs.keys import KeyMaker, Keys
 from extract.languages import Survey
 from extract.source import TRANSCRIPT
@@ -51,6 +52,11 @@ class DatasetPlan:
                     f"Note on {self.name}: it holds {language_name(self.language or '')}, so '{name}' uses the "
                     f"multilingual {plan.spec.settings['model']}. To overrule that, give the stream a `model`."
                 )
+            if plan.extractor.context and not by_source(self.dataset):
+                tell(
+                    f"Note on {self.name}: no two clips share a recording or a `source`, so '{name}' has no earlier "
+                    "clips to read. A table's column `source` says which clips were cut from one recording."
+                )
         return self._streams[name]
 
     @cached_property
@@ -75,8 +81,9 @@ class StreamPlan:
         self.name, self.extractor, self.spec = resolved.name, resolved.extractor, resolved.spec
         self.store = store_of(owner.name, self.name)
         self.upstream = {role: owner.stream(stream.name) for role, stream in resolved.upstream.items()}
+        self.earlier: Earlier = earlier_clips(owner.dataset, count) if (count := self.extractor.context) else {}
         self.keys: Keys = owner.key_maker.keys(
-            self.extractor, self.spec.basis, {role: plan.keys for role, plan in self.upstream.items()}
+            self.extractor, self.spec.basis, {role: plan.keys for role, plan in self.upstream.items()}, self.earlier
         )
 
     @property

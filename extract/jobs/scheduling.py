@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from extract.extractors import rule_of
@@ -113,7 +114,8 @@ def _by_products(plan: StreamPlan) -> list[StreamPlan]:
 
 def _batch_plan(clips: Sequence[Clip], wanted: dict[StreamPlan, dict[str, str]]) -> BatchPlan:
     plan = next(iter(wanted))
-    ids = [clip.id for clip in clips]
+    before = [plan.earlier.get(clip.id, []) for clip in clips]
+    ids = dict.fromkeys(clip.id for clip in chain(clips, *before))
     return BatchPlan(
         dataset=plan.owner.name,
         runtime=plan.extractor.runtime,
@@ -128,7 +130,7 @@ def _batch_plan(clips: Sequence[Clip], wanted: dict[StreamPlan, dict[str, str]])
             if keys
         ],
         upstream={role: other.stream_keys(ids) for role, other in plan.upstream.items()},
-        clips=[BatchClip.of(clip, plan.extractor, plan.owner.hashes) for clip in clips],
+        clips=[BatchClip.of(*each, plan.extractor, plan.owner.hashes) for each in zip(clips, before, strict=True)],
     )
 
 

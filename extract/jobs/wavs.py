@@ -65,7 +65,7 @@ class Wavs:
     def __init__(self, owner: DatasetPlan) -> None:
         self._owner, self._rate = owner, owner.config.audio.sample_rate
         self._sound = _Sound(StreamSettings(), owner.config.runtime)
-        self.keys = owner.key_maker.keys(self._sound, {"wav": self._rate, "decoder": VERSION}, {})
+        self.keys = owner.key_maker.keys(self._sound, {"wav": self._rate, "decoder": VERSION}, {}, {})
 
     @cached_property
     def _digest(self) -> str:
@@ -90,7 +90,7 @@ class Wavs:
 
     def _batch_plan(self, clips: Sequence[Clip]) -> WavBatchPlan:
         owner = self._owner
-        items = {self.keys.by_id[clip.id]: BatchClip.of(clip, self._sound, owner.hashes) for clip in clips}
+        items = {self.keys.by_id[clip.id]: BatchClip.of(clip, [], self._sound, owner.hashes) for clip in clips}
         return WavBatchPlan(dataset=owner.name, runtime=owner.config.runtime, sample_rate=self._rate, clips=items)
 
     def _list_plan(self) -> WavListPlan:

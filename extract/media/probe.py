@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from extract.faults import ClipFailed
 from extract.media.programs import Program, program_path
 from underspeech.config import Runtime
+from underspeech.hashes import signature
 
 # Plain containers only. Playlists and scripts (hls, concat, dash) would open other files.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,mxf,dv,nut,ogg,gif,wav,w64,aiff,caf,au,flac,mp3,aac,ac3,amr,wv,nistsphere"  # noqa: E501
@@ -60,10 +61,16 @@ def address(path: str) -> str:
 
 
 def probe(path: str, runtime: Runtime) -> Contents:
+    """The clips of one recording ask in turn, so the answer is kept until the file changes."""
+    return _probe(path, tuple(signature(path) or ()), ffmpeg_binary(runtime), runtime.limits.silent_seconds)
+
+
+@lru_cache(maxsize=256)
+def _probe(path: str, _signature: tuple[int, ...], binary: str, patience: float) -> Contents:
     _check_length(path)
     options = [part for name, value in SAFE_INPUT.items() for part in (f"-{name}", value)]
-    command = [ffmpeg_binary(runtime), "-hide_banner", "-nostdin", *options, "-i", address(path)]
-    with Program(command, runtime.limits.silent_seconds) as program:
+    command = [binary, "-hide_banner", "-nostdin", *options, "-i", address(path)]
+    with Program(command, patience) as program:
         _, said = program.finish()
     container = re.search(r"^Input #0, (\S+), from", said, re.MULTILINE)
     if not container:
@@ -75,7 +82,7 @@ def probe(path: str, runtime: Runtime) -> Contents:
     duration = re.search(r"^  Duration: (\d+):(\d+):([\d.]+)", said, re.MULTILINE)
     tracks = sorted(_TRACK.findall(said), key=lambda track: "(default)" not in track[2])
     audio = [
-        AudioTrack(int(index), _channels(about, runtime), _rate(about), re.split("[ ,]", about)[0])
+        AudioTrack(int(index), _channels(about, binary, patience), _rate(about), re.split("[ ,]", about)[0])
         for index, kind, about in tracks
         if kind == "Audio"
     ]
@@ -106,7 +113,7 @@ def _rate(about: str) -> int:
     return int(rate[1]) if rate else 0
 
 
-def _channels(about: str, runtime: Runtime) -> int:
+def _channels(about: str, binary: str, patience: float) -> int:
     """From a description such as "aac, 48000 Hz, 5.1(side), fltp". 0 where FFmpeg could not tell."""
     layout = re.search(r" Hz, ([^, ]+)( channels)?", about)
     if not layout:
@@ -116,7 +123,7 @@ def _channels(about: str, runtime: Runtime) -> int:
     if layout[1] == "ambisonic" and (order := re.search(r"ambisonic (\d+)", about)):
         return (int(order[1]) + 1) ** 2
     usual = {"mono": 1, "stereo": 2}
-    return usual.get(layout[1]) or _layouts(ffmpeg_binary(runtime), runtime.limits.silent_seconds).get(layout[1], 0)
+    return usual.get(layout[1]) or _layouts(binary, patience).get(layout[1], 0)
 
 
 @cache

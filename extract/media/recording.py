@@ -13,7 +13,7 @@ import numpy as np
 
 from extract.faults import NothingThere
 from extract.media.pictures import Pictures, Region
-from extract.media.probe import AudioTrack, Contents, probe
+from extract.media.probe import AudioTrack, probe
 from extract.media.sound import read_channels, read_sound, tracks_to_hear
 from extract.media.spans import SLACK_SECONDS, Span
 from underspeech.clips import Clip
@@ -26,7 +26,6 @@ _AHEAD_SECONDS = 60  # of a longer clip, the rest is decoded when it is wanted
 class Recording:
     def __init__(self, clip: Clip, runtime: Runtime) -> None:
         self._clip, self._runtime = clip, runtime
-        self._contents: dict[str, Contents] = {}
         self._heard: tuple[list[AudioTrack], list[str]] | None = None
         self._ahead: dict[int, Future[Iterator[np.ndarray]]] = {}  # by sample rate
         self.notes: dict[str, Any] = {}  # what the audit should know about the decoding
@@ -49,7 +48,6 @@ class Recording:
         rest = Recording(
             replace(self._clip, start=start, audio=None), self._runtime.model_copy(update={"limits": limits})
         )
-        rest._contents = self._contents
         with suppress(NothingThere):
             return sum(map(len, rest.audio(8000))) / 8000
         with suppress(NothingThere):
@@ -117,7 +115,7 @@ class Recording:
         corner, opposite = np.reshape(self._clip.crop or (0, 0, 1, 1), (2, 2))
         crop = (corner + np.reshape(part, (2, 2)) * (opposite - corner)).ravel().tolist()
         other = Recording(replace(self._clip, crop=crop), self._runtime)
-        other._contents, other.notes = self._contents, self.notes
+        other.notes = self.notes
         return other
 
     def _pictures(self, fps: float, max_side: int | None) -> Pictures:
@@ -129,6 +127,4 @@ class Recording:
             raise NothingThere("no media")
         if end is not None and end <= (start or 0):
             raise NothingThere("the clip has zero length")
-        if path not in self._contents:
-            self._contents[path] = probe(path, self._runtime)
-        return Span(path, self._contents[path], start, end, self._runtime, self.notes)
+        return Span(path, probe(path, self._runtime), start, end, self._runtime, self.notes)

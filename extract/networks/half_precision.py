@@ -11,7 +11,8 @@ from typing import Any
 
 from torch import nn
 
-from extract.networks.pretrained import is_used, layer_stack
+from extract.networks.pretrained import layer_stack
+from underspeech.pretrained import is_used
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,6 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def can_pack(network: Any) -> bool:
-    config = network.config
-    return config.model_type in ("bert", "roberta", "xlm-roberta", "camembert") and not config.is_decoder
-
-
 def read_packed(layers: Sequence[int], network: Any, tokens: Tensor, lengths: tuple[int, ...]) -> Tensor:
     """(all tokens,) to (all tokens, width): transformers' `hidden_states[layer]` for each of `layers`, side by side."""
     states = torch.cat([network.embeddings(input_ids=text[None])[0] for text in tokens.split(lengths)])

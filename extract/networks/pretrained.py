@@ -1,4 +1,4 @@
-"""Loading a transformers model, and stopping it at the layer that is read."""
+"""A transformers model's processor and layers, and stopping it at the layer that is read."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,29 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from underspeech.errors import UserError, some
-
-
-def load_pretrained(folder: Path, name: str, auto_class: str = "AutoModel") -> Any:
-    """Refuses a checkpoint that would leave part of the network random."""
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        network, report = getattr(transformers, auto_class).from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
-    except (ValueError, OSError) as error:
-        raise UserError(f"{name} does not load as a transformers model: {str(error).splitlines()[0]}") from error
-    if missing := [key for key in report["missing_keys"] if is_used(key)]:
-        raise UserError(f"{name} lacks the weights {some(sorted(missing), 3)}. Choose a model made for this stream.")
-    return network
-
-
-def is_used(parameter: str) -> bool:
-    """We never run these parts. Checkpoints often lack them, and transformers then fills them at random."""
-    return "pooler" not in parameter and "masked_spec_embed" not in parameter
+from underspeech.errors import UserError
 
 
 def load_processor(folder: Path, name: str, auto_class: str, **options: Any) -> Any:
@@ -49,15 +27,6 @@ def layer_stack(network: Any) -> nn.ModuleList | None:
     depth = network.config.num_hidden_layers
     stacks = [part for part in network.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
     return max(stacks, key=lambda stack: sum(map(torch.numel, stack.parameters())), default=None)
-
-
-def layer_numbers(network: Any, layers: Sequence[int | str], name: str) -> list[int]:
-    depth = network.config.num_hidden_layers
-    named = {"last": depth, "middle": depth // 2}
-    numbers = [named[layer] if isinstance(layer, str) else layer for layer in layers]
-    if max(numbers) > depth:
-        raise UserError(f"{name} has {depth} layers, so `layer` cannot be {max(numbers)}. Lower it.")
-    return numbers
 
 
 class _Reached(Exception):

@@ -14,10 +14,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from extract.networks.frozen import ready_device
-from extract.networks.pretrained import load_pretrained, load_processor
+from extract.networks.pretrained import load_processor
 from extract.networks.products import ByteLinear, replace_linears
+from extract.networks.unpadded import embed_sound
 from underspeech.config import Runtime
 from underspeech.jobs.devices import half_type, keep_freed_memory
+from underspeech.pretrained import load_pretrained
 
 _FRAME = 0.02  # seconds, of a row of the encoder
 _KEPT_PADDING = 100  # frames after the sound
@@ -129,8 +131,7 @@ class Recogniser:
         so a few of them, weighted, stand for the rest.
         """
         encoder = self._encoder
-        states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))[0].T
-        states = states + encoder.embed_positions.weight
+        states = embed_sound(encoder, features)[0]
         whole = min(frames + _KEPT_PADDING, len(states)) if self._thins_padding else len(states)
         states = torch.cat([states[:whole], states[whole:].flip(0)[::_PADDING_STRIDE]])
         weights = torch.zeros(len(states), device=self._device)

@@ -14,8 +14,8 @@ from support.real_data import DEMO, data
 from benchmarks.precision import CLIP_COSINE, ROW_COSINE, cosines
 from extract.networks import frozen, products
 from extract.networks.half_precision import halving_for
-from extract.networks.pretrained import load_pretrained
 from extract.networks.waveform import ChannelsLastConvolutions
+from underspeech.pretrained import load_pretrained
 
 WORDS = "I you the film was not rather good , . ! wonderfully slow but they never said why 43 café"
 

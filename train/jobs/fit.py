@@ -17,7 +17,7 @@ import numpy as np
 from train.classes import classes_of
 from train.fitting import Split, TrainingData
 from train.folds import Fold, Run, training_subset
-from train.inputs import Inputs, Survey, survey
+from train.inputs import Inputs, KeptInputs, Survey, survey
 from train.jobs.plan import LearningPlan, RunPlan, run_digests
 from train.people import person_weights
 from train.recipe import NetworkRecipe, Recipe
@@ -45,7 +45,7 @@ def train_run(plan: RunPlan) -> None:
     tell(f"{label}: training")
     if not isinstance(plan.recipe, NetworkRecipe) and _copy_twin(plan, run, wanted, failed):
         return
-    inputs = fold_inputs(plan, plan.fold, Inputs(streams, plan.recipe))
+    inputs = fold_inputs(plan, plan.fold, inputs_to_fit(streams, plan.recipe))
     data = training_data(plan, plan.fold, inputs)
     surveys = {"train": data.surveys} | {
         split: _survey(plan, plan.fold, inputs, split, clips[split]) for split in HELD_OUT
@@ -118,6 +118,10 @@ def _copy_twin(plan: RunPlan, run: Run, wanted: str, failed: Mapping[str, Collec
 
 def open_streams(plan: LearningPlan) -> dict[str, Stream]:
     return {name: open_keys(keys) for name, keys in plan.streams.items()}
+
+
+def inputs_to_fit(streams: Mapping[str, Stream], recipe: Recipe) -> Inputs:
+    return (KeptInputs if isinstance(recipe, NetworkRecipe) else Inputs)(streams, recipe)
 
 
 def fold_inputs(plan: LearningPlan, fold: Fold, inputs: Inputs) -> Inputs:

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from train.classes import knowing
+from train.cut_points import cut_points
 from train.folds import Fold, Run, fold_warnings, split_warnings
 from train.models.roles import StreamKind
 from train.recipe import AnyRecipe, NetworkRecipe, Recipe, plugin_digest
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
 from train.speakers import check_speakers
+from train.starting import start_of
 from train.tasks import AnyTask, Regression, Task, task_of
 from train.tasks.base import Label
 from underspeech.clips import PARTICIPANT, Dataset, Unit
@@ -28,6 +30,7 @@ TRAINING_VERSION = 2  # raise it whenever a recipe would give other weights; tha
 
 # For one stream of one clip and one epoch. They are generous, since they set a time limit.
 _CPU_SECONDS, _GPU_SECONDS = 0.15, 0.01
+_TAIL_LAYER_MB = 700  # a large encoder's layer, with the optimiser's and the averages' copies and its activations
 
 
 class StreamState(NamedTuple):
@@ -121,11 +124,13 @@ class ResultPlan:
         runtime: Runtime,
         identities: Callable[[], dict[str, Identity]],
     ) -> None:
-        """`name` is MODEL_SET. `identities` is called only if the result is scored."""
+        """`name` is MODEL_SET. `identities` is called only if the result is scored, or starts from another."""
         for stream, state in streams.items():
             if state.modality is None:
                 raise UserError(f"config.yaml: give `streams.{stream}` a `modality`: text, audio or video.")
         self.recipe, self.streams = recipe.pinned(dataset), streams
+        if start := start_of(self.recipe):
+            self.recipe = self.recipe.model_copy(update={"start_digest": start.about.digest})
         self.folder = RESULTS / dataset_name / name
         self.output = self.folder.with_name(f"{name}.json")
         self.task, self._dealt = task_of(dataset_name, dataset), folds
@@ -144,7 +149,25 @@ class ResultPlan:
             kinds = [StreamKind(stream, state.modality, state.embeds) for stream, state in self.streams.items()]
             numeric = isinstance(self.task, Regression)
             warnings += recipe.network.check(recipe.architecture, kinds, recipe.batch_size, numeric)
+            warnings += self._check_first_weights(recipe)
         return warnings
+
+    def _check_first_weights(self, recipe: NetworkRecipe) -> list[str]:
+        if not (recipe.tail or recipe.start_from):
+            return []
+        recipes = {stream: state.named(()).recipe for stream, state in self.streams.items()}
+        if recipe.tail:
+            cut_points(recipes, recipe.tail)
+            if recipe.standardise == "speaker":
+                raise UserError("`tail` needs the encoder's rows as they are. Leave out `standardise: speaker`.")
+        if not (start := start_of(recipe)):
+            return []
+        if start.folder.resolve() == self.folder.resolve():
+            raise UserError(f"{self.folder} cannot start from itself. Give the new model another name.")
+        start.check_network(recipes, self.task)
+        tested = {clip for fold in self._dealt for clip in fold.clips["test"]}
+        clips = [clip for clip in self._dataset.labelled if clip.id in tested]
+        return start.check_test_clips(self._dataset_name, clips, self._identities())
 
     def mark_of(self, fold: Fold) -> str:
         """Names a fold by its test people, so that settings chosen without them serve no other fold."""
@@ -240,6 +263,7 @@ class ResultPlan:
             needs = Needs(
                 # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
                 threads=1 if runtime.precision == "exact" else runtime.jobs.train_threads,
+                memory_mb=_TAIL_LAYER_MB * recipe.tail,
                 minutes=10 + math.ceil((_GPU_SECONDS if gpus else _CPU_SECONDS) * size * recipe.epochs * fits / 60),
                 max_minutes=runtime.jobs.max_minutes,
                 gpus=gpus,

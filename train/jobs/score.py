@@ -30,6 +30,7 @@ from train.results import (
 )
 from train.scores import Scores, mean_of, show
 from train.seen import Seen
+from train.starting import start_of
 from train.tasks import Task
 from underspeech.clips import SPLITS
 from underspeech.errors import UserError, some
@@ -85,6 +86,7 @@ def score_result(plan: ScorePlan) -> None:
         provenance=_provenance(plan, [run.record for run in runs.values()], streams),
     )
     result = result.model_copy(update={"never_predicted": _never_predicted(task, result)})
+    seen = {split: Seen.of(ids[split], plan.identities, streams, people[split]) for split in ("train", "valid")}
     ModelRecord(
         **names,
         recipe=plan.recipe,
@@ -93,7 +95,7 @@ def score_result(plan: ScorePlan) -> None:
         clips=sorted(map(clip_mark, plan.labels)),
         folds=len(result.folds),
         on_turns=plan.on_turns,
-        seen={split: Seen.of(ids[split], plan.identities, streams, people[split]) for split in ("train", "valid")},
+        seen=start.add_seen(plan.dataset, seen) if (start := start_of(plan.recipe)) else seen,
         clip_seconds=of_first_seed[0].clip_seconds,
         constant=task.constant(train.labels, train.weights).tolist(),
         runs={run.name: digest for run, digest in wanted.items()},

@@ -187,17 +187,30 @@ class Stack(nn.Module):
         return self.dropout(add_positions(steps.values, self.interleaved))
 
 
-class Projections(nn.Module):
-    """Each stream to a common width: a convolution of kernel 1 without bias. Text gets dropout first."""
+class TimeConvolution(nn.Conv1d):
+    """Over (batch, steps, width). It pads with the zeros that masked steps hold, so no batch changes a clip's end."""
 
-    def __init__(self, streams: Sequence[StreamShape], width: int, text_dropout: float) -> None:
+    def forward(self, input: Tensor) -> Tensor:
+        (kernel,) = self.kernel_size
+        return super().forward(nn.functional.pad(input.mT, (kernel // 2, (kernel - 1) // 2))).mT.contiguous()
+
+
+class Projections(nn.Module):
+    """Each stream to a common width: a convolution without bias, of its modality's kernel. Text gets dropout first."""
+
+    def __init__(
+        self, streams: Sequence[StreamShape], width: int, text_dropout: float, kernels: Mapping[Any, int] | None = None
+    ) -> None:
         super().__init__()
-        self.each = nn.ModuleList(
-            nn.Sequential(
-                Dropout(text_dropout * (stream.modality == "text")), nn.Linear(stream.width, width, bias=False)
+        self.each = nn.ModuleList()
+        for stream in streams:
+            kernel = (kernels or {}).get(stream.modality, 1)
+            project = (
+                TimeConvolution(stream.width, width, kernel, bias=False)
+                if kernel > 1
+                else nn.Linear(stream.width, width, bias=False)
             )
-            for stream in streams
-        )
+            self.each.append(nn.Sequential(Dropout(text_dropout * (stream.modality == "text")), project))
 
     def forward(self, streams: Sequence[Steps]) -> list[Steps]:
         return [Steps(project(stream.values), stream.mask) for project, stream in zip(self.each, streams, strict=True)]

@@ -31,6 +31,7 @@ ARCHITECTURES = {
     "roundrobin": Architecture("train.models.lightweight:RoundRobin", RoundRobinSettings),
     "hybrid": Architecture("train.models.lightweight:HybridFusion", HybridFusionSettings),
     "pool": Architecture("train.models.pool:Pool", PoolSettings),
+    "finetune": Architecture("train.models.pool:Pool", PoolSettings),  # its recipe has a `tail`
     # The comparison models (docs/comparison-models.md).
     "tfn": Architecture("train.models.tfn:TFN", compared.TFNSettings),
     "lmf": Architecture("train.models.lmf:LMF", compared.LMFSettings),

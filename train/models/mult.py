@@ -26,7 +26,7 @@ class MulT(nn.Module):
         branch_width = width * max(others, 1)
         self.readout = settings.readout
         self.targets = choose(streams, settings.branches, "branches")
-        self.project = Projections(streams, width, dropout)
+        self.project = Projections(streams, width, dropout, settings.kernels)
         self.cross = nn.ModuleList(
             nn.ModuleList(Stack(width, heads, layers, dropout, self.attend) for _ in range(others))
             for _ in self.targets

@@ -51,8 +51,11 @@ class Trainer:
         if objective.compares_clips() or self.gradients.supervision:
             self.gradients.size.keep_batches_whole()
         self._parameters = list(predictor.parameters())
+        groups: list[dict[str, Any]] = [{"params": list(predictor.network.parameters())}]
+        if predictor.tails:
+            groups.append({"params": list(predictor.tails.parameters()), "lr": training.tail_learning_rate})
         self._optimiser = torch.optim.AdamW(
-            self._parameters,
+            groups,
             training.learning_rate,
             training.betas,
             training.epsilon,

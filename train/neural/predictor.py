@@ -1,24 +1,28 @@
-"""An architecture with what surrounds every one: standardised inputs and outputs on the labels' scale."""
+"""An architecture with what surrounds it: encoders' tails, standardised inputs, and outputs on the labels' scale."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from train.fitting import TrainingData
+from train.folds import training_subset
 from train.inputs import Inputs
 from train.layers.blocks import Output, Steps, StreamShape
 from train.layers.supervision import Supervision
+from train.layers.tail import Tail
 from train.models import ARCHITECTURES
 from train.neural.batches import Batch, by_length, load_batches
 from train.neural.memory import PassSize, is_out_of_memory
 from train.recipe import NetworkRecipe
-from train.scaling import FARTHEST
+from train.scaling import FARTHEST, Moments
 from underspeech.errors import UserError
 from underspeech.plugins import find, is_plugin
 
 _EVALUATION_BATCH = 32
+_TAIL_CLIPS = 256  # give the mean and deviation of a tail's output
 
 
 class Standardiser(nn.Module):
@@ -44,9 +48,12 @@ class Standardiser(nn.Module):
 
 
 class Predictor(nn.Module):
-    def __init__(self, recipe: NetworkRecipe, streams: Sequence[StreamShape], outputs: int) -> None:
+    def __init__(
+        self, recipe: NetworkRecipe, streams: Sequence[StreamShape], outputs: int, tails: Sequence[Tail] = ()
+    ) -> None:
         super().__init__()
-        self._recipe = recipe
+        self._recipe, self._streams = recipe, streams
+        self.tails = nn.ModuleList(tails)
         self.inputs = nn.ModuleList(Standardiser(stream.width) for stream in streams)
         self.labels = Standardiser(outputs)
         self.network = _build_network(recipe, streams, outputs)
@@ -57,17 +64,54 @@ class Predictor(nn.Module):
         return self.labels.mean.device
 
     def standardise_by(self, data: TrainingData) -> None:
-        for standardiser, (name, stream) in zip(self.inputs, data.inputs.streams.items(), strict=True):
+        surveyed = dict(enumerate(survey.moments for survey in data.surveys.values())) | self._moments_of_tails(data)
+        for standardiser, stream, moments in zip(
+            self.inputs, data.inputs.streams.values(), surveyed.values(), strict=True
+        ):
             if self._recipe.standardise != "measured" or not stream.recipe["embeds"]:
                 assert isinstance(standardiser, Standardiser)
-                moments = data.surveys[name].moments
                 standardiser.fit(moments.mean, moments.scale(stream))
         self.labels.fit(*data.task.output_scaling(data.train.labels, data.train.weights))
+
+    @torch.no_grad()
+    def _moments_of_tails(self, data: TrainingData) -> dict[int, Moments]:
+        """By stream: of its rows as they leave the tail, before any training."""
+        moments = {index: Moments() for tail in self.tails for index, _ in cast(Tail, tail).shape.reads}
+        if not moments:
+            return {}
+        self.eval()
+        clips, size = training_subset(data.train.ids, _TAIL_CLIPS), PassSize(self.device)
+        batches = by_length(data.inputs.stored_rows(clips), _EVALUATION_BATCH)
+        for batch in load_batches(data.inputs, clips, batches, size):
+            for part in batch.passes(size.rows):
+                streams = self._after_tails(part.on(self.device))
+                for index, own in moments.items():
+                    own.add(streams[index].values[streams[index].mask].cpu().numpy())
+        return {index: own for index, own in moments.items() if own.count}
+
+    def _after_tails(self, streams: Sequence[Steps]) -> Sequence[Steps]:
+        for tail in self.tails:
+            streams = tail(streams)
+        return streams
+
+    def take_over(self, weights: Mapping[str, Tensor], same_targets: bool) -> None:
+        """Another model's weights and scaling of inputs. For other targets, all that depends on the outputs stays."""
+        if not same_targets:
+            ours = self.network.state_dict()
+            wider = _build_network(self._recipe, self._streams, len(self.labels.mean) + 1).state_dict()
+            shared = {f"network.{name}" for name in ours if name in wider and wider[name].shape == ours[name].shape}
+            weights = {
+                name: weights[name] for name in weights if name in shared or name.startswith(("tails", "inputs"))
+            }
+        if self.tails and not any(name.startswith("tails") for name in weights):  # ours scale what the tails give
+            weights = {name: weights[name] for name in weights if not name.startswith("inputs")}
+        self.load_state_dict(weights, strict=False)
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
         return self.with_losses(streams).values
 
     def with_losses(self, streams: Sequence[Steps], supervision: Supervision | None = None) -> Output:
+        streams = self._after_tails(streams)
         masks = [stream.mask for stream in streams]
         if self.training and self._recipe.stream_dropout and len(streams) > 1:
             masks = self._drop_streams(masks)

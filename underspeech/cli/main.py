@@ -171,12 +171,16 @@ def predict(
     speakers: Annotated[
         int | None, typer.Option(help="How many people speak in each; with 1, it is scored whole.", min=1, max=12)
     ] = None,
+    context: Annotated[
+        list[str] | None,
+        typer.Option(help="An earlier clip's text, for a model that reads context. Repeatable."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score new recordings with a trained model. A long one gets a score for each window."""
     from underspeech.cli.predict import predict_files
 
-    predict_files(result, media or [], text, as_json, face, one_speaker, participant, speakers)
+    predict_files(result, media or [], text, as_json, face, one_speaker, participant, speakers, context or ())
 
 
 @app.command()

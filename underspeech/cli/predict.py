@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,13 @@ def predict_files(
     one_speaker: bool = False,
     participant: str | None = None,
     speakers: int | None = None,
+    context: Sequence[str] = (),
 ) -> None:
     config = load_config()
     model = TrainedModel(result, config.runtime)
     recordings = find_recordings(media, text, config, face)
+    if context and recordings[1:]:
+        raise UserError("--context is for one recording. Give each in a call of its own.")
     with quiet_libraries(), redirect_stdout(sys.stderr):
         participants = None
         if media and speakers != 1 and (model.about.on_turns or participant or speakers):
@@ -41,7 +44,7 @@ def predict_files(
         progress = Progress("predict", len(recordings), "recordings")
         answers = []
         for recording in recordings:
-            answers.append(scorer.answer(recording))
+            answers.append(scorer.answer(recording, context))
             progress.advance()
     shown = answers
     if model.about.unit == "speaker" and len(answers) > 1:

@@ -1,5 +1,6 @@
 """The records that a store keeps as JSON. docs/store.md describes the format."""
 
+from collections.abc import Mapping
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -53,3 +54,8 @@ class StreamKeys(Record):
 
 def no_rows(state: State, reason: str) -> Entry:
     return {"state": state, "reason": reason, "start": 0, "stop": 0}
+
+
+def before_pooling(recipe: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The recipe of the stream that a word-pooled one was made from; any other as it is."""
+    return recipe["upstream"]["stream"] if recipe["extractor"] == "pooled" else recipe

@@ -70,13 +70,13 @@ class Participants:
         list(assign_roles(everyone, wanted, ()))  # its notes speak of config.yaml
 
     def turns(self, recording: Clip) -> list[Clip] | None:
-        """None where the whole recording is hers."""
+        """Everyone's. None where the whole recording is hers."""
         if recording.id in self._faults:
             raise ClipFailed(self._faults[recording.id])
         if not (conversation := self._conversations.get(recording.id)):
             return None
         if sum(voice.role == PARTICIPANT for voice in conversation.voices) == 1:
-            return [clip for clip in conversation.clips() if clip.role == PARTICIPANT]
+            return list(conversation.clips())
         voices = "; ".join(f"{each.label} ({each.where}, talks {each.talk_time})" for each in conversation.voices)
         raise ClipFailed(
             f"the model scores one participant's turns, and {recording.id} has {voices}. Say which with --participant, "

@@ -20,7 +20,7 @@ from train.scaling import Scaling
 from train.speakers import SpeakerMoments
 from train.tasks import Task
 from train.trained import TrainedModel
-from underspeech.clips import Clip, Dataset
+from underspeech.clips import PARTICIPANT, Clip, Dataset
 from underspeech.config import Config
 from underspeech.datasets.faces import FACE_CELLS, face_region
 from underspeech.datasets.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under
@@ -31,6 +31,7 @@ from underspeech.store.rows import Outcomes
 from underspeech.study.participants import Participants
 
 _CLIPS_AT_ONCE = 16
+_NO_CONTEXT = "The model also reads what was said just before a clip. If anything was, give it with --context"
 
 
 def find_recordings(media: list[Path], text: str | None, config: Config, face: str | None = None) -> list[Clip]:
@@ -94,13 +95,14 @@ class Scorer:
         self._warnings: dict[str, None] = {}  # about the recording in hand
         self._scalings = self._scalings_of(speaker) if by_speaker else {}
 
-    def answer(self, recording: Clip) -> dict[str, Any]:
-        """The prediction of a long recording is the mean of its windows'."""
+    def answer(self, recording: Clip, context: Sequence[str] = ()) -> dict[str, Any]:
+        """The prediction of a long recording is the mean of its windows'. `context` was said before it, in order."""
         answer: dict[str, Any] = {"media": recording.media}
         self._warnings.clear()
         try:
-            windows = self._windows(recording)
-            scored = [each for group in in_groups(windows, _CLIPS_AT_ONCE) for each in self._score(group)]
+            among = self._parts(recording)
+            windows, among = _to_score(among), [*self._said_before(context, among), *among]
+            scored = [each for group in in_groups(windows, _CLIPS_AT_ONCE) for each in self._score(group, among)]
         except (ClipFailed, NothingThere) as error:
             return {**answer, "prediction": None, "error": str(error)}
         usable = [(clip, values, absent) for clip, values, absent in scored if len(absent) < len(self._streams)]
@@ -130,14 +132,25 @@ class Scorer:
             answer["absent"] = usable[0][2]
         return answer | ({"warnings": list(self._warnings)} if self._warnings else {})
 
+    def _said_before(self, context: Sequence[str], parts: list[Clip]) -> list[Clip]:
+        reads_context = any(stream.extractor.context for stream in self._needed)
+        if context and not reads_context:
+            raise UserError("None of this model's streams reads the clips before. Leave out --context.")
+        if reads_context and not context and len(parts) == 1:
+            self._warnings[_NO_CONTEXT] = None
+        clips = [Clip(f"context {number}", text=text) for number, text in enumerate(context, start=1)]
+        for clip in clips:
+            tidy_text(clip, self._config.limits)
+        return clips
+
     def _scalings_of(self, recordings: Sequence[Clip]) -> Mapping[str, Scaling]:
         """By stream, over all the windows of one person's recordings."""
         moments, count = SpeakerMoments(), 0
         scalings: Mapping[str, Scaling] = {}
         for recording in recordings:
             with suppress(ClipFailed, NothingThere):  # its answer gives the reason
-                for clips in in_groups(self._windows(recording), _CLIPS_AT_ONCE):
-                    streams = self._compute(clips)
+                for clips in in_groups(_to_score(among := self._parts(recording)), _CLIPS_AT_ONCE):
+                    streams = self._compute(clips, among)
                     ids = [clip.id for clip in clips if any(each.outcome(clip.id).rows for each in streams.values())]
                     added = moments.add(self._model.inputs(streams), dict.fromkeys(ids, ""))
                     scalings, count = next(iter(added.values()), scalings), count + len(ids)
@@ -148,16 +161,16 @@ class Scorer:
             )
         return scalings
 
-    def _compute(self, clips: list[Clip]) -> Mapping[str, Outcomes]:
+    def _compute(self, clips: list[Clip], among: list[Clip]) -> Mapping[str, Outcomes]:
         self._memory.forget()
-        streams = {name: self._memory.compute(stream, clips) for name, stream in self._streams.items()}
+        streams = {name: self._memory.compute(stream, clips, among) for name, stream in self._streams.items()}
         for name, stream in streams.items():  # an extractor may know its columns only from a clip with rows
             stream.columns = stream.columns or self._model.about.streams[name].columns
         return streams
 
-    def _score(self, clips: list[Clip]) -> Iterator[tuple[Clip, np.ndarray, dict[str, str]]]:
+    def _score(self, clips: list[Clip], among: list[Clip]) -> Iterator[tuple[Clip, np.ndarray, dict[str, str]]]:
         """Each clip with its prediction, the mean over seeds, and why any stream is absent from it."""
-        streams, ids = self._compute(clips), [clip.id for clip in clips]
+        streams, ids = self._compute(clips, among), [clip.id for clip in clips]
         predictions = self._model.predict(streams, ids, dict.fromkeys(ids, self._scalings)).mean(axis=0)
         for clip, prediction in zip(clips, predictions, strict=True):
             self._warnings |= dict.fromkeys(self._memory.warnings(clip.id))
@@ -170,8 +183,8 @@ class Scorer:
                     absent[name] = outcome.reason or "no valid row"
             yield clip, prediction, absent
 
-    def _windows(self, recording: Clip) -> list[Clip]:
-        """A recording no longer than the model's own clips is one window, and is cut as they were."""
+    def _parts(self, recording: Clip) -> list[Clip]:
+        """Turns or windows. A recording no longer than the model's own clips is one window, and is cut as they were."""
         if self._participants and (turns := self._participants.turns(recording)):
             return turns
         window, longest = self._model.clip_seconds.typical, self._model.clip_seconds.longest
@@ -197,6 +210,10 @@ class Scorer:
         window_of = np.searchsorted(starts, words.time.mean(axis=1), side="right") - 1
         for index, clip in enumerate(windows):
             clip.text = " ".join(word for word, at in zip(words.words or [], window_of, strict=True) if at == index)
+
+
+def _to_score(parts: list[Clip]) -> list[Clip]:
+    return [clip for clip in parts if clip.role in (None, PARTICIPANT)]
 
 
 def as_one_person(answers: Sequence[dict[str, Any]], task: Task) -> dict[str, Any]:
