@@ -108,3 +108,21 @@ def test_sound_that_is_decoded_ahead_gives_the_same_rows_and_faults(folder, monk
     stream = folder.stream("levels")
     assert {clip: (rows.data.tobytes(), stream.entry(clip).get("reason")) for clip, rows in stream.items()} == expected
     assert [number - done for number, done in enumerate(begun)] == [0, 1, 2, 3, *[4] * 8]
+
+
+def test_whisper_unpadded_is_transformers_encoder_with_as_many_positions_as_the_clip(folder):
+    import torch
+    from transformers import AutoFeatureExtractor, WhisperModel
+
+    wav = write_wav(folder / "a.wav", tone(220, 1.3))
+    folder.table([{"id": "a", "media": wav}])
+    folder.configure(precision="exact", streams={"whisper4": {"model": "openai/whisper-tiny", "layer": [2, 4]}})
+    rows, path = folder.stream("whisper4")["a"], hub_folder("openai/whisper-tiny")
+    prepare, encoder = AutoFeatureExtractor.from_pretrained(path), WhisperModel.from_pretrained(path).encoder
+    encoder.config.max_source_positions = 65
+    encoder.embed_positions = torch.nn.Embedding.from_pretrained(encoder.embed_positions.weight[:65])
+    features = prepare(samples_of(wav, 16000), sampling_rate=16000, padding=False, return_tensors="pt").input_features
+    with torch.no_grad():
+        states = encoder(features, output_hidden_states=True).hidden_states
+    np.testing.assert_allclose(rows.data, torch.cat([states[2], states[4]], -1)[0], atol=1e-4)
+    assert rows.time[-1, 1] == pytest.approx(1.3)

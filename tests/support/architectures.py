@@ -13,7 +13,7 @@ from underspeech.config import load_config
 CONFIG = load_config(local=None)
 TEXT, AUDIO, VIDEO = range(3)
 COMPARED = [name for name, kind in ARCHITECTURES.items() if issubclass(kind.settings, ComparisonSettings)]
-OTHERS = [name for name in ARCHITECTURES if name not in COMPARED]
+OTHERS = [name for name in ARCHITECTURES if name not in (*COMPARED, "finetune")]  # that is `pool` with a tail
 
 # For the comparison models. Each takes those of these settings that it has.
 TINY = {

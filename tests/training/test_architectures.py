@@ -168,3 +168,15 @@ def test_cuda_gives_the_cpus_prediction(model):
 def test_a_branch_that_the_set_lacks_is_named():
     with pytest.raises(UserError, match="`branches` names 'video'"):
         build("linmult-video", shapes(4, 4))
+
+
+@pytest.mark.parametrize("kernel", [1, 4, 5])
+def test_the_input_convolution_is_torchs_and_ignores_padding(kernel):
+    streams = shapes(8, 5, 3)
+    predictor = build("linmult", streams, kernels={"video": kernel}, **SMALL)
+    inputs = batch(streams)
+    short = [Steps(steps.values[1:, :4], steps.mask[1:, :4]) for steps in inputs]
+    torch.testing.assert_close(predictor(inputs)[1:], predictor(short))
+    weight = predictor.network.project.each[VIDEO][1].weight.reshape(32, 3, kernel)
+    expected = torch.nn.functional.conv1d(short[VIDEO].values.mT, weight, padding=kernel // 2).mT[:, :4]
+    torch.testing.assert_close(predictor.network.project(short)[VIDEO].values, expected)

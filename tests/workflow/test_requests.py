@@ -11,8 +11,10 @@ import torch
 from support.real_data import DEMO
 from support.studies import SPLITS, spoken_study
 
+from extract.jobs.sizing import size_batches
 from underspeech import UserError
 from underspeech.jobs import devices, machine
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Needs, write_plan
 from underspeech.study.rules import Jobs
 
@@ -38,6 +40,20 @@ def test_gpu_batches_are_sized_by_what_a_gpu_costs_and_fed_by_several_threads(fo
     folder.configure(device="cpu")
     on_cpus = batches(folder.graph(slots=100, on_cluster=True), "roberta")
     assert (len(on_cpus), {job.needs.gpus for job in on_cpus}) == (100, {0})
+
+
+def test_a_lone_recording_is_transcribed_on_the_cores_that_would_stand_idle(folder):
+    def threads(count, **capacity):
+        like_first_impressions(folder, count)
+        folder.configure(device="cpu")
+        plan = folder.study().dataset("d")
+        sized = size_batches(plan, plan.resolver.stream("dialogue").extractor, plan.dataset.clips, Capacity(**capacity))
+        return {batch.needs.threads for batch in sized}
+
+    assert [threads(1, slots=2), threads(2, slots=2), threads(1, slots=64)] == [{2}, {1}, {4}]
+    assert threads(1, slots=8, on_cluster=True) == {1}
+    folder.configure(precision="exact")
+    assert threads(1, slots=2) == {1}
 
 
 def test_no_attempt_asks_for_more_than_the_time_cap(folder):
