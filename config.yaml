@@ -32,6 +32,7 @@ streams:
   blendshapes: {extractor: blendshapes}
   fabnet: {extractor: fabnet}
   frames: {extractor: frames, model: facebook/dinov2-small}
+  face-frames: {extractor: frames, model: facebook/dinov2-small, track: face}
   face: {extractor: face}  # the speaker's box, for the streams that crop
   people: {extractor: people}  # everyone in an uncut recording, for matching faces to voices
   bert:
@@ -66,6 +67,7 @@ sets:
   lite: [egemaps, blendshapes, bert]
   strong: [egemaps, wav2vec2, blendshapes, roberta15]
   context: [roberta15-18, roberta-context]
+  faces-voices: [whisper4, wav2vec2, blendshapes, face-frames]
   behaviour: [functionals, fluency, expression]
   pickle: [pickle-text, pickle-audio, pickle-vision]
   demo: [egemaps, wav2vec2, frames, bert]
@@ -296,9 +298,10 @@ recipe:
   train_clips: null  # train on a fixed random subset of this size
   standardise: all  # or `measured`, which leaves embeddings as they are; or `speaker`, by each person's own rows
   class_weights: null  # or `balanced`, or by class: {fear: 5}. For multilabel, by target: what a yes counts beside a no
+  refit: true  # under `folds`: once the epoch or penalty is chosen, train again with the validation clips too
 
   per_target: false  # a network for each target
-  epochs: 40
+  epochs: 40  # this, `stop_after` and `average` may be `auto`, which follows the number of training clips
   stop_after: 12  # epochs without a better validation result; null runs them all
   select: loss  # the best epoch has the best validation `loss`, `score` (the task's main metric), or any metric: uar
   batch_size: 16
@@ -315,6 +318,7 @@ recipe:
   label_smoothing: 0.0
   stream_dropout: 0.0  # chance that a training clip loses a whole stream
   average: 0.0  # above 0: keep a moving average of the weights, with this decay a step
+  blend: false  # mix in `linear`'s outputs, by the share that is best on the validation clips
   tail: 0  # train so many of each text stream's encoder layers, from above the stored one
   tail_learning_rate: 0.00002
   start_from: null  # a trained model whose weights to begin with, such as results/mosei/pool_context.json
@@ -392,21 +396,16 @@ architectures:
     dropout: 0.0
     input_dropout: 0.1
     max_rate: 12.5
-    epochs: 18
-    stop_after: 5
+    epochs: auto
+    stop_after: auto
     batch_size: 32
     weight_decay: 0.01
     schedule: constant
     label_smoothing: 0.1
     stream_dropout: 0.4
-    average: 0.99
-    datasets:
-      demo: {batch_size: 8, average: 0.9}
-      # Many steps make an epoch here, and the best comes early.
-      mosei: &many-clips {epochs: 6, stop_after: 2, average: 0.998}
-      mosei-emotions: *many-clips
-      fi: *many-clips
-  finetune: {<<: *pool, tail: 2}
+    average: auto
+    blend: true
+  finetune: {<<: *pool, tail: 2, blend: false}
 
   # The comparison models, with their settings for MOSI. docs/comparison-models.md says which are not the authors'.
   # Where a model has `widths`, a stream takes its modality's, and the anchor takes text's.

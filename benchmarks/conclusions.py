@@ -18,6 +18,7 @@ from train.cases import Cases
 from train.fitting import Split, TrainingData
 from train.folds import Fold, folds_of
 from train.inputs import Inputs, survey
+from train.jobs.plan import refits
 from train.people import person_weights
 from train.recipe import recipe_for
 from train.report.conclusion import Conclusion
@@ -228,8 +229,11 @@ def _fit(
     model, inputs, train = Linear(), inputs_of(features), split_of(fold.clips["train"])
     if kind.classes and len(set(train.labels)) < 2:
         raise UserError("Training has one class.")
-    surveys = survey(inputs, train.ids, with_moments=True)
-    model.fit(TrainingData(inputs, task, train, split_of(fold.clips["valid"]), surveys), 0, "", None)
+    valid, both = split_of(fold.clips["valid"]), split_of(fold.clips["train"] + fold.clips["valid"])
+    chosen = model.fit(TrainingData(inputs, task, train, valid, survey(inputs, train.ids, True)), 0, "", None)
+    if refits(_LINEAR, fold):
+        whole = TrainingData(inputs, task, both, valid.emptied(), survey(inputs, both.ids, True))
+        model.fit(whole, 0, "", None, chosen)
     # Its outputs are linear in the features, so a few clips give them for any number.
     probes = np.vstack([np.zeros(kind.width), np.eye(kind.width)])
     bias, *steps = model.outputs(inputs_of(probes), list(map(str, range(len(probes)))))

@@ -20,20 +20,22 @@ _PENALTIES = 10 ** np.arange(5, -2.1, -0.5)  # strongest first
 
 class Constant:
     def __init__(self) -> None:
-        self._weights: dict[str, np.ndarray] = {}
+        self.weights: dict[str, np.ndarray] = {}
 
-    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
-        self._weights = {"bias": data.task.constant(data.train.labels, data.train.weights)}
+    def fit(
+        self, data: TrainingData, seed: int, label: str, checkpoint: Path | None, chosen: FitFacts | None = None
+    ) -> FitFacts:
+        self.weights = {"bias": data.task.constant(data.train.labels, data.train.weights)}
         return FitFacts(parameters=data.task.outputs, device="cpu")
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
-        return np.tile(self._weights["bias"], (len(clips), 1))
+        return np.tile(self.weights["bias"], (len(clips), 1))
 
     def save(self, path: Path) -> None:
-        save_file({name: np.ascontiguousarray(values) for name, values in self._weights.items()}, path)
+        save_file({name: np.ascontiguousarray(values) for name, values in self.weights.items()}, path)
 
     def load(self, path: Path) -> None:
-        self._weights = load_file(path)
+        self.weights = load_file(path)
 
 
 class Fit(NamedTuple):
@@ -45,43 +47,49 @@ class Fit(NamedTuple):
 class Linear(Constant):
     """Ridge or logistic regression. Each target gets the penalty that is best for it on the validation clips."""
 
-    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
+    def fit(
+        self, data: TrainingData, seed: int, label: str, checkpoint: Path | None, chosen: FitFacts | None = None
+    ) -> FitFacts:
         summaries = summarise(data.inputs, data.train.ids)
         self._learn_scaling(summaries, data)
         train, valid = self._standardise(summaries), self._standardise(summarise(data.inputs, data.valid.ids))
         solver = {"ridge": Ridge, "logistic": Logistic}[data.task.linear_fit](train)
         best = []
-        for target in data.by_target():
-            fits = list(solver.fits(np.isin(data.train.ids, target.train.ids), target))
+        for index, target in enumerate(data.by_target()):
+            each = solver.fits(np.isin(data.train.ids, target.train.ids), target)
+            if chosen:
+                best.append(_down_to(np.ravel(chosen.penalty or [])[index], each))
+                continue
+            fits = list(each)
             known = valid[np.isin(data.valid.ids, target.valid.ids)]
             # A fold's validation clips may all lack this target. It then gets the middle penalty.
             best.append(min(fits, key=partial(_valid_errors, target, known)) if len(known) else fits[len(fits) // 2])
-        self._weights["weight"] = np.hstack([fit.weight for fit in best])
-        self._weights["bias"] = np.hstack([fit.bias for fit in best])
+        self.weights["weight"] = np.hstack([fit.weight for fit in best])
+        self.weights["bias"] = np.hstack([fit.bias for fit in best])
         penalties = [fit.penalty for fit in best]
         return FitFacts(
-            parameters=self._weights["weight"].size + data.task.outputs,
+            parameters=self.weights["weight"].size + data.task.outputs,
             device="cpu",
             penalty=penalties if len(best) > 1 else penalties[0],
         )
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
-        return self._standardise(summarise(inputs, clips)) @ self._weights["weight"] + self._weights["bias"]
+        return self._standardise(summarise(inputs, clips)) @ self.weights["weight"] + self.weights["bias"]
 
     def share_of(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         """(clips, outputs): what some features of `summarise` add to the outputs, given as (clips, features)."""
-        return self._standardise(values, features) @ self._weights["weight"][features]
+        return self._standardise(values, features) @ self.weights["weight"][features]
 
     def _learn_scaling(self, summaries: np.ndarray, data: TrainingData) -> None:
         # Squares in very small or large units leave float32's range.
         mean, deviation = weighted_moments(summaries.astype(np.float64), data.train.weights)
         scales = (data.surveys[name].moments.scale(stream) for name, stream in data.inputs.streams.items())
         silent = np.concatenate([np.tile(np.isinf(scale), 2) for scale in scales])
-        self._weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}
+        self.weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}
 
     def _standardise(self, summaries: np.ndarray, chosen: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """What a clip lacks counts as the training mean."""
-        features = (summaries - self._weights["mean"][chosen]) / self._weights["scale"][chosen]
+        features = (summaries - self.weights["mean"][chosen]) / self.weights["scale"][chosen]
         return np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST)
 
 
@@ -90,12 +98,16 @@ def _valid_errors(target: TrainingData, features: np.ndarray, fit: Fit) -> list[
 
     On a few people many penalties tie in those, and the squared error of the probabilities decides (Brier's score).
     """
-    predictions, labels = target.task.finish(features @ fit.weight + fit.bias), target.valid.labels
-    metrics = dict.fromkeys([target.inputs.reading.select, "score"])
-    errors = np.square(predictions - (labels if labels.ndim == 2 else np.eye(predictions.shape[1])[labels])).sum(axis=1)
-    weights = target.label_weights(target.valid)
-    squared = np.average(errors, weights=None if weights is None else weights.ravel())
-    return [*(target.valid_error(predictions, metric) for metric in metrics), squared]
+    predictions = target.task.finish(features @ fit.weight + fit.bias)
+    metrics = dict.fromkeys([target.inputs.reading.metric or "score", "score"])
+    return [*(target.valid_error(predictions, metric) for metric in metrics), target.valid_squared_error(predictions)]
+
+
+def _down_to(penalty: float, fits: Iterator[Fit]) -> Fit:
+    for fit in fits:
+        if fit.penalty <= penalty:
+            break
+    return fit
 
 
 class Solver:

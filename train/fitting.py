@@ -27,6 +27,9 @@ class Split(NamedTuple):
     weights: np.ndarray | None = None
     people: list[str] | None = None  # each clip's speaker, where labels belong to people
 
+    def emptied(self) -> "Split":
+        return Split([], self.labels[:0])
+
     def of_target(self, index: int) -> "Split":
         """The clips that have a label for one target of several."""
         known = np.flatnonzero(~np.isnan(self.labels[:, index]))
@@ -79,6 +82,15 @@ class TrainingData:
         value = task.score(labels, predictions).get(metric)  # a fold may not know the class that it names
         return np.inf if value is None else value if is_error(metric) else -value
 
+    def valid_squared_error(self, predictions: np.ndarray) -> float:
+        """For probabilities, Brier's score."""
+        labels, weights = self.valid.labels, self.label_weights(self.valid)
+        if labels.ndim == 1:
+            errors = np.square(predictions - np.eye(predictions.shape[1])[labels]).sum(axis=1)
+        else:
+            errors = np.square(predictions - np.nan_to_num(labels))  # a missing label weighs nothing
+        return float(np.average(errors, weights=weights))
+
     def by_target(self) -> list[Self]:
         if len(self.task.names) == 1:
             return [self]
@@ -89,8 +101,10 @@ class TrainingData:
 
 
 class Model(Protocol):
-    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
-        """`label` names the work in progress lines."""
+    def fit(
+        self, data: TrainingData, seed: int, label: str, checkpoint: Path | None, chosen: FitFacts | None = None
+    ) -> FitFacts:
+        """`label` names the work in progress lines. With `chosen`, it takes an earlier fit's epoch or penalty."""
 
     def outputs(self, inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
         """(clips, outputs): values, or logits."""

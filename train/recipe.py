@@ -1,7 +1,8 @@
 """A model's recipe: everything that decides how it is built and trained. Imports no torch, so planning stays quick."""
 
+import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -25,6 +26,7 @@ from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
 from underspeech.settings import OneOrMore, PathText, Settings, merge, validate
 
+Auto = Literal["auto"]  # follows the number of training clips
 Standardise = Literal["all", "measured", "speaker"]
 ClassWeights = Literal["balanced"] | dict[str, PositiveFloat] | None
 
@@ -56,6 +58,12 @@ class Reading(Settings):
     standardise: Standardise = "all"
     class_weights: Annotated[ClassWeights, WrapValidator(_known_weights)] = None
     select: str = "score"  # `loss`, `score`, or a metric of the task
+    refit: bool = False
+
+    @property
+    def metric(self) -> str | None:
+        """The one that `select` names, if it names one."""
+        return None if self.select in ("loss", "score") else self.select
 
     @property
     def frames_a_word(self) -> int | None:
@@ -65,8 +73,8 @@ class Reading(Settings):
 class Training(Reading):
     per_target: bool
     standardise: Standardise
-    epochs: PositiveInt
-    stop_after: PositiveInt | None
+    epochs: PositiveInt | Auto
+    stop_after: PositiveInt | Auto | None
     batch_size: PositiveInt
     learning_rate: PositiveFloat
     betas: tuple[Share, Share]
@@ -80,11 +88,32 @@ class Training(Reading):
     bell_scale: PositiveFloat
     label_smoothing: Share
     stream_dropout: Share
-    average: Share
+    average: Share | Auto
     select: str
+    blend: bool = False
     tail: NonNegativeInt = 0
     tail_learning_rate: PositiveFloat = 2e-5
     start_from: PathText | None = None
+
+
+class Length(NamedTuple):
+    """How long a network trains on some number of clips."""
+
+    epochs: int
+    stop_after: int | None
+    average: float
+
+    @classmethod
+    def of(cls, training: Training, clips: int) -> Self:
+        """More clips need fewer epochs but more steps: 39 epochs for 150 clips, 18 for 1,000, and 5 for 20,000."""
+        epochs, stop_after, average = training.epochs, training.stop_after, training.average
+        if epochs == "auto":
+            epochs = max(round(18 * (1000 / clips) ** 0.4), 3)
+        if stop_after == "auto":
+            stop_after = max(round(0.3 * epochs), 2)
+        if average == "auto":  # over about a sixth of all the steps
+            average = max(1 - 6 / (epochs * math.ceil(clips / training.batch_size)), 0)
+        return cls(epochs, stop_after, average)
 
 
 class Recipe(Reading):
@@ -97,11 +126,6 @@ class Recipe(Reading):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
-
-    @property
-    def metric(self) -> str | None:
-        """The one that `select` names, if it names one."""
-        return None if self.select in ("loss", "score") else self.select
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         values = self.to_json()
@@ -150,7 +174,7 @@ def read_recipe(values: Recipe | Mapping[str, Any]) -> Recipe:
         return values
     kind = Recipe if values["architecture"] in BASELINES else NetworkRecipe
     if values["architecture"] == "mean":
-        values = {**values, "standardise": "all", "class_weights": None, "select": "score"}
+        values = {**values, "standardise": "all", "class_weights": None, "select": "score", "refit": False}
     if kind is Recipe and values.get("standardise") == "measured":  # `linear` standardises embeddings too
         values = {**values, "standardise": "all"}
     if kind is Recipe and values.get("select") == "loss":  # and it has no validation loss

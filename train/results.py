@@ -92,6 +92,7 @@ class FitFacts(Record):
     peak_gpu_memory_mb: int | None = None
     curves: dict[str, Curve] = {}  # by target, or under "all"
     penalty: float | list[float] | None = None  # `linear`'s; one for each of several targets
+    linear_share: float = 0  # in the outputs of a `blend`
 
 
 class RunRecord(FitFacts, Saved):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from train.baselines import Linear
+from train.blend import Blend
 from train.classes import widened, with_classes
 from train.fitting import Model
 from train.inputs import Inputs
@@ -19,7 +20,7 @@ from train.tasks import Task
 from underspeech.config import Runtime
 from underspeech.errors import UserError, suggest
 from underspeech.paths import RESULTS
-from underspeech.plugins import code_digest, find, is_same_code
+from underspeech.plugins import code_digest, find, is_plugin, is_same_code
 from underspeech.store.rows import Outcomes
 
 
@@ -32,7 +33,8 @@ def new_model(recipe: Recipe, task: Task, runtime: Runtime) -> Model:
     if isinstance(recipe, NetworkRecipe):
         from train.neural.model import NeuralModel  # only networks wait for torch
 
-        return NeuralModel(recipe, task, runtime)
+        network = NeuralModel(recipe, task, runtime)
+        return Blend(network) if recipe.blend and not is_plugin(recipe.loss) else network  # `linear` has another loss
     return find("baseline", recipe.architecture, BASELINES)()
 
 

@@ -111,7 +111,10 @@ def test_a_tail_that_cannot_be_is_refused(folder, name, changes, message):
 def two_studies(folder, task="regression"):
     """`e` has other clips than `d`, but for its test clips, and a model that starts from one of `d`'s."""
     rows = feature_study(folder)
-    folder.configure(train={"layers": 1, "epochs": 8}, models={"second": {"architecture": "pool", "start_from": FIRST}})
+    folder.configure(
+        train={"layers": 1, "epochs": 8, "blend": False},
+        models={"second": {"architecture": "pool", "start_from": FIRST}},
+    )
     folder.result("pool_a+v")
     others = [{**row, "id": row["id"] + "e" * (row["split"] != "test")} for row in rows]
     for row, other in zip(rows, others, strict=True):

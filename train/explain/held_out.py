@@ -15,7 +15,7 @@ from train.jobs.fit import fold_inputs, open_streams
 from train.jobs.plan import result_digest, run_digests
 from train.jobs.score import cases_of
 from train.people import clips_by_person, person_weights
-from train.recipe import NetworkRecipe
+from train.recipe import Length, NetworkRecipe
 from train.report.intervals import LEAST_UNITS, choose_units
 from train.report.measures import Measure, measures_of
 from train.results import FORMAT_VERSION
@@ -169,7 +169,8 @@ class HeldOut:
         recipe, budget = self._plan.recipe, _LINEAR_PREDICTIONS
         if isinstance(recipe, NetworkRecipe):
             learnt = sum(len(fold.clips["train"][: recipe.train_clips]) for fold in self._plan.folds)
-            budget = min(learnt * recipe.epochs * len(self._seeds), MOST_PREDICTIONS)
+            epochs = Length.of(recipe, learnt // len(self._plan.folds)).epochs
+            budget = min(learnt * epochs * len(self._seeds), MOST_PREDICTIONS)
         least = _LEAST_REPEATS_BY_PERSON if self._plan.unit == "speaker" else 1
         return min(max(budget // (changes * self.count * len(self._seeds)), least), _MOST_REPEATS)
 

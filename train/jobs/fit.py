@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from train.classes import classes_of
 from train.fitting import Split, TrainingData
 from train.folds import Fold, Run, training_subset
 from train.inputs import Inputs, KeptInputs, Survey, survey
-from train.jobs.plan import LearningPlan, RunPlan, run_digests
+from train.jobs.plan import LearningPlan, RunPlan, refits, run_digests
 from train.people import person_weights
 from train.recipe import NetworkRecipe, Recipe
 from train.results import FORMAT_VERSION, PREDICTIONS, RUN, WEIGHTS, ClipSeconds, RunRecord, finished_run
@@ -54,11 +55,16 @@ def train_run(plan: RunPlan) -> None:
     model = new_model(plan.recipe, data.task, plan.runtime)
     started = time.monotonic()
     facts = model.fit(data, plan.seed, label, folder / "checkpoints" / wanted)
+    outputs = {"valid": model.outputs(inputs, clips["valid"])}
+    if refits(plan.recipe, plan.fold):
+        both = plan.fold.model_copy(update={"clips": {**clips, "train": sorted(clips["train"] + clips["valid"])}})
+        whole = replace(training_data(plan, both, inputs), valid=data.valid.emptied())
+        model.fit(whole, plan.seed, f"{label} refit", folder / "checkpoints" / f"{wanted}-refit", facts)
     # The epochs' own times include those of earlier attempts.
     in_epochs = sum(epoch["seconds"] for curve in facts.curves.values() for epoch in curve.epochs)
     seconds = max(time.monotonic() - started, in_epochs)
 
-    outputs = {split: model.outputs(inputs, clips[split]) for split in HELD_OUT}
+    outputs["test"] = model.outputs(inputs, clips["test"])
     for name in streams if len(streams) > 1 else ():
         outputs[WITHOUT + name] = model.outputs(inputs.without(name), clips["test"])
     predictions = {name: data.task.finish(values) for name, values in outputs.items()}

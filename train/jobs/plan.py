@@ -10,7 +10,7 @@ from train.classes import knowing
 from train.cut_points import cut_points
 from train.folds import Fold, Run, fold_warnings, split_warnings
 from train.models.roles import StreamKind
-from train.recipe import AnyRecipe, NetworkRecipe, Recipe, plugin_digest
+from train.recipe import AnyRecipe, Length, NetworkRecipe, Recipe, plugin_digest
 from train.results import MODEL, RUN, finished_run
 from train.seen import Identity
 from train.speakers import check_speakers
@@ -258,13 +258,14 @@ class ResultPlan:
         runtime, recipe = self._runtime, self.recipe
         size = len(self._labels) * len(self.streams)
         if isinstance(recipe, NetworkRecipe):
+            epochs = Length.of(recipe, len(self._labels)).epochs
             gpus = int(runtime.device != "cpu")
-            fits *= len(self.task.names) if recipe.per_target else 1
+            fits *= (len(self.task.names) if recipe.per_target else 1) * (1 + refits(recipe, self._dealt[0]))
             needs = Needs(
                 # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
                 threads=1 if runtime.precision == "exact" else runtime.jobs.train_threads,
                 memory_mb=_TAIL_LAYER_MB * recipe.tail,
-                minutes=10 + math.ceil((_GPU_SECONDS if gpus else _CPU_SECONDS) * size * recipe.epochs * fits / 60),
+                minutes=10 + math.ceil((_GPU_SECONDS if gpus else _CPU_SECONDS) * size * epochs * fits / 60),
                 max_minutes=runtime.jobs.max_minutes,
                 gpus=gpus,
             )
@@ -307,6 +308,11 @@ class ResultPlan:
             cause = "its clips, labels, features or recipe changed"
         runs = counted(len(self.stale_runs), "seed" if len(self.folds) == 1 else "run")
         return f"{runs} to train with rule {rule_of(self.recipe)} ({cause})"
+
+
+def refits(recipe: Recipe, fold: Fold) -> bool:
+    """A single split's validation clips are the user's or a benchmark's, and are never trained on."""
+    return recipe.refit and fold.number is not None and not recipe.train_clips
 
 
 def rule_of(recipe: Recipe) -> str:

@@ -21,7 +21,7 @@ from train.neural.batches import Batch, by_length, load_batches
 from train.neural.gradients import Gradients, Losses
 from train.neural.objective import Objective
 from train.neural.predictor import Predictor
-from train.recipe import NetworkRecipe, Training
+from train.recipe import Length, NetworkRecipe, Training
 from train.results import Curve
 from train.scores import is_error
 from underspeech.files import replacing
@@ -42,12 +42,13 @@ class History:
 class Trainer:
     def __init__(self, predictor: Predictor, data: TrainingData, training: NetworkRecipe, precision: str) -> None:
         self._predictor, self._data, self._training = predictor, data, training
-        self._total_steps = training.epochs * len(by_length(np.zeros(len(data.train.ids)), training.batch_size))
+        self._length = length = Length.of(training, len(data.train.ids))
+        self._total_steps = length.epochs * len(by_length(np.zeros(len(data.train.ids)), training.batch_size))
         objective = Objective(data, data.train, training, predictor.device)
         self.gradients = Gradients(predictor, objective, precision)
         self._valid_objective = Objective(data, data.valid, training, predictor.device) if data.valid.ids else None
         if isinstance(predictor.network, Supervised):
-            self.gradients.supervision = objective.supervision()
+            self.gradients.supervision = objective.supervision(length.epochs)
         if objective.compares_clips() or self.gradients.supervision:
             self.gradients.size.keep_batches_whole()
         self._parameters = list(predictor.parameters())
@@ -64,12 +65,12 @@ class Trainer:
         )
         self._schedule = step_schedule(self._optimiser, training, self._total_steps)
         self._plateau = ReduceLROnPlateau(self._optimiser, "min", _PLATEAU_FACTOR, training.patience)
-        self._average = AveragedModel(predictor, multi_avg_fn=self._move_average) if training.average else None
+        self._average = AveragedModel(predictor, multi_avg_fn=self._move_average) if length.average else None
         self._history = History()
         self._best: dict[str, Tensor] = {}
 
-    def run(self, seed: int, label: str, checkpoint: Path | None) -> Curve:
-        """Leaves the best weights in the predictor."""
+    def run(self, seed: int, label: str, checkpoint: Path | None, earlier: Curve | None = None) -> Curve:
+        """Leaves the best weights in the predictor. With `earlier`, it takes that run's rates and best epoch."""
         data, training = self._data, self._training
         lengths = data.inputs.stored_rows(data.train.ids)
         self.gradients.size_passes(data.inputs.read(data.train.ids[lengths.argmax()]))
@@ -77,8 +78,8 @@ class Trainer:
             tell(f"{label}: resuming after epoch {len(self._history.curve)}")
         history = self._history
         progress = Progress(label, self._total_steps - history.steps, "steps")
-        while (epoch := len(history.curve) + 1) <= training.epochs:
-            if training.stop_after and epoch - history.best_epoch > training.stop_after:
+        while (epoch := len(history.curve) + 1) <= (earlier.best_epoch if earlier else self._length.epochs):
+            if self._length.stop_after and epoch - history.best_epoch > self._length.stop_after:
                 break
             started = time.monotonic()
             # Each epoch draws from its own seed, so a resumed run draws what an unbroken one would.
@@ -95,6 +96,9 @@ class Trainer:
                 progress.advance(remark=f" at most (epoch {epoch})")
             row |= {f"train_{name}": total.item() / len(lengths) for name, total in totals.items()}
             history.curve.append(row | self._validate(label, epoch) | {"seconds": time.monotonic() - started})
+            loss = (earlier.epochs if earlier else history.curve)[epoch - 1].get("valid_loss")
+            if training.schedule == "plateau" and loss is not None:
+                self._plateau.step(loss)
             print(", ".join(f"{name} {value:.4g}" for name, value in history.curve[-1].items()), flush=True)
             if checkpoint:
                 self._save(checkpoint)
@@ -116,14 +120,14 @@ class Trainer:
 
     def _move_average(self, *weights_and_count: Any) -> None:
         """An even mean at first, so that the initial weights do not linger."""
-        get_ema_multi_avg_fn(min(self._training.average, 1 - 1 / self._history.steps))(*weights_and_count)
+        get_ema_multi_avg_fn(min(self._length.average, 1 - 1 / self._history.steps))(*weights_and_count)
 
     def _validate(self, label: str, epoch: int) -> dict[str, float]:
         data, training, history = self._data, self._training, self._history
         task, valid = data.task, data.valid
         judged = self._average.module if self._average else self._predictor
         assert isinstance(judged, Predictor)
-        if not self._valid_objective:  # a fold's validation clips may all lack this target, so the last epoch is kept
+        if not self._valid_objective:  # as in a refit, or where a fold's validation clips all lack this target
             history.best_epoch, self._best = epoch, copy.deepcopy(judged.state_dict())
             return {}
         outputs = judged.outputs(data.inputs, valid.ids)
@@ -142,8 +146,6 @@ class Trainer:
         if not history.best_epoch or criterion < history.best_criterion:
             history.best_epoch, history.best_criterion = epoch, criterion
             self._best = copy.deepcopy(judged.state_dict())
-        if training.schedule == "plateau":
-            self._plateau.step(loss)
         return row
 
     @property

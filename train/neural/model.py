@@ -38,7 +38,9 @@ class NeuralModel:
         self._tails: list[TailShape] = []
         self._predictors: list[Predictor] = []
 
-    def fit(self, data: TrainingData, seed: int, label: str, checkpoint: Path | None) -> FitFacts:
+    def fit(
+        self, data: TrainingData, seed: int, label: str, checkpoint: Path | None, chosen: FitFacts | None = None
+    ) -> FitFacts:
         shapes = [
             StreamShape(
                 name,
@@ -62,11 +64,14 @@ class NeuralModel:
             predictor, name = self._predictors[index], part.task.names[0] if separate else "all"
             predictor.standardise_by(part)
             if start:
-                saved = load_file(start.weights(seed))
-                own = {name.partition(".")[2]: saved[name] for name in saved if name.startswith(f"{index}.")}
-                predictor.take_over(own, start.has_targets_of(self._task))
+                predictor.take_over(
+                    _weights_of(index, load_file(start.weights(seed))), start.has_targets_of(self._task)
+                )
             curves[name] = Trainer(predictor, part, recipe, self._runtime.precision).run(
-                seed, f"{label} {name}" if separate else label, checkpoint and checkpoint.with_suffix(f".{index}.pt")
+                seed,
+                f"{label} {name}" if separate else label,
+                checkpoint and checkpoint.with_suffix(f".{index}.pt"),
+                chosen and chosen.curves[name],
             )
         on_card = self._device.type == "cuda"
         return FitFacts(
@@ -92,13 +97,19 @@ class NeuralModel:
     def load(self, path: Path) -> None:
         shapes, tails = _read_shapes(path)
         self._build(shapes, [Tail(shape, self._recipe.tail) for shape in tails])
-        torch.nn.ModuleList(self._predictors).load_state_dict(load(path.read_bytes()))
+        saved = load(path.read_bytes())
+        for index, predictor in enumerate(self._predictors):
+            predictor.load_state_dict(_weights_of(index, saved))
 
     def _build(self, shapes: list[StreamShape], tails: list[Tail]) -> None:
         self._shapes, self._tails = shapes, [tail.shape for tail in tails]
         self._predictors = [
             Predictor(self._recipe, shapes, task.outputs, copy.deepcopy(tails)).to(self._device) for task in self._tasks
         ]
+
+
+def _weights_of(index: int, saved: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name.partition(".")[2]: saved[name] for name in saved if name.startswith(f"{index}.")}
 
 
 def _read_shapes(path: Path) -> tuple[list[StreamShape], list[TailShape]]:

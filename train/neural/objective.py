@@ -42,11 +42,11 @@ class Objective:
             )
         return (losses.masked_fill(weights == 0, 0) * weights).mean()
 
-    def supervision(self) -> Supervision:
+    def supervision(self, epochs: int) -> Supervision:
         signed = self._task.signed(self._split.labels, self._split.weights)
         signed_labels = torch.tensor(signed, dtype=torch.float32, device=self._labels.device)
         weights = ~signed_labels.isnan() * (1.0 if self._weights is None else self._weights.reshape(len(signed), -1))
-        return Supervision(self._labels, signed_labels.nan_to_num(), weights, self._recipe.epochs)
+        return Supervision(self._labels, signed_labels.nan_to_num(), weights, epochs)
 
     def compares_clips(self) -> bool:
         """Whether it gives one number for a batch, as a correlation does. Such a batch cannot be cut into passes."""

@@ -98,6 +98,7 @@ def _describe_stream(name: str, recipe: StreamRecipe, upstream: list[str]) -> st
 def _describe_model(result: Result) -> str:
     facts, clips, recipe = result.record.provenance, result.record.clips, result.model.recipe
     left_out = {"architecture", "code", "loss_code", "network", "by_fold", "class_weights", *_LOSS_SETTINGS}
+    left_out |= {"refit", "start_digest"} | ({"tail_learning_rate"} if "tail" not in facts.settings else set())
     settings = facts.settings["network"] | {
         name: value for name, value in facts.settings.items() if name not in left_out
     }
@@ -112,6 +113,8 @@ def _describe_model(result: Result) -> str:
         if searched := sorted({name for fold in result.record.folds for name in fold.settings}):
             fitted += f", as were {', '.join(searched)}"
             settings = {name: value for name, value in settings.items() if name not in searched}
+        if recipe.refit and not recipe.train_clips:
+            fitted += ", and it was then fitted again to the training and validation clips together"
     else:
         chosen = "" if is_constant else f", its {choice} chosen on {clips['valid']:,} others"
         fitted = f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,}"
