@@ -110,6 +110,7 @@ models:
   mult-aligned: &mult-aligned  # MulT as Tsai et al. 2019 published it, which Sourav and Ouyang rerun
     architecture: mult
     aligned: true
+    kernels: {video: 1}
     datasets:
       fi: &fifty-words {max_words: 50}
       iemocap: *fifty-words
@@ -331,7 +332,7 @@ architectures:
     layers: 5
     dropout: 0.2
     readout: mean  # or `last`, the last real step
-    kernels: {}  # of the convolution over each stream's steps, by modality: {audio: 5}. The others have 1
+    kernels: {text: 1, audio: 1, video: 7}  # steps under the convolution at each stream's input
     branches: null  # the streams or modalities that get a branch; null for all
     learning_rate: 0.002
     loss: bell

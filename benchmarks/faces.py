@@ -17,6 +17,7 @@ from functools import cache
 from itertools import combinations
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from extract.extractors import build_extractor, stream_entry
@@ -29,7 +30,7 @@ from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.conversations.rows import stretches_of
 from underspeech.conversations.turns import Stretch, Timeline, cut_turns
-from underspeech.store.rows import Rows
+from underspeech.store.rows import Outcome, Rows
 
 ACTORS = (6, 7, 8, 9, 10)
 SHARES = ((1, 1), (3, 1), (1, 3))
@@ -60,11 +61,12 @@ def swap(time: float, voice: int) -> list[int | None]:
     return [0, 1, None, None, 2, None, None, None, 3] if time < 12 else [1, 0, None, None, 3, None, 2, None, None]
 
 
-def rows_of(stream: str, clip: Clip, **settings: Any) -> Rows | None:
+def rows_of(stream: str, clip: Clip, people: Rows | None = None, **settings: Any) -> Rows | None:
     config = configured()
     extractor = build_extractor(stream_entry(config, stream, None) | settings, config.runtime, stream)
     extractor.load()
-    (outcome,) = extract_outcomes(extractor, [Source(clip, Recording(clip, config.runtime), {})])
+    upstream: dict[str, Any] = {"people": SimpleNamespace(outcome=lambda _: Outcome("fresh", people))} if people else {}
+    (outcome,) = extract_outcomes(extractor, [Source(clip, Recording(clip, config.runtime), upstream)])
     if outcome.state == "failed":
         raise SystemExit(outcome.reason)
     return outcome.rows
@@ -99,8 +101,8 @@ def accuracy(videos: str, scratch: Path) -> None:
         whole = Clip("whole", str(made.path), speakers=2)
         people = rows_of("people", whole)
         counts.setdefault(view, Counter()).update(verdicts(made, people))
-        if view == "Side by side":
-            found = verdicts(made, people, heard=rows_of("voices", whole))
+        if view in ("Side by side", "One voice off camera, and a silent bystander"):
+            found = verdicts(made, people, heard=rows_of("voices", whole, people))
             counts.setdefault(f"{view}, with the voices found", Counter()).update(found)
     for view, count in counts.items():
         print(f"{view}: of {count.total()} turns, {dict(count)}")

@@ -5,11 +5,14 @@ import importlib.util
 import numpy as np
 
 from extract.extractor import Extractor
+from extract.faces.matching import mouth_movements
 from extract.faults import NothingThere
 from extract.source import Source
 from extract.voices.channels import Channels
 from extract.voices.diarisation import as_annotated, diarise
+from extract.voices.mouths import Movements
 from extract.voices.prints import WIDTH
+from underspeech.conversations.rows import PEOPLE
 from underspeech.errors import UserError
 from underspeech.store.rows import Rows
 
@@ -21,7 +24,7 @@ _DOUBTFUL = 0.2  # the distance between two voices
 
 
 class Voices(Extractor):
-    version = 3
+    version = 4
     modality = "audio"
     reads = ("audio", "speakers")
     packages = ("senko", "torch")
@@ -29,6 +32,11 @@ class Voices(Extractor):
     columns = ["voice", "track", "channel", *(f"print{index}" for index in range(WIDTH))]
     cost = 0.05
     load_seconds = 5.0
+    most_threads = 4
+    optional_upstream = (PEOPLE,)
+
+    def upstream(self) -> dict[str, str]:
+        return {PEOPLE: PEOPLE}
 
     def check(self) -> None:
         if not importlib.util.find_spec("senko"):
@@ -46,7 +54,9 @@ class Voices(Extractor):
         clip = source.clip
         channels = Channels(source.recording, clip)
         if clip.speech is None:
-            heard, distance = diarise(channels, clip.speakers, self._networks)
+            people = source.rows_if_any(PEOPLE)
+            mouths = (lambda spans: Movements(*mouth_movements(people, spans))) if people else None
+            heard, distance = diarise(channels, clip.speakers, self._networks, mouths)
             voices = dict(enumerate(heard))
             applies = {FEWER_VOICES: len(heard) < (clip.speakers or 0), VOICES_ALIKE: distance < _DOUBTFUL}
         else:

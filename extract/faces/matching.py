@@ -25,6 +25,7 @@ _EDGE_SECONDS = 0.3  # a mouth opens before the speech and closes after it, so t
 _LEAST_GAIN = 0.2
 _SURE, _LIKELY = 2.5, 1.5  # standard errors
 _BRIEF = 0.25  # of a voice's speech
+_MOSTLY = 0.4  # of the frames with anyone in view
 _AS_LIVELY = 0.6  # of her mouth's usual movement
 
 _PLACE_RADIUS, _PLACE_MARGIN = 0.6, 0.15  # in face sizes
@@ -195,6 +196,19 @@ def match_faces(people: Rows | None, speech: Speech) -> FaceMatch:
     matched = set(chosen.voices.values())
     warnings = [NO_FACE] * bool(len(faces.frame) and heard - matched) + [UNSURE] * bool(matched - sure and not alone)
     return FaceMatch(faces, chosen.voices, warnings)
+
+
+def mouth_movements(people: Rows, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The summed movement in each of (spans, 2) seconds, and the frames: (spans, people) of those mostly in view."""
+    faces = _Faces(people)
+    sums, frames = np.zeros((2, len(spans), faces.person.max(initial=-1) + 1))
+    usual = np.flatnonzero(np.bincount(faces.person) >= _MOSTLY * len(np.unique(faces.frame)))
+    for person in usual.tolist():
+        rows = np.flatnonzero((faces.person == person) & np.isfinite(faces.movement))
+        first, stop = np.searchsorted(faces.time[rows] - faces.step / 2, spans.T)
+        totals = np.append(0, faces.movement[rows].cumsum())
+        sums[:, person], frames[:, person] = totals[stop] - totals[first], stop - first
+    return sums[:, usual], frames[:, usual]
 
 
 def _weigh(faces: _Faces, speech: Speech) -> Iterator[_Evidence]:

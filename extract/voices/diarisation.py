@@ -10,6 +10,7 @@ from extract.voices.clustering import find_voices
 from extract.voices.frames import HOP, RATE, Sound, frame_levels, frames_in, runs
 from extract.voices.microphones import Microphones, find_microphones
 from extract.voices.mixed import separate
+from extract.voices.mouths import Mouths
 from extract.voices.prints import sample_voice
 from extract.voices.segmentation import Segmentation, quiet
 
@@ -31,7 +32,9 @@ class Voice:
     channel: int = 0
 
 
-def diarise(channels: Channels, speakers: int | None, networks: "Networks") -> tuple[list[Voice], float]:
+def diarise(
+    channels: Channels, speakers: int | None, networks: "Networks", mouths: Mouths | None = None
+) -> tuple[list[Voice], float]:
     """The voices in the order in which they first speak, and the distance between the two that are most alike."""
     sound: Sound = channels.mix
     voices, distance = [], 1.0
@@ -41,7 +44,7 @@ def diarise(channels: Channels, speakers: int | None, networks: "Networks") -> t
         if speakers in (None, len(microphones.channels)):
             voices = _at_microphones(channels, microphones, speech, speakers, networks)
     if not voices and len(levels := frame_levels(sound())):
-        masks, prints, distance = separate(sound, levels, speakers, networks.segment, networks.embed)
+        masks, prints, distance = separate(sound, levels, speakers, networks.segment, networks.embed, mouths)
         voices = [Voice(runs(mask) * HOP / RATE, each) for mask, each in zip(masks, prints, strict=True) if each.any()]
     heard = [voice for voice in voices if len(voice.stretches)]
     return sorted(heard, key=lambda voice: voice.stretches[0, 0]), distance

@@ -13,6 +13,7 @@ import numpy as np
 
 from extract.voices.clustering import find_voices
 from extract.voices.frames import HOP, RATE, Sound, bridged, runs, without_short_runs
+from extract.voices.mouths import Mouths, Movements
 from extract.voices.prints import Embed, cut_pieces, embed_pieces, unit
 from extract.voices.segmentation import Segment, Segmentation, without_pauses
 
@@ -22,6 +23,7 @@ _TIE_SECONDS = 0.3  # a pause of this length halves the tie between two pieces
 _TIED, _ALIKE, _PHRASE_SECONDS = 0.7, 0.4, 4.0  # pieces with this tie and cosine form a phrase, up to this long
 _CERTAINTY = 12.0  # how much a second's cosine with a voice counts against a full tie
 _CLOSE_SECONDS = 0.8  # the longest piece when listening again
+_MOUTH_ROUNDS = 3
 
 
 class Separation(NamedTuple):
@@ -85,9 +87,23 @@ class Pieces:
             seconds[-1] += length
         return unit(np.stack(sums)), np.array(seconds)
 
-    def voices(self, centres: np.ndarray) -> np.ndarray:
-        """The voice of each piece, by Viterbi's algorithm: breaking a tie costs, and sounding like the voice pays."""
-        totals = _CERTAINTY * self.seconds[:, None] * (self.embeddings @ centres.T)
+    def likeness(self, centres: np.ndarray) -> np.ndarray:
+        """(pieces, voices), on the scale of log-odds."""
+        return _CERTAINTY * self.seconds[:, None] * (self.embeddings @ centres.T)
+
+    def spoken(self, voices: np.ndarray, count: int) -> np.ndarray:
+        """(pieces, voices) in seconds, of the pieces that have an embedding."""
+        return np.eye(count)[voices] * (self.embedded * self.seconds)[:, None]
+
+    def centres(self, voices: np.ndarray, count: int) -> np.ndarray:
+        return unit(self.spoken(voices, count).T @ self.embeddings)
+
+    def voices(self, centres: np.ndarray, seen: np.ndarray | float = 0) -> np.ndarray:
+        """The voice of each piece, by Viterbi's algorithm: breaking a tie costs, and sounding like the voice pays.
+
+        `seen` is what the mouths add to that, (pieces, voices).
+        """
+        totals = self.likeness(centres) + seen
         for index in range(1, len(totals)):
             totals[index] += np.maximum(totals[index - 1], totals[index - 1].max() - self.ties[index])
         voices = totals.argmax(axis=1)
@@ -97,7 +113,9 @@ class Pieces:
         return voices
 
 
-def separate(sound: Sound, levels: np.ndarray, speakers: int | None, segment: Segment, embed: Embed) -> Separation:
+def separate(
+    sound: Sound, levels: np.ndarray, speakers: int | None, segment: Segment, embed: Embed, mouths: Mouths | None = None
+) -> Separation:
     pieces = _listen(sound, levels, segment, embed)
     if not pieces.embedded.any():
         return Separation(np.zeros((0, len(levels)), bool), pieces.embeddings[:0], 1.0)
@@ -107,14 +125,40 @@ def separate(sound: Sound, levels: np.ndarray, speakers: int | None, segment: Se
         centres, distance = find_voices(*pieces.phrases(), len(centres))
     for _ in range(2):
         voices = pieces.voices(centres)
-        spoken = np.eye(len(centres))[voices] * (pieces.embedded * pieces.seconds)[:, None]  # (pieces, voices)
-        centres = unit(spoken.T @ pieces.embeddings)
+        centres = pieces.centres(voices, len(centres))
+    count = speakers or len(centres)
+    if mouths and count > 1 and (seen := _with_mouths(pieces, mouths, count, voices)) is not None:
+        voices, centres, distance = seen, pieces.centres(seen, count), 1.0
 
+    spoken = pieces.spoken(voices, len(centres))
     speech = np.zeros((len(centres), len(levels)), bool)
     for (start, end), voice, pair in zip(pieces.spans, voices, _likeliest_pairs(pieces, spoken), strict=True):
         speech[pair if pieces.overlap[start] else voice, start:end] = True
     speech = np.stack([without_short_runs(bridged(each), _SHORTEST_SECONDS) for each in speech])
     return Separation(speech, centres, distance)
+
+
+def _with_mouths(pieces: Pieces, mouths: Mouths, count: int, heard: np.ndarray) -> np.ndarray | None:
+    """The voice of each piece. None unless each has a face, and that fits sound and mouths better than `heard` does."""
+    from scipy.optimize import linear_sum_assignment
+
+    seconds = pieces.seconds * pieces.embedded
+    sums, frames = (each * pieces.embedded[:, None] for each in mouths(pieces.spans * HOP / RATE))
+    if not (movements := Movements(sums, frames).liveliest(count, seconds * frames.any(axis=1))):
+        return None
+    voices = movements.guess()
+    for _ in range(_MOUTH_ROUNDS):
+        if (seen := movements.evidence(voices, seconds)) is None:
+            return None
+        voices = pieces.voices(pieces.centres(voices, count), seen)
+
+    def fit(voices: np.ndarray) -> float:
+        own = np.eye(count)[voices]
+        by_face = own.T @ seen  # (voices, faces)
+        sounds = (own * pieces.likeness(pieces.centres(voices, count))).sum()
+        return float(sounds + by_face[linear_sum_assignment(by_face, maximize=True)].sum())
+
+    return voices if fit(voices) >= fit(heard) and movements.evidence(voices, seconds) is not None else None
 
 
 def _listen(sound: Sound, levels: np.ndarray, segment: Segment, embed: Embed) -> Pieces:

@@ -26,7 +26,7 @@ SMALL = {"layers": 1, "fusion_layers": 1, "inner_width": 16}
 )
 def test_parameter_counts(model, widths, outputs, changes, expected):
     with torch.device("meta"):
-        predictor = build(model, shapes(*widths, longest=(512, 935, 300, 1, 1)), outputs, **changes)
+        predictor = build(model, shapes(*widths, longest=(512, 935, 300, 1, 1)), outputs, kernels={}, **changes)
     assert sum(weight.numel() for weight in predictor.parameters()) == expected
 
 

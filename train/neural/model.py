@@ -71,7 +71,7 @@ class NeuralModel:
                 seed,
                 f"{label} {name}" if separate else label,
                 checkpoint and checkpoint.with_suffix(f".{index}.pt"),
-                chosen and chosen.curves[name],
+                chosen.curves[name] if chosen else None,
             )
         on_card = self._device.type == "cuda"
         return FitFacts(

@@ -58,7 +58,7 @@ class Sample:
             for (clip, length), start in zip(self._lengths, starts, strict=True)
         ]
         try:
-            stream = Resolver(self._config, self._config.runtime).stream(name)
+            stream = Resolver(self._config, self._config.runtime, has_input=lambda upstream: False).stream(name)
             make_ready([stream], self._config)
             with quiet_libraries():
                 computed = InMemory().compute(stream, parts)

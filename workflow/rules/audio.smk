@@ -96,7 +96,7 @@ rule voices:
         plan=jobs.plan,
     log:
         EXTRACTION_LOG,
-    threads: 1
+    threads: jobs.threads
     priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1500),
