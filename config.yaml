@@ -406,7 +406,15 @@ architectures:
     stream_dropout: 0.4
     average: auto
     blend: true
-  finetune: {<<: *pool, tail: 2, blend: false}
+  finetune:
+    <<: *pool
+    tail: 2
+    tail_learning_rate: 0.00006
+    learning_rate: 0.0005
+    warmup: 0.1
+    epochs: 6
+    stop_after: 2
+    blend: false
 
   # The comparison models, with their settings for MOSI. docs/comparison-models.md says which are not the authors'.
   # Where a model has `widths`, a stream takes its modality's, and the anchor takes text's.

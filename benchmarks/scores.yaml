@@ -1,16 +1,22 @@
 # The runs behind docs/results.md. `data` holds mosi, mosei and fi as downloaded (their labels and transcripts are
-# enough); grid, a clip table with its videos; and ravdess, a clip table with its audio, and mean_aus.csv, each clip's
-# mean OpenFace values.
+# enough); grid, javanese and emodb, each a clip table with its recordings; and ravdess, a clip table with its audio,
+# and mean_aus.csv, each clip's mean OpenFace values.
 datasets:
-  grid: {layout: table, path: data/grid/clips.csv, task: classification, targets: [command]}
-  ravdess: {layout: table, path: data/ravdess/clips.csv, task: classification, targets: [emotion], groups: [sex]}
+  grid: &grid {layout: table, path: data/grid/clips.csv, task: classification, targets: [command]}
+  grid-colour: {<<: *grid, targets: [colour]}
+  ravdess: &ravdess {layout: table, path: data/ravdess/clips.csv, task: classification, targets: [emotion], groups: [sex]}
+  ravdess-folds: {<<: *ravdess, folds: 6}
+  javanese: {layout: table, path: data/javanese/clips.csv, task: classification, targets: [emotion], folds: 5}
+  emodb: {layout: table, path: data/emodb/clips.csv, task: classification, targets: [emotion], folds: 5}
 streams:
   aus: {extractor: table, path: data/ravdess/mean_aus.csv, modality: video}
 recipe:
   seeds: [0, 1, 2, 3, 4]
 
-# The papers' recipes, shortened so that five seeds run on a small CPU.
 models:
+  pool-by-speaker: {architecture: pool, standardise: speaker}
+  linear-by-speaker: {architecture: linear, standardise: speaker}
+  # The papers' recipes, shortened so that five seeds run on a small CPU.
   linmult: &mult
     datasets:
       mosi: {epochs: 12, stop_after: 4, patience: 2}
@@ -46,6 +52,11 @@ models:
       ravdess: {<<: *short, layers: 2, units: 1, recurrent_width: 256}
 
 experiments:
+  - {datasets: [javanese], models: [pool, linear, pool-by-speaker, linear-by-speaker], sets: [faces-voices]}
+  - {datasets: [javanese], models: [pool], sets: [whisper4, wav2vec2, blendshapes, face-frames]}
+  - {datasets: [ravdess-folds], models: [pool, linear], sets: [egemaps+wav2vec2+aus]}
+  - {datasets: [emodb], models: [pool, linear], sets: [whisper4+wav2vec2]}
+  - {datasets: [mosi], models: [pool, linear, finetune], sets: [context]}
   - {datasets: [mosi, mosei], models: [pool], sets: [roberta15-18]}
   - {datasets: [mosi], models: [linmult, mult], sets: [bert]}
   - {datasets: [fi], models: [pool], sets: [roberta15]}
@@ -54,4 +65,4 @@ experiments:
   - datasets: [ravdess]
     models: [tfn, lmf, mfn, marn, raven, mctn, iccn, fmt, bbfn, misa, selfmm, mmim, almt, crnet]
     sets: [egemaps+wav2vec2+aus]
-  - {datasets: [grid], models: [linmult], sets: [blendshapes]}
+  - {datasets: [grid, grid-colour], models: [linmult, pool, linear], sets: [blendshapes]}

@@ -25,7 +25,7 @@ def people(talks):
 
 
 def heard(seen, person):
-    """The voice of each line. `person` is how much of an embedding tells who speaks; the mood has 0.6."""
+    """The voice of each line. `person` is how much of an embedding tells who speaks; the mood has 1."""
     time = np.arange(LINES * SECONDS * RATE) / RATE
     samples = np.where(time % SECONDS < 2, time // SECONDS + 1, 0).astype(np.float32)  # a line's hold its number
     axes = np.eye(5, WIDTH, dtype=np.float32)
@@ -35,20 +35,20 @@ def heard(seen, person):
 
     def embed(piece):
         line = int(piece.max()) - 1
-        return unit(axes[4] + 0.6 * axes[MOOD[line]] + person * axes[2 + WHO[line]])
+        return unit(axes[4] + axes[MOOD[line]] + person * axes[2 + WHO[line]])
 
     mouths = (lambda spans: Movements(*mouth_movements(seen, spans))) if seen else None
-    levels = np.where(samples[::HOP] > 0, 1.0, 1e-9)
+    levels = np.where(samples[::HOP] > 0, -20.0, -90.0) + np.arange(len(samples[::HOP])) % 9  # speech is never steady
     speech = separate(lambda: iter([samples]), levels, 2, segment, embed, mouths).speech
     voices = speech[:, ((np.arange(LINES) * SECONDS + 1) * RATE / HOP).astype(int)].argmax(axis=0)
     return (voices != voices[0]).astype(int).tolist()
 
 
 def test_mouths_tell_two_people_apart_whom_the_sound_divides_by_mood():
-    assert heard(None, person=0.4) == MOOD.tolist()
-    assert heard(people(WHO[:, None] == (1, 0)), person=0.4) == WHO.tolist()
+    assert heard(None, person=0.85) == MOOD.tolist()
+    assert heard(people(WHO[:, None] == (1, 0)), person=0.85) == WHO.tolist()
 
 
 @pytest.mark.parametrize("bystander", [np.zeros(LINES, bool), np.ones(LINES, bool), np.arange(LINES) % 5 == 0])
 def test_a_bystanders_mouth_does_not_overrule_clear_voices(bystander):
-    assert heard(people(np.column_stack([WHO == 0, bystander])), person=1.0) == WHO.tolist()
+    assert heard(people(np.column_stack([WHO == 0, bystander])), person=1.5) == WHO.tolist()

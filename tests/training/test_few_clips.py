@@ -46,7 +46,7 @@ def test_a_blend_mixes_in_linear_where_that_helps_on_validation_and_is_saved_who
     assert loaded == pytest.approx(results["pool"]["metrics"]["test"]["mae"])
 
 
-def test_a_blend_leans_on_the_network_where_only_that_can_learn(folder):
+def test_a_blend_leaves_out_linear_where_only_the_network_can_learn(folder):
     rows = feature_study(folder, count=192)
     random = np.random.default_rng(0)
     for row in rows:  # the label is in the one marked step, which means and deviations lose among the others
@@ -56,7 +56,7 @@ def test_a_blend_leans_on_the_network_where_only_that_can_learn(folder):
     folder.table(rows, timings=None)
     folder.configure(train={"epochs": 15, "learning_rate": 0.003})
     result = folder.result("pool_a")
-    assert run_of(folder, "pool_a")["linear_share"] <= 0.25
+    assert "linear_share" not in run_of(folder, "pool_a")
     assert result["metrics"]["test"]["mae"] < 0.4 * result["baseline"]["test"]["mae"]
 
 
