@@ -1,21 +1,16 @@
-"""Whether turns show their own speaker: `python -m benchmarks.faces VIDEOS [MINUTES...]`.
+"""Whether turns show their own speaker: `python -m benchmarks.faces VIDEOS`.
 
 VIDEOS is the folder of videos of the Javanese emotion corpus (github.com/2black0/video-emotion-recognition-javanese),
 named as 06-01-03_01.mp4. Interviews are spliced from actors 6 to 10; docs/faces.md says how the thresholds were
-chosen. The matcher gets the true speech times, unless a row says otherwise. With MINUTES, time and memory are
-measured instead, on 720p interviews that long.
+chosen. The matcher gets the true speech times, unless a row says otherwise.
 """
 
-import os
-import resource
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from itertools import combinations
-from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -25,7 +20,7 @@ from extract.faces.matching import match_faces
 from extract.media.recording import Recording
 from extract.outcomes import extract_outcomes
 from extract.source import Source
-from tests.support.interviews import Interview, interview, repeated
+from tests.support.interviews import Interview, interview
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.conversations.rows import stretches_of
@@ -108,30 +103,6 @@ def accuracy(videos: str, scratch: Path) -> None:
         print(f"{view}: of {count.total()} turns, {dict(count)}")
 
 
-def measured(stream: str, clips: list[Clip]) -> tuple[Rows | None, float, float]:
-    """The last clip's rows, the CPU seconds with FFmpeg's, and this process's peak megabytes."""
-    before = sum(os.times()[:4])
-    rows = [rows_of(stream, clip) for clip in clips]
-    return rows[-1], sum(os.times()[:4]) - before, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
-def cost(videos: str, scratch: Path, lengths: list[float]) -> None:
-    short = interview(scratch / "short.mp4", ACTORS[:2], 28, (1280, 720), lively=True, preset="veryfast", video=videos)
-    for minutes in lengths:
-        made = repeated(short, scratch / "long.mp4", round(minutes * 60 / short.seconds))
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            people, cpu, megabytes = fresh.submit(measured, "people", [Clip("whole", str(made.path))]).result()
-        print(f"people, {made.seconds / 60:.1f} minutes: {cpu / made.seconds:.3f} CPU s a second, {megabytes:.0f} MB")
-    print(f"Its first turns: {dict(Counter(verdicts(made, people, len(short.turns))))}")
-    match = match_faces(people, made.turns)
-    turns = [Clip("turn", str(made.path), None, turn[1], turn[2], face=match.region(*turn)) for turn in short.turns]
-    spoken = sum(end - start for _, start, end in short.turns)
-    print(f"blendshapes: {measured('blendshapes', turns)[1] / spoken:.3f} CPU s a second of turns")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        if sys.argv[2:]:
-            cost(sys.argv[1], Path(folder), list(map(float, sys.argv[2:])))
-        else:
-            accuracy(sys.argv[1], Path(folder))
+        accuracy(sys.argv[1], Path(folder))

@@ -48,7 +48,8 @@ def size_batches(
         rate = max(extractor.cost / _GPU_SPEEDUP, extractor.feed_cost / needs.threads)
         start += _GPU_QUEUE_SECONDS * capacity.on_cluster
     elif not capacity.on_cluster and extractor.runtime.precision == "fast":  # threads change the order of sums
-        needs = needs.model_copy(update={"threads": min(max(capacity.slots // len(clips), 1), extractor.most_threads)})
+        spare = min(capacity.slots // len(clips), extractor.most_threads)
+        needs = needs.model_copy(update={"threads": max(spare, needs.threads)})
     lengths = [_guess_seconds(owner, extractor, clip) for clip in clips]
     costs = [_CLIP_SECONDS + rate * seconds for seconds in lengths]
     count = max(

@@ -10,7 +10,7 @@ from pathlib import Path
 import imageio_ffmpeg
 import numpy as np
 
-from tests.support.media import ffmpeg, recording, samples_of, write_wav
+from tests.support.media import recording, samples_of, write_wav
 from tests.support.real_data import data
 
 FPS, RATE = 25, 16000
@@ -120,18 +120,6 @@ def interview(
     wav.unlink()
     assert encoder.returncode == 0
     return Interview(path, frames / FPS, list(actors), turns, tiles, seating)
-
-
-def repeated(short, path, times):
-    """A long interview for next to nothing: a short one several times over, with its packets as they are."""
-    listing = path.with_name(f".{path.stem}.parts")
-    listing.write_text(f"file '{short.path.resolve()}'\nduration {short.seconds}\n" * times)
-    ffmpeg("-f concat -safe 0 -i", listing, "-c:v copy -af aresample=async=1:min_hard_comp=0.01", path)
-    listing.unlink()
-    offsets = [number * short.seconds for number in range(times)]
-    turns = [(voice, start + offset, end + offset) for offset in offsets for voice, start, end in short.turns]
-    seats = [(start + offset, seated) for offset in offsets for start, seated in short.seats]
-    return Interview(path, short.seconds * times, short.actors, turns, short.tiles, seats)
 
 
 def _next_voice(talked, shares, last, random):
