@@ -87,6 +87,7 @@ def test_smoothing_pulls_no_balanced_loss_towards_the_rare_class():
 def test_the_epoch_is_chosen_by_any_metric(folder, task, metric, best):
     feature_study(folder, task)
     folder.configure(train={"select": metric, "epochs": 6, "learning_rate": 0.1, "average": 0, "width": 16})
+    folder.configure(train={"blend": False})
     result = folder.result("pool_a")
     epochs = json.loads((folder / "results/d/pool_a/seed0/run.json").read_text())["curves"]["all"]["epochs"]
     scores = [epoch[f"valid_{metric}"] for epoch in epochs]
@@ -153,7 +154,7 @@ def test_a_loss_of_the_whole_batch_gets_it_uncut_and_cannot_be_weighted(folder, 
 
 def test_a_metric_scores_people_where_labels_belong_to_them(folder):
     people_study(folder, lambda person, _: person / 4, clips=lambda person: 1 + person % 4, unit="speaker", folds=2)
-    folder.configure(train={"select": "mae", "width": 16})
+    folder.configure(train={"select": "mae", "width": 16, "blend": False})
     fold = folder.result("pool_a")["folds"][0]
     epochs = json.loads((folder / "results/d/pool_a/seed0-fold1/run.json").read_text())["curves"]["all"]["epochs"]
     assert fold["metrics"]["valid"]["mae"] == pytest.approx(min(epoch["valid_mae"] for epoch in epochs))

@@ -127,7 +127,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(folder, monkeypatch
 
 def test_cutting_a_batch_into_passes_changes_nothing(folder, monkeypatch):
     feature_study(folder)
-    folder.configure(train={"dropout": 0, "epochs": 1})
+    folder.configure(train={"dropout": 0, "epochs": 1}, precision="exact")
     whole = folder.result("linmult_a+v")["metrics"]["valid"]["mae"]
     monkeypatch.setattr(memory, "CPU_ROWS", 20)
     assert folder.result("linmult_v+a")["metrics"]["valid"]["mae"] == pytest.approx(whole, rel=1e-3)

@@ -27,7 +27,9 @@ def fitted(folder, model, copy):
     model = new_model(plan.recipe, task, study.config.runtime)
     facts = model.fit(data, 0, "", None)
     losses = [epoch["valid_loss"] for curve in facts.curves.values() for epoch in curve.epochs]
-    return task.finish(model.outputs(inputs, clips["test"])), [facts.penalty or 0, *losses]
+    return task.finish(model.outputs(inputs, clips["test"])), np.hstack(
+        [facts.penalty or 0, facts.linear_share, *losses]
+    )
 
 
 @pytest.mark.parametrize("task", ["regression", "classification", "multilabel"])

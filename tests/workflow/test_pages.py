@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from bs4 import BeautifulSoup
 from support import benchmark_trees as trees
 from support.folders import plans_behind
@@ -10,6 +11,8 @@ from support.studies import feature_study, spoken_study
 
 from train.report.methods import describe_methods
 from train.report.text_tables import as_latex, as_markdown
+
+pytestmark = pytest.mark.system  # each starts Snakemake several times
 
 
 def page(folder, path):

@@ -7,6 +7,8 @@ import pytest
 from support.media import tone, write_wav
 from support.studies import spoken_row, spoken_study
 
+pytestmark = pytest.mark.system  # each starts Snakemake several times
+
 TARGET = "results/d/mean_levels+glove.json"
 RETRAINED = ["mean_levels+glove"]
 
