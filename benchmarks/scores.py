@@ -39,7 +39,7 @@ def tables(records: list[ResultRecord]) -> Iterator[str]:
             constant = [show(name, of_dataset[0].baseline["test"][name]) for name in metrics]
             rows.append([dataset, "a constant", "", *constant, ""])
         yield as_markdown(["data", "model", "streams", *map(metric_title, metrics), "parameters"], rows)
-    fused = [record for record in records if record.withheld]
+    fused = [record for record in records if record.withheld and record.dataset == "ravdess"]
     withheld = [{name.removesuffix(POOLED): scores for name, scores in record.withheld.items()} for record in fused]
     streams = sorted(set().union(*withheld))
     rows = []

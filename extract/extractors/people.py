@@ -25,6 +25,7 @@ class People(LandmarkExtractor):
     settings: Settings
     columns = COLUMNS
     cost = 0.15
+    most_threads = 4
 
     def passes_over(self, clip: Clip) -> str | None:
         return "no picture" if (clip.media or "").lower().endswith(SOUND_SUFFIXES) else None

@@ -14,6 +14,7 @@ from extract.faces.landmarker import Landmarker
 from extract.faces.squares import Square
 from extract.faces.tracks import Face, overlap_of
 from extract.faces.windows import Window, tiles
+from extract.threads import side_by_side
 
 _WINDOW_MARGIN = 0.5  # in face heights
 _LOST_SECONDS = 2.0  # a window waits this long for its face
@@ -43,8 +44,9 @@ class Follower:
     def faces(self, picture: np.ndarray, index: int) -> list[Face]:
         """To be called for each frame in turn."""
         faces: list[Face] = []
-        for window in list(self._windows):
-            self._look_through(window, picture, index, faces)
+        windows = list(self._windows)
+        for window, face in zip(windows, side_by_side(lambda each: each.follow(picture, index), windows), strict=True):
+            self._take(window, face, index, faces)
         self._unsettled |= len(faces) < self._in_view
         for square in self._to_search(picture.shape, index, lost=len(faces) < self._in_view):
             if len(faces) >= self._max_faces:
@@ -52,13 +54,12 @@ class Follower:
             for found in self._searcher.find(_without(faces, picture), square=square):
                 if _is_new(found, faces) and len(faces) < self._max_faces:
                     self._windows.append(Window(self._landmarker(index), found.box, picture.shape, _WINDOW_MARGIN))
-                    self._look_through(self._windows[-1], picture, index, faces)
+                    self._take(self._windows[-1], self._windows[-1].follow(picture, index), index, faces)
         self._in_view = len(faces)
         return faces
 
-    def _look_through(self, window: Window, picture: np.ndarray, index: int, faces: list[Face]) -> None:
-        """Adds its face to `faces`. Gives the window up if that is there already, or has long been gone."""
-        face = window.follow(picture, index)
+    def _take(self, window: Window, face: Face | None, index: int, faces: list[Face]) -> None:
+        """Adds the window's face to `faces`. Gives the window up if that is there already, or has long been gone."""
         if face and _is_new(face, faces):
             faces.append(face)
             window.until = index + math.ceil(_LOST_SECONDS * self._fps)

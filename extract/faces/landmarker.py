@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from extract.faces.detection import detect
 from extract.faces.squares import Square
 from extract.faces.tracks import Face
 from underspeech.errors import UserError
@@ -30,7 +30,7 @@ SCORES = sorted([name + side for name in _SIDED.split() for side in ("Left", "Ri
 FACE_COLUMNS = [*SCORES, "pitch", "yaw", "roll", "x", "y", "z"]
 
 # Landmarks around the face, from the forehead (10) by the chin (152), and the middle of the inner lips.
-_OUTLINE = (10, 297, 284, 389, 454, 361, 397, 379, 400, 152, 176, 150, 172, 132, 234, 162, 54, 67, 1)
+_OUTLINE = [10, 297, 284, 389, 454, 361, 397, 379, 400, 152, 176, 150, 172, 132, 234, 162, 54, 67, 1]
 _FOREHEAD, _CHIN, _UPPER_LIP, _LOWER_LIP = 10, 152, 13, 14
 _SAMPLED = slice(0, 468, 3)  # the landmarks whose colours are kept; those after 468 are the irises
 _FOCAL_LENGTH = 0.5 / math.tan(math.radians(63 / 2))  # in picture heights: MediaPipe's camera sees 63° vertically
@@ -76,43 +76,34 @@ class Landmarker:
 
     def find(self, picture: np.ndarray, index: int = 0, square: Square | None = None) -> list[Face]:
         """The faces in the frame with this `index`, or in a `square` of it. Either way they are placed in the frame."""
-        import mediapipe
-
         if self._fps and self._previous and np.array_equal(picture, self._previous[0]):
             return self._previous[1]  # as when 25 frames a second become 30
         seen = picture if square is None else square.cut(picture)
-        image = mediapipe.Image(image_format=mediapipe.ImageFormat.SRGB, data=seen)
-        if self._fps:
-            found = self._task.detect_for_video(image, round(index * 1000 / self._fps))
-        else:
-            found = self._task.detect(image)
-        scores = found.face_blendshapes or [[]] * len(found.face_landmarks)
-        parts = zip(found.face_landmarks, scores, found.facial_transformation_matrixes, strict=True)
-        faces = [_describe(*part, seen) for part in parts]
+        milliseconds = round(index * 1000 / self._fps) if self._fps else None
+        faces = [_describe(*found, seen) for found in detect(self._task, seen, milliseconds)]
         if square is not None:
             faces = [in_whole(face, square.shares(picture.shape), seen.shape) for face in faces]
         self._previous = picture, faces
         return faces
 
 
-def _describe(landmarks: Any, scores: Any, pose: np.ndarray, picture: np.ndarray) -> Face:
+def _describe(landmarks: np.ndarray, scores: np.ndarray, pose: np.ndarray, picture: np.ndarray) -> Face:
     height, width = picture.shape[:2]
 
-    def distance(one: Any, other: Any) -> float:
-        return math.hypot((one.x - other.x) * (width / height), one.y - other.y)
+    def distance(one: int, other: int) -> float:
+        return math.hypot(*(landmarks[one] - landmarks[other]) * (width / height, 1))
 
-    xs, ys = [landmarks[point].x for point in _OUTLINE], [landmarks[point].y for point in _OUTLINE]
+    outline = landmarks[_OUTLINE]
     angles = (  # of the rotation Rz(roll) Ry(yaw) Rx(pitch)
         math.atan2(pose[2, 1], pose[2, 2]),
         math.atan2(-pose[2, 0], math.hypot(pose[2, 1], pose[2, 2])),
         math.atan2(pose[1, 0], pose[0, 0]),
     )
-    gap = distance(landmarks[_UPPER_LIP], landmarks[_LOWER_LIP])
-    rows, columns = np.array([(point.y * height, point.x * width) for point in landmarks[_SAMPLED]]).astype(int).T
+    columns, rows = (landmarks[_SAMPLED] * (width, height)).astype(int).T
     return Face(
-        np.array([min(xs), min(ys), max(xs), max(ys)], np.float32),
-        gap / max(distance(landmarks[_FOREHEAD], landmarks[_CHIN]), 1e-6),
-        np.array([*(score.score for score in scores), *map(math.degrees, angles), *pose[:3, 3]], np.float32),
+        np.array([*outline.min(axis=0), *outline.max(axis=0)], np.float32),
+        distance(_UPPER_LIP, _LOWER_LIP) / max(distance(_FOREHEAD, _CHIN), 1e-6),
+        np.array([*scores, *map(math.degrees, angles), *pose[:3, 3]], np.float32),
         picture[rows.clip(0, height - 1), columns.clip(0, width - 1)],
     )
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extract.threads import side_by_side
 from extract.voices.frames import HOP, RATE, Sound, excerpts, frames_in, runs
 
 WIDTH = 192
@@ -46,11 +47,13 @@ def cut_pieces(
 
 def embed_pieces(sound: Sound, pieces: np.ndarray, embed: Embed) -> np.ndarray:
     """(pieces, width), with zeros for a piece that is too short or silent. `pieces` are sorted by their start."""
-    embeddings = np.zeros((len(pieces), WIDTH), np.float32)
-    for index, samples in enumerate(excerpts(sound(), pieces * HOP)):
-        if len(samples) >= frames_in(_SHORTEST_SECONDS) * HOP and samples.any():
-            embeddings[index] = embed(samples)
-    return embeddings
+
+    def of_piece(samples: np.ndarray) -> np.ndarray:
+        return (
+            embed(samples) if len(samples) >= frames_in(_SHORTEST_SECONDS) * HOP and samples.any() else np.zeros(WIDTH)
+        )
+
+    return np.array(list(side_by_side(of_piece, excerpts(sound(), pieces * HOP))), np.float32).reshape(-1, WIDTH)
 
 
 class Sample(NamedTuple):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from extract.threads import side_by_side
 from extract.voices.frames import HOP, PAUSE_SECONDS, Sound, excerpts, frames_in, without_short_runs
 
 _WINDOW, _WINDOW_SAMPLES = 589, 160000  # frames that the network gives, for so many samples
@@ -38,8 +39,8 @@ class Segmentation:
         starts = [*range(0, last, frames_in(step_seconds)), last]
         spans = [(start * HOP - _LEAD, start * HOP - _LEAD + _WINDOW_SAMPLES) for start in starts]
         chances = np.zeros((len(starts), _WINDOW, len(_SPEAKERS_OF_CLASS)), np.float16)
-        for index, samples in enumerate(excerpts(sound(), spans)):
-            chances[index] = segment(samples)
+        for index, window in enumerate(side_by_side(segment, excerpts(sound(), spans))):
+            chances[index] = window
         return cls(starts, chances[:, :frames], frames)
 
     def windows(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:

@@ -1,4 +1,5 @@
 import runpy
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from support.openface import install_replay, made_up_output
 from support.real_data import DEMO, SHARED, data, grid_clips
 
 from extract.faces.crops import cut_square
-from extract.faces.landmarker import SCORES
+from extract.faces.detection import detect
+from extract.faces.landmarker import SCORES, Landmarker
 from extract.faces.tracks import Face, follow_speaker
 
 
@@ -129,3 +131,15 @@ def test_frames_are_the_encoders_mean_token(folder):
         direct = AutoModel.from_pretrained(model)(**inputs).last_hidden_state.mean(1)
     assert rows.data == pytest.approx(direct.numpy(), abs=1e-4)
     assert rows.time.tolist() == [[0, 0.5], [0.5, 1]]
+
+
+def test_the_landmarkers_answer_is_read_as_mediapipe_itself_reads_it(landmarker, folder):
+    import mediapipe
+
+    picture = next(recording(data("grid/video/bbaf4p.mp4")).frames(1))
+    with closing(Landmarker(folder / "weights/face_landmarker.task", 2)) as finder:
+        (ours,) = detect(finder._task, picture, None)
+        theirs = finder._task.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, picture))
+    assert ours.landmarks.tolist() == [[point.x, point.y] for point in theirs.face_landmarks[0]]
+    assert ours.scores.tolist() == [shape.score for shape in theirs.face_blendshapes[0]]
+    assert ours.pose.tolist() == theirs.facial_transformation_matrixes[0].tolist()

@@ -54,7 +54,7 @@ rule people:
         plan=jobs.plan,
     log:
         EXTRACTION_LOG,
-    threads: 1
+    threads: jobs.threads
     priority: jobs.priority
     resources:
         mem_mb=jobs.memory(1000),
