@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from underspeech.jobs.machine import job_threads
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
