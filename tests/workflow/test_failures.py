@@ -10,6 +10,8 @@ from support.studies import spoken_study
 
 from underspeech import UserError
 
+pytestmark = pytest.mark.system  # each starts Snakemake several times
+
 LEVELS = "features/d/levels.json"
 
 
@@ -138,8 +140,6 @@ def test_weights_are_fetched_ahead_and_checked_against_their_hash(folder):
     code = """
 from extract import Extractor
 from underspeech.weights import WeightFile
-
-pytestmark = pytest.mark.system  # each starts Snakemake several times
 class Mine(Extractor):
     def weights(self):
         return [WeightFile("w.bin", "http://127.0.0.1:{}/w.bin", "{}")]
