@@ -110,7 +110,6 @@ models:
   mult-aligned: &mult-aligned  # MulT as Tsai et al. 2019 published it, which Sourav and Ouyang rerun
     architecture: mult
     aligned: true
-    kernels: {video: 1}
     datasets:
       fi: &fifty-words {max_words: 50}
       iemocap: *fifty-words
@@ -332,7 +331,7 @@ architectures:
     layers: 5
     dropout: 0.2
     readout: mean  # or `last`, the last real step
-    kernels: {text: 1, audio: 1, video: 7}  # steps under the convolution at each stream's input
+    kernels: {blendshapes: 7}  # steps under the convolution at the input, by stream or else by modality; otherwise 1
     branches: null  # the streams or modalities that get a branch; null for all
     learning_rate: 0.002
     loss: bell

@@ -19,8 +19,8 @@ from pydantic import (
 
 from train.models import ARCHITECTURES, BASELINES
 from train.models.roles import StreamKind
-from train.models.settings import NetworkSettings, PluginSettings, Share
-from underspeech.clips import Dataset, Modality
+from train.models.settings import MulTSettings, NetworkSettings, PluginSettings, Share
+from underspeech.clips import MODALITIES, Dataset, Modality
 from underspeech.config import Config, pooled
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.plugins import code_digest, is_plugin
@@ -226,6 +226,9 @@ def recipe_for(config: Config, model: str, dataset: str | None, changes: dict[st
         training = validate(Training, {key: values[key] for key in training_keys if key in values}, section)
         if section != "recipe":
             network = validate(kind, {key: values[key] for key in sorted(network_keys) if key in values}, section)
+    for key in values.get("kernels", ()) if kind is MulTSettings else ():
+        if key not in (known := [*config.streams, *MODALITIES]):
+            raise UserError(f"config.yaml: `kernels` of '{model}' names no stream '{key}'. {suggest(key, known)}")
     if len(set(training.seeds)) < len(training.seeds):
         raise UserError(f"config.yaml: the seeds of '{model}' repeat: {training.seeds}. List each once.")
     if not isinstance(by_fold, dict) or not all(isinstance(chosen, dict) for chosen in by_fold.values()):

@@ -44,7 +44,7 @@ from underspeech.paths import store_of
 
 
 def _recipe(model: str, dataset: str) -> NetworkRecipe:
-    recipe = recipe_for(load_config(), model, dataset).changed({"kernels": {}})  # 1, as the peer has
+    recipe = recipe_for(load_config(), model, dataset)
     assert isinstance(recipe, NetworkRecipe)
     return recipe
 

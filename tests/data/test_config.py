@@ -12,6 +12,7 @@ from underspeech.config import load_config
         ("precision: quick", "`precision` is 'quick'.*'fast' or 'exact'"),
         ("limits: {clip_minuts: 3}", "`limits.clip_minuts`. Did you mean 'clip_minutes'"),
         ("train: {epoch: 3}", "`train.epoch`. Did you mean 'epochs'"),
+        ("models: {linmult: {kernels: {vidoe: 3}}}", "names no stream 'vidoe'"),
         ("train: {epochs: 0}", "`train.epochs` is 0"),
         ("train: {seeds: [1, 1]}", "seeds.*repeat"),
         ("streams: {bert: {layr: 3}}", "`streams.bert.layr`. Did you mean 'layer'"),

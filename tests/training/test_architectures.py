@@ -26,7 +26,7 @@ SMALL = {"layers": 1, "fusion_layers": 1, "inner_width": 16}
 )
 def test_parameter_counts(model, widths, outputs, changes, expected):
     with torch.device("meta"):
-        predictor = build(model, shapes(*widths, longest=(512, 935, 300, 1, 1)), outputs, kernels={}, **changes)
+        predictor = build(model, shapes(*widths, longest=(512, 935, 300, 1, 1)), outputs, **changes)
     assert sum(weight.numel() for weight in predictor.parameters()) == expected
 
 
@@ -173,7 +173,7 @@ def test_a_branch_that_the_set_lacks_is_named():
 @pytest.mark.parametrize("kernel", [1, 4, 5])
 def test_the_input_convolution_is_torchs_and_ignores_padding(kernel):
     streams = shapes(8, 5, 3)
-    predictor = build("linmult", streams, kernels={"video": kernel}, **SMALL)
+    predictor = build("linmult", streams, kernels={"video": 2, "s2": kernel}, **SMALL)
     inputs = batch(streams)
     short = [Steps(steps.values[1:, :4], steps.mask[1:, :4]) for steps in inputs]
     torch.testing.assert_close(predictor(inputs)[1:], predictor(short))

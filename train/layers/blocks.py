@@ -196,15 +196,15 @@ class TimeConvolution(nn.Conv1d):
 
 
 class Projections(nn.Module):
-    """Each stream to a common width: a convolution without bias, of its modality's kernel. Text gets dropout first."""
+    """Each stream to a common width: a convolution without bias, of kernel 1 by default. Text gets dropout first."""
 
     def __init__(
-        self, streams: Sequence[StreamShape], width: int, text_dropout: float, kernels: Mapping[Any, int] | None = None
+        self, streams: Sequence[StreamShape], width: int, text_dropout: float, kernels: Mapping[str, int] | None = None
     ) -> None:
         super().__init__()
-        self.each = nn.ModuleList()
+        self.each, kernels = nn.ModuleList(), kernels or {}
         for stream in streams:
-            kernel = (kernels or {}).get(stream.modality, 1)
+            kernel = kernels.get(stream.name) or kernels.get(stream.modality, 1)
             project = (
                 TimeConvolution(stream.width, width, kernel, bias=False)
                 if kernel > 1

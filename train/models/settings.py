@@ -9,7 +9,6 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import ConfigDict, Field, PositiveInt
 
 from train.models.roles import Described
-from underspeech.clips import Modality
 from underspeech.settings import OneOrMore, Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -61,7 +60,7 @@ class StackSettings(NetworkSettings):
 class MulTSettings(StackSettings):
     readout: Readout
     branches: Streams
-    kernels: dict[Modality, PositiveInt] = {}  # 1 for a modality that it leaves out
+    kernels: dict[str, PositiveInt] = {}  # by stream or by modality
 
 
 class LateFusionSettings(StackSettings):
