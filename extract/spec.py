@@ -15,7 +15,7 @@ from underspeech.config import POOLED, Config, Runtime
 from underspeech.errors import UserError
 from underspeech.plugins import code_digest, is_plugin, is_same_code
 from underspeech.records import Record
-from underspeech.weights import weight_hashes
+from underspeech.weights import pinned_revision, weight_hashes
 
 _IN_KEYS = {"extractor", "version", "decoder", "code", "settings", "weights", "precision"}
 
@@ -159,8 +159,8 @@ class Resolver:
         required = [key for key, field in extractor.Settings.model_fields.items() if field.is_required()]
         entry = {"extractor": kind, **{key: today[key] for key in (*extractor.locations, *required) if key in today}}
         entry |= {**trained.settings, "modality": trained.modality}
-        if (pinned := trained.weights.get(entry.get("model", ""), "")).startswith("revision:"):
-            entry["revision"] = pinned.removeprefix("revision:")
+        if revision := pinned_revision(trained.weights.get(entry.get("model", ""), "")):
+            entry["revision"] = revision
         if entry.get("given_only"):  # new recordings come without timings, so they are aligned
             entry["given_only"] = False
         return entry

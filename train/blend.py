@@ -13,7 +13,7 @@ from train.inputs import Inputs
 from train.results import FitFacts
 
 _SHARES = (0, 0.25, 0.5, 0.75)  # of `linear`
-_MOST_CLIPS = 3000  # with more, the network wins alone, and `linear` is slow on wide streams
+_MOST_CLIPS = 3000  # with more, `linear` is slow on wide streams
 _PREFIX = "linear."
 
 
@@ -57,13 +57,13 @@ class Blend:
         self._network.save(path)
         if self._share:
             with safe_open(path, "np") as file:
-                metadata, weights = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                metadata, weights = file.metadata(), load_file(path)
             linear = {**self._linear.weights, "share": np.array([self._share])}
             save_file(weights | {_PREFIX + name: np.ascontiguousarray(linear[name]) for name in linear}, path, metadata)
 
     def load(self, path: Path) -> None:
         self._network.load(path)
-        linear = {
-            name.removeprefix(_PREFIX): each for name, each in load_file(path).items() if name.startswith(_PREFIX)
-        }
+        with safe_open(path, "np") as file:
+            names = file.keys()
+            linear = {name.removeprefix(_PREFIX): file.get_tensor(name) for name in names if name.startswith(_PREFIX)}
         self._share, self._linear.weights = linear.pop("share", np.zeros(1)).item(), linear

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from underspeech.errors import UserError
 from underspeech.store.entries import before_pooling
-from underspeech.weights import HubModel
+from underspeech.weights import HubModel, pinned_revision
 
 
 class CutPoint(NamedTuple):
@@ -26,8 +26,7 @@ def cut_points(recipes: Mapping[str, Mapping[str, Any]], tail: int) -> dict[str,
                 f"`tail` trains the layers above the one that a stream stores, and '{name}' stores its encoder's last. "
                 f"Use a stream whose `layer` is at least {tail} lower, such as `roberta15`, or `bert` with `layer: 8`."
             )
-        kind, _, revision = source["weights"][model].partition(":")
-        found[name] = CutPoint(HubModel(model, revision if kind == "revision" else None), layers)
+        found[name] = CutPoint(HubModel(model, pinned_revision(source["weights"][model])), layers)
     if not found:
         raise UserError(
             f"`tail` trains a text encoder's layers, and none of {', '.join(recipes)} comes from one. "

@@ -161,6 +161,16 @@ class ModelRecord(Named):
         return {**values, "runs": {Run(None, seed).name: digest for seed, digest in values["seeds"].items()}}
 
 
+def whole_runs(folder: Path, about: ModelRecord) -> dict[Path, RunRecord]:
+    """A trained model's runs, by their folders. Refuses a model that lacks part of one."""
+    runs = {}
+    for run, wanted in about.runs.items():
+        if not (record := finished_run(folder / run, wanted)):
+            raise UserError(f"{folder / run} is incomplete. Copy the whole folder, or build the result again.")
+        runs[folder / run] = record
+    return runs
+
+
 class Timing(Record):
     finished: str
     seconds_a_seed: float

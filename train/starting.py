@@ -7,7 +7,7 @@ from typing import Any
 from train.classes import classes_of
 from train.models import ARCHITECTURES
 from train.recipe import NetworkRecipe
-from train.results import MODEL, WEIGHTS, ModelRecord, RunRecord, finished_run, model_folder
+from train.results import MODEL, WEIGHTS, ModelRecord, model_folder, whole_runs
 from train.seen import Identity, Seen
 from train.tasks import Task
 from underspeech.clips import Clip
@@ -29,11 +29,7 @@ class Start:
         if about.seen is None:
             raise UserError(f"{self._where}, which does not record the clips that it has seen. Train it again.")
         self.about, self._seen = about, about.seen
-        self._runs: dict[str, RunRecord] = {}
-        for run, wanted in about.runs.items():
-            if not (record := finished_run(self.folder / run, wanted)):
-                raise UserError(f"{self._where}, whose {run} is incomplete. Copy the whole folder, or build it again.")
-            self._runs[run] = record
+        self._runs = whole_runs(self.folder, about)
 
     def check_network(self, streams: Mapping[str, Mapping[str, Any]], task: Task) -> None:
         """`streams` are the recipes of ours."""
@@ -88,7 +84,7 @@ class Start:
 
     def weights(self, seed: int) -> Path:
         """The seeds take its runs in turn."""
-        return self.folder / list(self._runs)[seed % len(self._runs)] / WEIGHTS
+        return list(self._runs)[seed % len(self._runs)] / WEIGHTS
 
     def add_seen(self, dataset: str, seen: Mapping[str, Seen]) -> dict[str, Seen]:
         """The new model has also learnt from all that this one has."""

@@ -14,7 +14,7 @@ from train.fitting import Model
 from train.inputs import Inputs
 from train.models import BASELINES
 from train.recipe import NetworkRecipe, Recipe
-from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, RunRecord, finished_run, model_folder
+from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, RunRecord, model_folder, whole_runs
 from train.scaling import Scaling
 from train.tasks import Task
 from underspeech.config import Runtime
@@ -66,11 +66,7 @@ class TrainedModel:
             trained = [f"{path.parent}.json" for path in RESULTS.glob(f"*/*/{MODEL}")]
             raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
         self.about, self.task = about, about.targets
-        self.runs: list[TrainedRun] = []
-        for run, wanted in about.runs.items():
-            if not (record := finished_run(self.folder / run, wanted)):
-                raise UserError(f"{self.folder / run} is incomplete. Copy the whole folder, or build the result again.")
-            self.runs.append(TrainedRun(self.folder / run, record, about, runtime))
+        self.runs = [TrainedRun(run, record, about, runtime) for run, record in whole_runs(self.folder, about).items()]
 
     def inputs(self, streams: Mapping[str, Outcomes]) -> Inputs:
         """The streams, read as they were in training."""

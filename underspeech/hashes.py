@@ -44,6 +44,11 @@ def signature(path: str | Path) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns] if stat.S_ISREG(status.st_mode) else None
 
 
+def cache_key(path: str | Path) -> tuple[int, ...]:
+    """The signature in a form that a cache can be keyed by."""
+    return tuple(signature(path) or ())
+
+
 class FileHashes:
     """SHA-256 of files, each read once for as long as its signature stays the same."""
 

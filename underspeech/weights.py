@@ -126,6 +126,11 @@ class HubModel:
         return next((folder for folder in folders if (folder / "config.json").is_file()), None)
 
 
+def pinned_revision(identity: str) -> str | None:
+    """The revision in a HubModel's identity. None for one that was read from a folder."""
+    return identity.removeprefix("revision:") if identity.startswith("revision:") else None
+
+
 def cache_folder() -> Path:
     import platformdirs
 

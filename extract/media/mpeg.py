@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from underspeech.hashes import signature
+from underspeech.hashes import cache_key
 
 _TICKS, _WRAP = 90_000, 2**33  # a stamp counts 90,000 ticks a second in 33 bits
 _STEP_SECONDS = 2  # stamps are sampled until neighbours are this near
@@ -26,7 +26,7 @@ _AUDIO = re.compile(rb"\x00\x00\x01[\xc0\xbd]" + _HEADER, re.DOTALL)
 
 
 def clock_is_steady(path: str, has_video: bool) -> bool:
-    return _clock_is_steady(path, has_video, tuple(signature(path) or ()))
+    return _clock_is_steady(path, has_video, cache_key(path))
 
 
 @lru_cache(maxsize=256)

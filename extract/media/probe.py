@@ -8,7 +8,7 @@ from pathlib import Path
 from extract.faults import ClipFailed
 from extract.media.programs import Program, program_path
 from underspeech.config import Runtime
-from underspeech.hashes import signature
+from underspeech.hashes import cache_key
 
 # Plain containers only. Playlists and scripts (hls, concat, dash) would open other files.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,mxf,dv,nut,ogg,gif,wav,w64,aiff,caf,au,flac,mp3,aac,ac3,amr,wv,nistsphere"  # noqa: E501
@@ -62,7 +62,7 @@ def address(path: str) -> str:
 
 def probe(path: str, runtime: Runtime) -> Contents:
     """The clips of one recording ask in turn, so the answer is kept until the file changes."""
-    return _probe(path, tuple(signature(path) or ()), ffmpeg_binary(runtime), runtime.limits.silent_seconds)
+    return _probe(path, cache_key(path), ffmpeg_binary(runtime), runtime.limits.silent_seconds)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from extract.media.decoder import Decoder
 from extract.media.mpeg import clock_is_steady
 from extract.media.probe import SAFE_INPUT, Contents, address
 from underspeech.config import Runtime
-from underspeech.hashes import signature
+from underspeech.hashes import cache_key
 
 _OGG_PAGE, _OGG_FIRST_PAGE = b"OggS\0", b"OggS\0\2"
 _AC3_FRAME, _AC3_TICKS = 1536, 90_000  # samples in a frame, and FFmpeg's ticks in a second
@@ -21,7 +21,7 @@ _rate_holds: dict[tuple[str, tuple[int, ...]], bool] = {}  # by path and signatu
 def stamps_jump(path: str, contents: Contents) -> bool:
     """They do in recordings joined end to end. The declared length is then that of one part, or means nothing."""
     if contents.container == "ogg":
-        return _is_chained(path, _signature(path))
+        return _is_chained(path, cache_key(path))
     return contents.container.startswith("mpeg") and not clock_is_steady(path, contents.video is not None)
 
 
@@ -37,17 +37,13 @@ def can_seek(path: str, contents: Contents, runtime: Runtime) -> bool:
     if contents.container != "aac":
         return not stamps_jump(path, contents) and not stamps_drift(contents)
     # Raw AAC has no stamps. FFmpeg makes them up at the first rate, which is wrong from a change of rate on.
-    key = path, _signature(path)
+    key = path, cache_key(path)
     if key not in _rate_holds:
         file = ffmpeg.input(address(path), threads=1, reinit_filter=0, **SAFE_INPUT)
         with Decoder(runtime, file.audio.output("-", format="null", progress="pipe:")) as decoder:
             decoder.finish()
             _rate_holds[key] = not decoder.has_changed()
     return _rate_holds[key]
-
-
-def _signature(path: str) -> tuple[int, ...]:
-    return tuple(signature(path) or ())
 
 
 @lru_cache(maxsize=256)

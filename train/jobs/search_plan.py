@@ -19,10 +19,8 @@ from underspeech.records import Record
 
 def check_search(config: Config, name: str) -> None:
     search = config.searches[name]
-    if "start_from" in search.space:
-        raise UserError(f"config.yaml: `searches.{name}.space` cannot vary `start_from`. Set it in the searched model.")
     for setting, values in search.space.items():
-        if setting in ("seeds", "aligned", "anchor"):
+        if setting in ("seeds", "aligned", "anchor", "start_from"):
             raise UserError(f"config.yaml: `searches.{name}` cannot vary `{setting}`. Set it in the model.")
         if isinstance(values, Range) and (values.low > values.high or (values.log and values.low <= 0)):
             raise UserError(

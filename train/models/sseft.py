@@ -5,11 +5,8 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from train.layers.attention import softmax_attention
 from train.layers.blocks import (
-    Attention,
     FullPrecision,
     Steps,
     StreamShape,
@@ -18,28 +15,19 @@ from train.layers.blocks import (
     with_start,
 )
 from train.layers.dropout import Dropout
+from train.layers.post_norm import PostNormLayer
 from train.models.settings import SSEFTSettings
 
 _DEVIATION = 0.02  # of the initial weights
 
 
-class PostNormLayer(nn.Module):
-    def __init__(
-        self, width: int, source_width: int, heads: int, inner_width: int, dropout: float, attention_dropout: float
-    ) -> None:
-        super().__init__()
-        self.attention_dropout = attention_dropout
-        self.attention = Attention(width, heads, softmax_attention, source_width)
-        self.expand, self.contract = nn.Linear(width, inner_width), nn.Linear(inner_width, width)
-        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.dropout = Dropout(dropout)
-        for linear in (self.attention.output, self.expand, self.contract):
-            _start_small(linear)
-
-    def forward(self, target: Tensor, source: Steps) -> Tensor:
-        attended = self.attention(target, *source, dropout=self.attention_dropout * self.training)
-        target = self.attention_norm(self.dropout.add_to(target, attended))
-        return self.feed_norm(self.dropout.add_to(target, self.contract(functional.gelu(self.expand(target)))))
+def _small_layer(
+    width: int, source_width: int, heads: int, inner_width: int, dropout: float, attention_dropout: float
+) -> PostNormLayer:
+    layer = PostNormLayer(width, source_width, heads, inner_width, dropout, attention_dropout)
+    for linear in (layer.attention.output, layer.expand, layer.contract):
+        _start_small(linear)
+    return layer
 
 
 class Summariser(nn.Module):
@@ -71,7 +59,7 @@ class SSEFT(nn.Module):
         heads, dropout = settings.heads, settings.dropout
         widths = [fit_to_heads(stream.width, heads) for stream in streams]
         layer = partial(
-            PostNormLayer,
+            _small_layer,
             heads=heads,
             inner_width=settings.inner_width,
             dropout=dropout,
