@@ -14,6 +14,7 @@ from extract.extractor import numbered_columns
 from extract.extractors.hub import HubExtractor, HubSettings, Layers
 from extract.languages import REMEDY, english_only_warning, is_english, knows_only_english
 from extract.source import Source
+from underspeech.config import Runtime
 from underspeech.settings import PathText, Settings
 from underspeech.store.rows import Rows
 from underspeech.words import with_plain_punctuation, without_shouting, without_word_spaces, word_spans
@@ -56,6 +57,10 @@ class TextEncoder(HubExtractor):
     reads = ("text",)
     embeds = True
     cost = 0.02
+
+    def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        super().__init__(settings, runtime)
+        self.cost *= 1 + settings.context
 
     @property
     def context(self) -> int:

@@ -26,10 +26,10 @@ class FastLinear(nn.Module):
         self._onednn = prefers_onednn(linear.weight.device)
         self.weight = linear.weight.detach().to(dtype)
         self.bias = None if linear.bias is None else linear.bias.detach().to(dtype)
-        if self._onednn and dtype != torch.float32:  # the cast made a copy anyway, so keep it in oneDNN's layout
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, block)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self._onednn and not self.weight.is_mkldnn:  # at first use, so that layers which never run are not copied
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, self._block)
         inputs = inputs.to(self.weight.dtype)
         if self._block is None:
             return self._multiply(inputs.contiguous())
