@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 from huggingface_hub.constants import HF_HOME
@@ -8,6 +9,20 @@ from support.folders import Folder
 from support.real_data import SHARED, need
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes share the cores
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_locks(tmp_path_factory):
+    """A process holds a GPU's lock until it ends, so the other tests, and this one's own runs, would wait for ever."""
+    tempfile.tempdir = str(tmp_path_factory.mktemp("temporary"))
+
+
+@pytest.fixture(autouse=True)
+def usual_kernels():
+    """`precision: exact` on a card asks torch for deterministic kernels, which would outlast the test."""
+    yield
+    if (torch := sys.modules.get("torch")) and torch.are_deterministic_algorithms_enabled():
+        torch.use_deterministic_algorithms(False)
 
 
 @pytest.fixture

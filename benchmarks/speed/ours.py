@@ -75,7 +75,7 @@ def training_step(model: str, streams: str, clips: int, precision: str) -> Figur
 def inference(model: str, seconds: int) -> Figures:
     predictor, clip = _predictor(model, "oob").eval(), [Steps(*stream) for stream in random_clips("oob", 1, seconds)]
     with torch.inference_mode():
-        return {"seconds": quickest(lambda: predictor(clip), 2)}
+        return {"seconds": quickest(lambda: predictor.predict(clip), 2)}
 
 
 def epoch(clips: list[str]) -> Figures:

@@ -1,4 +1,4 @@
-"""Every neural extractor runs on a stand-in for a CUDA card, so a tensor on the wrong device fails here."""
+"""Neural extractors give the same rows on a CUDA card, or without one on a stand-in that refuses a wrong device."""
 
 import numpy as np
 import pytest
@@ -34,10 +34,17 @@ def use_card(monkeypatch):
 def assert_same_on_the_card(folder, monkeypatch, name):
     clip = {"id": "a", "media": DEMO / "s01-1.mp4", "end": 1, **({} if name == "transcript" else {"text": "It was"})}
     folder.table([clip])
+    folder.configure(device="cpu")
     expected = folder.stream(name)["a"]
-    with use_card(monkeypatch) as card:
+    if torch.cuda.is_available():
+        folder.configure(device="cuda")
+        before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
         rows = extract_anew(folder, name)["a"]
-    assert card.operations > 20
+        assert torch.cuda.memory_stats()["allocation.all.allocated"] > before + 20
+    else:
+        with use_card(monkeypatch) as card:
+            rows = extract_anew(folder, name)["a"]
+        assert card.operations > 20
     assert rows.words == expected.words
     np.testing.assert_allclose(rows.data, expected.data, atol=0.03, rtol=0.03)
 

@@ -4,11 +4,13 @@ torch's fake tensors hold no values, so they cannot run code that looks at one, 
 back to numpy. Here the CPU does the arithmetic, and a mark on each tensor's storage says that it is on the card.
 """
 
+import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 CARD = torch.device("cuda", 0)
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 _INDEXING = (torch.Tensor.__getitem__, torch.Tensor.__setitem__)
 _MAY_MIX = (torch.Tensor.copy_, torch.Tensor.data.__set__, torch._has_compatible_shallow_copy_type)
 

@@ -1,9 +1,11 @@
 import pytest
 import torch
 from support.architectures import AUDIO, CONFIG, OTHERS, TEXT, VIDEO, batch, build, influences, shapes
+from support.card import needs_card
 
-from train.layers.attention import linear_attention
-from train.layers.blocks import Attention, Steps
+from train.layers.blocks import Steps
+from train.layers.linear_attention import linear_answers
+from train.layers.stacks import Stack
 from train.models import ARCHITECTURES
 from train.recipe import recipe_for
 from underspeech import UserError
@@ -33,10 +35,7 @@ def test_parameter_counts(model, widths, outputs, changes, expected):
 @pytest.mark.parametrize(
     ("model", "part", "expected"),
     [
-        ("linmult", "cross.1.0", {AUDIO, TEXT}),
-        ("linmult", "cross.1.1", {AUDIO, VIDEO}),
         ("mult", "within.2", {TEXT, AUDIO, VIDEO}),
-        ("linmult-video", "cross.0.0", {VIDEO, TEXT}),
         ("sseft", "summarise.1", {AUDIO}),
         ("sseft", "fuse.0.1.0", {TEXT, VIDEO}),
         ("late", "within.1", {AUDIO}),
@@ -55,6 +54,21 @@ def test_which_streams_reach_which_branch(model, part, expected):
     streams = shapes(8, 5, 3)
     predictor = build(model, streams, **SMALL)
     assert influences(predictor, predictor.network.get_submodule(part), streams) == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "branch", "place", "expected"),
+    [("linmult", 1, 0, {AUDIO, TEXT}), ("linmult", 1, 1, {AUDIO, VIDEO}), ("linmult-video", 0, 0, {VIDEO, TEXT})],
+)
+def test_each_cross_modal_stack_reads_one_source(model, branch, place, expected):
+    streams = shapes(8, 5, 3)
+    predictor, tap = build(model, streams, **SMALL), torch.nn.Identity()
+
+    def listen(module, inputs, output):
+        tap(output.values.chunk(2, -1)[place])
+
+    predictor.network.cross[branch].register_forward_hook(listen)
+    assert influences(predictor, tap, streams) == expected
 
 
 def test_sseft_multiplies_and_late_fusion_adds():
@@ -81,8 +95,8 @@ def test_mult_is_linmult_but_for_the_attention():
     mult, linmult, inputs = build("mult", streams), build("linmult", streams), batch(streams)
     assert not torch.allclose(mult(inputs), linmult(inputs), atol=1e-3)
     for module in mult.modules():
-        if isinstance(module, Attention):
-            module.attend = linear_attention
+        if isinstance(module, Stack):
+            module.attend = linear_answers
     assert torch.equal(mult(inputs), linmult(inputs))
 
 
@@ -155,7 +169,7 @@ def test_half_precision_trains_in_the_same_direction(model):
     assert torch.cosine_similarity(*gradients, dim=0) > 0.95
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@needs_card
 @pytest.mark.parametrize("model", ARCHITECTURES)
 def test_cuda_gives_the_cpus_prediction(model):
     streams = shapes(8, 5, 3)

@@ -8,10 +8,10 @@ from support.studies import feature_study
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import FakeTensorMode
 
-from train.layers import attention, blocks
+from train.layers import blocks, linear_attention, stacks
 from train.layers.blocks import Steps, StreamShape
 from train.models import ARCHITECTURES
-from train.neural import batches, gradients, model
+from train.neural import batches, gradients, losses, model
 from train.neural.predictor import Predictor
 from train.recipe import recipe_for
 from train.tasks import read_task
@@ -27,7 +27,8 @@ def forget_tables():
     """Those made on a pretended device must not outlive it."""
     yield
     blocks._sinusoids.cache_clear()
-    attention._same_head.cache_clear()
+    linear_attention._same_head.cache_clear()
+    losses.constants.cache_clear()
 
 
 def loss_on(device, architecture):
@@ -36,8 +37,8 @@ def loss_on(device, architecture):
     with torch.device(device):
         predictor, labels = Predictor(recipe, STREAMS, 2), torch.zeros(3, 2)
         inputs = [Steps(torch.zeros(3, 5, 6), torch.ones(3, 5, dtype=torch.bool)) for _ in STREAMS]
-    outputs, losses = in_training(predictor, inputs, supervision_of(labels, epoch=2))
-    return predictor, TASK.loss(outputs, labels, recipe) + sum(losses.values())
+    outputs, further = in_training(predictor, inputs, supervision_of(labels, epoch=2))
+    return predictor, TASK.loss(outputs, labels, recipe) + sum(further.values())
 
 
 def run_forwards(architecture):
@@ -67,15 +68,15 @@ def test_forwards_and_backwards_on_fake_tensors(architecture, monkeypatch):
 
 
 def test_a_table_left_on_the_cpu_fails(monkeypatch):
-    monkeypatch.setattr(blocks, "add_positions", lambda values, interleaved: values + torch.zeros(values.shape[1:]))
+    monkeypatch.setattr(stacks, "add_positions", lambda values, interleaved: values + torch.zeros(values.shape[1:]))
     with pytest.raises(RuntimeError, match="two devices"):
         run_forwards("late")
 
 
 def test_a_gradient_made_on_the_cpu_fails(monkeypatch):
-    backward = attention._LinearAttention.backward
+    backward = linear_attention._Phi.backward
     stray = staticmethod(lambda context, gradient: backward(context, gradient * torch.ones(gradient.shape)))
-    monkeypatch.setattr(attention._LinearAttention, "backward", stray)
+    monkeypatch.setattr(linear_attention._Phi, "backward", stray)
     run_forwards("linmult")
     with pytest.raises(RuntimeError, match="two devices"):
         run_backwards("linmult", monkeypatch)
@@ -94,12 +95,13 @@ class TrainingCard(SimulatedCard):
 def test_a_whole_run_on_a_stand_in_for_a_card(folder, monkeypatch, name, task):
     feature_study(folder, task, 24)
     monkeypatch.setattr(gradients, "half_type", lambda device: None)
-    folder.configure(train={"epochs": 1, "stream_dropout": 0, "dropout": 0, "input_dropout": 0})
+    folder.configure(device="cpu", train={"epochs": 1, "stream_dropout": 0, "dropout": 0, "input_dropout": 0})
     for stream in "av":
         folder.stream(stream)
     folder.result(f"{name}_v+a")
     pad = batches._pad
     monkeypatch.setattr(batches, "_pad", lambda clips, pinned: pad(clips, False))
+    monkeypatch.setattr(Predictor, "replays", False)
     monkeypatch.setattr(model, "claim_device", lambda wanted: CARD)
     answers = {"_lazy_init": None, "get_device_name": "stand-in", "max_memory_allocated": 5 << 20}
     answers |= {"mem_get_info": (1 << 30, 2 << 30), "memory_reserved": 0, "memory_allocated": 0, "get_rng_state": None}

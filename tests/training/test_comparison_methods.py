@@ -189,7 +189,7 @@ def test_misas_losses():
     (same := moment_discrepancy(one.requires_grad_(), one.detach(), all_of(20))).backward()
     assert same == 0 and one.grad.isfinite().all()
     first, second = torch.tensor([[1.0, 1, -1, -1], [1, -1, 1, -1]])[..., None]
-    assert overlap(first, second, all_of(4)) == 0
+    assert overlap(first, second, all_of(4)) == pytest.approx(0)
     assert overlap(first, first, all_of(4)) == pytest.approx(16, rel=1e-4)
 
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 from support.architectures import OTHERS
+from support.card import needs_card
 from support.studies import feature_study
 
 from train.inputs import Inputs
@@ -187,7 +188,7 @@ class First(nn.Module):
     assert folder.result("first_a")["provenance"]["parameters"] == 5
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@needs_card
 @pytest.mark.parametrize("precision", ["fast", "exact"])
 def test_it_trains_on_cuda_when_there_is_one(folder, precision):
     feature_study(folder)

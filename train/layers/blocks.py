@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from train.layers.attention import Attend, softmax_attention
+from train.layers.attention import softmax_attention
 from train.layers.dropout import Dropout
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ def fit_to_heads(width: int, heads: int) -> int:
     return math.ceil(width / heads) * heads
 
 
-@lru_cache(maxsize=32)
+@cache  # for good, as a CUDA graph may read a table; their lengths are powers of two
 def _sinusoids(steps: int, width: int, interleaved: bool, device: torch.device) -> Tensor:
     half = math.ceil(width / 2)
     if interleaved:  # Vaswani et al.: positions from 0, sine on the even channels
@@ -125,66 +125,16 @@ def xavier_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 class Attention(nn.Module):
-    def __init__(
-        self, width: int, heads: int, attend: Attend, source_width: int | None = None, head_width: int | None = None
-    ) -> None:
+    def __init__(self, width: int, heads: int, source_width: int | None = None, head_width: int | None = None) -> None:
         super().__init__()
-        self.heads, self.attend = heads, attend
+        self.heads = heads
         inner = heads * head_width if head_width else width
         self.query, self.output = xavier_linear(width, inner), xavier_linear(inner, width)
         self.key, self.value = (xavier_linear(source_width or width, inner) for _ in range(2))
 
-    def forward(self, target: Tensor, source: Tensor, mask: Tensor, **options: float) -> Tensor:
-        mixed = self.attend(self.query(target), self.key(source), self.value(source), mask, self.heads, **options)
+    def forward(self, target: Tensor, source: Tensor, mask: Tensor, dropout: float = 0.0) -> Tensor:
+        mixed = softmax_attention(self.query(target), self.key(source), self.value(source), mask, self.heads, dropout)
         return self.output(mixed)
-
-
-class Layer(nn.Module):
-    """MulT's pre-norm layer, of 12 width^2 + 13 width parameters. The source shares the target's first norm."""
-
-    def __init__(self, width: int, heads: int, dropout: float, attend: Attend) -> None:
-        super().__init__()
-        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.attention = Attention(width, heads, attend)
-        self.expand, self.contract = xavier_linear(width, 4 * width), xavier_linear(4 * width, width)
-        self.dropout = Dropout(dropout)
-
-    def forward(self, target: Tensor, source: Tensor | None, mask: Tensor) -> Tensor:
-        normed = self.attention_norm(target)
-        attended = self.attention(normed, normed if source is None else self.attention_norm(source), mask)
-        return self.feed(self.dropout.add_to(target, attended))
-
-    def feed(self, target: Tensor) -> Tensor:
-        return self.dropout.add_to(target, self.dropout.between(self.expand, self.contract, self.feed_norm(target)))
-
-
-class Stack(nn.Module):
-    """A transformer over the target's steps. With a source it is cross-modal: every layer attends to that source."""
-
-    def __init__(
-        self,
-        width: int,
-        heads: int,
-        layers: int,
-        dropout: float,
-        attend: Attend = softmax_attention,
-        interleaved: bool = False,
-    ) -> None:
-        super().__init__()
-        self.interleaved = interleaved
-        self.dropout = Dropout(dropout)
-        self.layers = nn.ModuleList(Layer(width, heads, dropout, attend) for _ in range(layers))
-        self.norm = nn.LayerNorm(width)
-
-    def forward(self, target: Steps, source: Steps | None = None) -> Steps:
-        values = self._embed(target)
-        embedded = None if source is None else self._embed(source)
-        for layer in self.layers:
-            values = layer(values, embedded, (source or target).mask)
-        return Steps(self.norm(values), target.mask)
-
-    def _embed(self, steps: Steps) -> Tensor:
-        return self.dropout(add_positions(steps.values, self.interleaved))
 
 
 class TimeConvolution(nn.Conv1d):

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from train.layers.affine import Affine
+
 _OFFSETS = 2**18  # at which a slice can start
 
 
@@ -30,15 +32,13 @@ class Dropout(nn.Module):
             return base + self(values)
         return _AddMasked.apply(base, values, self._mask(values, 1 / (1 - self.rate)))
 
-    def between(self, expand: nn.Linear, contract: nn.Linear, values: Tensor) -> Tensor:
+    def between(self, expand: Affine, contract: Affine, values: Tensor) -> Tensor:
         """contract(dropout(relu(expand(values)))), with the wide middle made once and changed in place."""
-        inner, weight = expand(values.flatten(0, -2)), contract.weight
-        if self._uses_slices(inner):
-            inner.detach().mul_(self._mask(inner, 1))  # relu passes no gradient to a zero, so none need be recorded
-            inner, weight = inner.relu_(), weight / (1 - self.rate)
-        else:
-            inner = self(inner.relu_())
-        return functional.linear(inner, weight, contract.bias).unflatten(0, values.shape[:-1])
+        inner = expand(values)
+        if not self._uses_slices(inner):
+            return contract(self(inner.relu_()))
+        inner.detach().mul_(self._mask(inner, 1))  # relu passes no gradient to a zero, so none need be recorded
+        return Affine(contract.weight / (1 - self.rate), contract.bias)(inner.relu_())
 
     def _uses_slices(self, values: Tensor) -> bool:
         return self.training and self.rate > 0 and values.device.type == "cpu"

@@ -3,7 +3,6 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from train.layers.attention import softmax_attention
 from train.layers.blocks import Attention, Steps
 from train.layers.dropout import Dropout
 
@@ -21,7 +20,7 @@ class PostNormLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.attention_dropout = attention_dropout
-        self.attention = Attention(width, heads, softmax_attention, source_width)
+        self.attention = Attention(width, heads, source_width)
         self.expand, self.contract = nn.Linear(width, inner_width), nn.Linear(inner_width, width)
         self.attention_norm, self.feed_norm = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self.dropout = Dropout(dropout)

@@ -21,6 +21,8 @@ from train.models.settings import (
 class Architecture(NamedTuple):
     module: str  # `module:Class`, so that only what is used gets imported
     settings: type[NetworkSettings]
+    # Whether it may run as a CUDA graph. Not if it keeps a memory between batches, or waits for a decomposition.
+    replays: bool = True
 
 
 ARCHITECTURES = {
@@ -39,14 +41,14 @@ ARCHITECTURES = {
     "marn": Architecture("train.models.marn:MARN", compared.MARNSettings),
     "raven": Architecture("train.models.raven:RAVEN", compared.RAVENSettings),
     "mctn": Architecture("train.models.mctn:MCTN", compared.MCTNSettings),
-    "iccn": Architecture("train.models.iccn:ICCN", compared.ICCNSettings),
+    "iccn": Architecture("train.models.iccn:ICCN", compared.ICCNSettings, replays=False),
     "fmt": Architecture("train.models.fmt:FMT", compared.FMTSettings),
     "bbfn": Architecture("train.models.bbfn:BBFN", compared.BBFNSettings),
     "misa": Architecture("train.models.misa:MISA", compared.MISASettings),
-    "selfmm": Architecture("train.models.selfmm:SelfMM", compared.SelfMMSettings),
-    "mmim": Architecture("train.models.mmim:MMIM", compared.MMIMSettings),
+    "selfmm": Architecture("train.models.selfmm:SelfMM", compared.SelfMMSettings, replays=False),
+    "mmim": Architecture("train.models.mmim:MMIM", compared.MMIMSettings, replays=False),
     "almt": Architecture("train.models.almt:ALMT", compared.ALMTSettings),
-    "crnet": Architecture("train.models.crnet:CRNet", compared.CRNetSettings),
+    "crnet": Architecture("train.models.crnet:CRNet", compared.CRNetSettings, replays=False),
 }
 
 # These need no torch.

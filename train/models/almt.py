@@ -21,7 +21,7 @@ class PreNormLayer(nn.Module):
         super().__init__()
         width, inner = settings.width, settings.inner_width
         self.target_norm, self.source_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.attention = Attention(width, settings.heads, softmax_attention, head_width=settings.attention_width)
+        self.attention = Attention(width, settings.heads, head_width=settings.attention_width)
         self.feed = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width))
         self.dropout = Dropout(settings.dropout)
 

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from train.layers.attention import softmax_attention
 from train.layers.blocks import (
-    Layer,
     Output,
     Steps,
     StreamShape,
@@ -23,6 +21,7 @@ from train.layers.blocks import (
 )
 from train.layers.dropout import Dropout
 from train.layers.recurrent import Recurrent
+from train.layers.stacks import Layer
 from train.models.comparison_settings import BBFNSettings
 from train.models.roles import anchor_and_partners
 
@@ -31,7 +30,8 @@ class GatedLayer(Layer):
     """MulT's layer, with one gate on what a side retains and one on what it takes from the other."""
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
-        super().__init__(width, heads, dropout, softmax_attention)
+        super().__init__(width, heads)
+        self.dropout = Dropout(dropout)
         self.recurrent = Recurrent(width, width, nn.GRU, both_ways=True)
         self.retain, self.compound = nn.Linear(2 * width, width), nn.Linear(2 * width, width)
 
@@ -41,7 +41,9 @@ class GatedLayer(Layer):
     def update(self, side: Steps, other: Steps, summaries: Tensor) -> Steps:
         retain, compound = (gate(summaries).sigmoid()[:, None] for gate in (self.retain, self.compound))
         attended = self.attention(self.attention_norm(side.values), self.attention_norm(other.values), other.mask)
-        return Steps(self.feed(retain * side.values + compound * self.dropout(attended)), side.mask)
+        values = retain * side.values + compound * self.dropout(attended)
+        fed = self.contract(self.dropout(self.expand(self.feed_norm(values)).relu()))
+        return Steps(self.dropout.add_to(values, fed), side.mask)
 
 
 class Complementation(nn.Module):

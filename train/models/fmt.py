@@ -6,7 +6,6 @@ from itertools import combinations, pairwise
 import torch
 from torch import Tensor, nn
 
-from train.layers.attention import softmax_attention
 from train.layers.blocks import (
     Attention,
     FullPrecision,
@@ -37,9 +36,7 @@ class FactorisedAttention(nn.Module):
         super().__init__()
         count = len(widths)
         self.factors = [factor for size in range(count) for factor in combinations(range(count), size + 1)]
-        self.attentions = nn.ModuleList(
-            Attention(sum(widths[index] for index in factor), 1, softmax_attention) for factor in self.factors
-        )
+        self.attentions = nn.ModuleList(Attention(sum(widths[index] for index in factor), 1) for factor in self.factors)
         self.dropout = Dropout(dropout)
         self.mixers = nn.ModuleList(_mixer(2 ** (count - 1)) for _ in widths)
 

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from train.layers.blocks import (
     Projections,
-    Stack,
     Steps,
     StreamShape,
     any_real,
@@ -16,6 +15,7 @@ from train.layers.blocks import (
     residual_head,
     to_same_length,
 )
+from train.layers.stacks import Stack
 from train.models.roles import choose
 from train.models.settings import HybridFusionSettings, LateFusionSettings, RoundRobinSettings, StackSettings
 from underspeech.clips import MODALITIES
@@ -85,5 +85,5 @@ class HybridFusion(nn.Module):
             self.together(joined),
             *(stack(streams[index]) for stack, index in zip(self.within, self.late, strict=True)),
         ]
-        states, _ = self.recurrent(torch.cat([part.values * part.mask[..., None] for part in parts], -1))
+        states, _ = self.recurrent(torch.cat([part.values * part.mask[..., None] for part in parts], -1).float())
         return self.head(read_out(Steps(states, any_real(parts)), "last"))

@@ -1,8 +1,8 @@
 """Lin-MulT (Fodor et al. 2022): MulT with linear attention, and no other change."""
 
-from train.layers.attention import linear_attention
+from train.layers.linear_attention import linear_answers
 from train.models.mult import MulT
 
 
 class LinMulT(MulT):
-    attend = staticmethod(linear_attention)
+    attend = staticmethod(linear_answers)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.layers.attention import Attend, softmax_attention
-from train.layers.blocks import Projections, Stack, Steps, StreamShape, fit_to_heads, read_out, residual_head
+from train.layers.blocks import Projections, Steps, StreamShape, fit_to_heads, read_out, residual_head
+from train.layers.stacks import Attend, CrossStacks, Stack, softmax_answers
 from train.models.roles import choose
 from train.models.settings import MulTSettings
 
@@ -16,7 +16,7 @@ _LEAST_SELF_LAYERS = 3
 class MulT(nn.Module):
     """A branch for each target stream: it attends to every other stream, and then to itself."""
 
-    attend: Attend = staticmethod(softmax_attention)
+    attend: Attend = staticmethod(softmax_answers)
 
     def __init__(self, streams: Sequence[StreamShape], outputs: int, settings: MulTSettings) -> None:
         super().__init__()
@@ -28,8 +28,7 @@ class MulT(nn.Module):
         self.targets = choose(streams, settings.branches, "branches")
         self.project = Projections(streams, width, dropout, settings.kernels)
         self.cross = nn.ModuleList(
-            nn.ModuleList(Stack(width, heads, layers, dropout, self.attend) for _ in range(others))
-            for _ in self.targets
+            CrossStacks(Stack(width, heads, layers, dropout, self.attend) for _ in range(others)) for _ in self.targets
         )
         self.within = nn.ModuleList(
             Stack(branch_width, heads, max(layers, _LEAST_SELF_LAYERS), dropout, self.attend) for _ in self.targets
@@ -41,10 +40,6 @@ class MulT(nn.Module):
         summaries = []
         for index, cross, within in zip(self.targets, self.cross, self.within, strict=True):
             target, sources = streams[index], [*streams[:index], *streams[index + 1 :]]
-            if sources:
-                informed = [
-                    stack(target, source).values for stack, source in zip(cross.children(), sources, strict=True)
-                ]
-                target = Steps(torch.cat(informed, -1), target.mask)  # (batch, steps, others x width)
-            summaries.append(read_out(within(target), self.readout))
+            informed = cross(target, sources) if sources else target  # (batch, steps, others x width)
+            summaries.append(read_out(within(informed), self.readout))
         return self.head(torch.cat(summaries, -1))

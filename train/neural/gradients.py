@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from train.inputs import Input
-from train.layers.blocks import Output
+from train.layers.blocks import Output, Steps
 from train.layers.supervision import Supervision
 from train.neural.batches import Batch, Pass
 from train.neural.memory import PassSize, free_memory, is_out_of_memory
@@ -20,7 +21,7 @@ Losses = dict[str, Tensor]  # sums over clips: the task's under "loss", and the 
 
 
 class Gradients:
-    def __init__(self, predictor: Predictor, loss: Callable[[Tensor, list[int]], Tensor], precision: str) -> None:
+    def __init__(self, predictor: Predictor, loss: Callable[[Tensor, Any], Tensor], precision: str) -> None:
         """`loss` takes outputs and their clips' indices, and gives a mean over those clips."""
         self._predictor, self._loss, self._precision = predictor, loss, precision
         self._device = predictor.device
@@ -39,7 +40,7 @@ class Gradients:
 
         def forward(copies: int) -> Output:
             (part,) = Batch(dict.fromkeys(range(copies), longest), self._device).passes(torch.inf)
-            return self._forward(part)
+            return self._forward(part.on(self._device))
 
         self._predictor.train()
         weights = sum(weight.nbytes for weight in self._predictor.parameters())
@@ -68,14 +69,12 @@ class Gradients:
         for part in batch.passes(self.size.rows):
             supervision = self.supervision and self.supervision.of_batch(part.indices)
             try:
-                outputs, further = self._forward(part, supervision)
-                if further:  # they may compare the batch's clips with each other, so it cannot be cut
+                output = self._forward(part.on(self._device), supervision)
+                if output.losses:  # they may compare the batch's clips with each other, so it cannot be cut
                     self.size.keep_batches_whole()
                     if len(part.indices) < len(batch):
                         return None
-                losses = {f"loss/{name}": loss for name, loss in further.items()}
-                losses["loss"] = self._loss(outputs, part.indices)
-                (reduce(torch.add, losses.values()) * (len(part.indices) / len(batch))).backward()
+                losses = self._backward(output, part.indices, len(batch))
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -84,15 +83,27 @@ class Gradients:
             if self.supervision and supervision:
                 self.supervision.memory = supervision.memory
             for name, loss in losses.items():
-                totals[name] += loss.detach() * len(part.indices)
+                totals[name] += loss
         return totals
 
-    def _forward(self, part: Pass, supervision: Supervision | None = None) -> Output:
+    def compute_at_once(self, streams: Sequence[Steps], indices: Tensor) -> Losses:
+        """As `compute`, for a whole batch that is on the device already. It never waits for the device."""
+        self._predictor.zero_grad()
+        self._offloads = False
+        return self._backward(self._forward(streams), indices, len(indices))
+
+    def _backward(self, output: Output, indices: list[int] | Tensor, batch_size: int) -> Losses:
+        losses = {f"loss/{name}": loss for name, loss in output.losses.items()}
+        losses["loss"] = self._loss(output.values, indices)
+        (reduce(torch.add, losses.values()) * (len(indices) / batch_size)).backward()
+        return {name: loss.detach() * len(indices) for name, loss in losses.items()}
+
+    def _forward(self, streams: Sequence[Steps], supervision: Supervision | None = None) -> Output:
         with (
             torch.autograd.graph.save_on_cpu() if self._offloads else nullcontext(),
             torch.autocast(self._device.type, self._half, enabled=self._half is not None),
         ):
-            return self._predictor.with_losses(part.on(self._device), supervision)
+            return self._predictor.with_losses(streams, supervision)
 
     def _make_room(self, failed: Pass) -> None:
         """What cannot be halved is tried once more with its activations off the device, which is slow."""

@@ -16,11 +16,13 @@ from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, LRScheduler, R
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from train.fitting import Diverged, TrainingData
+from train.layers.blocks import Steps
 from train.layers.supervision import Supervised
 from train.neural.batches import Batch, by_length, load_batches
 from train.neural.gradients import Gradients, Losses
 from train.neural.objective import Objective
 from train.neural.predictor import Predictor
+from train.neural.replay import Replayed
 from train.recipe import Length, NetworkRecipe, Training
 from train.results import Curve
 from train.scores import is_error
@@ -66,6 +68,7 @@ class Trainer:
         self._schedule = step_schedule(self._optimiser, training, self._total_steps)
         self._plateau = ReduceLROnPlateau(self._optimiser, "min", _PLATEAU_FACTOR, training.patience)
         self._average = AveragedModel(predictor, multi_avg_fn=self._move_average) if length.average else None
+        self._replayed = Replayed(self._step_on_card) if predictor.replays and not is_plugin(training.loss) else None
         self._history = History()
         self._best: dict[str, Tensor] = {}
 
@@ -107,15 +110,38 @@ class Trainer:
 
     def step(self, batch: Batch) -> Losses:
         """One update."""
-        losses = self.gradients.compute(batch)
-        if most := self._training.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self._parameters, most, foreach=self._predictor.device.type != "mps")
-        self._optimiser.step()
+        if (losses := self._replay(batch)) is None:
+            losses = self.gradients.compute(batch)
+            self._update()
         self._history.steps += 1
         if self._schedule:
             self._schedule.step()
         if self._average:
             self._average.update_parameters(self._predictor)
+        return losses
+
+    def _update(self) -> None:
+        if most := self._training.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self._parameters, most, foreach=self._predictor.device.type != "mps")
+        self._optimiser.step()
+
+    def _replay(self, batch: Batch) -> Losses | None:
+        """A batch that needs several passes keeps a card busy as it is."""
+        if not self._replayed or len(passes := batch.passes(self.gradients.size.rows)) > 1:
+            return None
+        device, rates = self._predictor.device, [group["lr"] for group in self._optimiser.param_groups]
+        further = (torch.tensor(values).to(device, non_blocking=True) for values in (passes[0].indices, rates))
+        return self._replayed(passes[0].on(device), *further)
+
+    def _step_on_card(self, streams: list[Steps], indices: Tensor, rates: Tensor) -> Losses:
+        """A graph must read its rates from a tensor. Schedules and checkpoints go on seeing plain numbers."""
+        losses, groups = self.gradients.compute_at_once(streams, indices), self._optimiser.param_groups
+        flag = {"capturable": torch.cuda.is_current_stream_capturing()}
+        self._optimiser.param_groups = [group | flag | {"lr": rate} for group, rate in zip(groups, rates, strict=True)]
+        try:
+            self._update()
+        finally:
+            self._optimiser.param_groups = groups
         return losses
 
     def _move_average(self, *weights_and_count: Any) -> None:

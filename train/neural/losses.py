@@ -1,11 +1,19 @@
 """The losses of the tasks whose labels are numbers."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
 from train.recipe import Training
 
 _BELL_HEIGHT, _BELL_WIDTH = 300, 9  # gamma and sigma of Li et al. 2020
+
+
+@cache
+def constants(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """Copied to the device once: each copy waits for a card, which a CUDA graph cannot."""
+    return torch.tensor(values, device=device)
 
 
 def bell(errors: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class Objective:
             self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
         self._own = _load(recipe, device) if is_plugin(recipe.loss) else None
 
-    def __call__(self, outputs: Tensor, indices: list[int] | slice) -> Tensor:
+    def __call__(self, outputs: Tensor, indices: list[int] | slice | Tensor) -> Tensor:
         """A mean over the clips at these indices of the split."""
         labels, weights = self._labels[indices], None if self._weights is None else self._weights[indices]
         if self._own is None:

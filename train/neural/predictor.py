@@ -16,6 +16,7 @@ from train.layers.tail import Tail
 from train.models import ARCHITECTURES
 from train.neural.batches import Batch, by_length, load_batches
 from train.neural.memory import PassSize, is_out_of_memory
+from train.neural.replay import Replayed
 from train.recipe import NetworkRecipe
 from train.scaling import FARTHEST, Moments
 from underspeech.errors import UserError
@@ -58,10 +59,18 @@ class Predictor(nn.Module):
         self.labels = Standardiser(outputs)
         self.network = _build_network(recipe, streams, outputs)
         self._size: PassSize | None = None  # for predicting
+        self._replayed: Replayed | None = None  # likewise
 
     @property
     def device(self) -> torch.device:
         return self.labels.mean.device
+
+    @property
+    def replays(self) -> bool:
+        """Never under `precision: exact`, where what a run met before may not change its sums."""
+        architecture = ARCHITECTURES.get(self._recipe.architecture)
+        allowed = self.device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+        return allowed and architecture is not None and architecture.replays
 
     def standardise_by(self, data: TrainingData) -> None:
         surveyed = dict(enumerate(survey.moments for survey in data.surveys.values())) | self._moments_of_tails(data)
@@ -149,11 +158,19 @@ class Predictor(nn.Module):
                 pass
         return outputs
 
+    @torch.no_grad()
+    def predict(self, streams: Sequence[Steps]) -> Tensor:
+        """`forward`, for a predictor in evaluation mode."""
+        if self.replays and not self._replayed:
+            self._replayed = Replayed(lambda streams: {"outputs": self(streams)})
+        replayed = self._replayed and self._replayed(streams)
+        return replayed["outputs"] if replayed else self(streams)
+
     def _predict_into(self, outputs: np.ndarray, batch: Batch, size: PassSize) -> bool:
         """False if the batch must be tried again, in smaller passes."""
         for part in batch.passes(size.rows):
             try:
-                outputs[part.indices] = self(part.on(self.device)).cpu().numpy()
+                outputs[part.indices] = self.predict(part.on(self.device)).cpu().numpy()
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise

@@ -59,10 +59,10 @@ class Regression(Targets):
     def loss(
         self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
     ) -> "Tensor":
-        from train.neural.losses import error_losses
+        from train.neural.losses import constants, error_losses
 
         errors = (outputs - labels).masked_fill(labels.isnan(), 0)
-        losses = error_losses(errors / outputs.new_tensor(self._units), training)
+        losses = error_losses(errors / constants(tuple(self._units), outputs.device), training)
         return (losses if weights is None else losses * weights).mean()
 
     def loss_settings(self, training: Training) -> dict[str, Any]:
