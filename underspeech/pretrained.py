@@ -16,8 +16,9 @@ def load_pretrained(folder: Path, name: str, auto_class: str = "AutoModel") -> A
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
+        # Left to itself, transformers would fetch compiled kernels from the Hub, at no pinned revision.
         network, report = getattr(transformers, auto_class).from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, use_kernels=False
         )
     except (ValueError, OSError) as error:
         raise UserError(f"{name} does not load as a transformers model: {str(error).splitlines()[0]}") from error

@@ -11,6 +11,8 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,33 +25,51 @@ from underspeech.study.running import snakemake_command
 
 Row = tuple[str, str, str, str]  # work, ours, the other side, ratio
 
+_STEPS = {  # model, set and clips in a batch, by device
+    "cpu": [("linmult", "oob", 8), ("linmult", "oowfr", 4), ("mult", "oob", 2)],
+    "cuda": [("linmult", "oob", 16), ("linmult", "oowfr", 16), ("mult", "oob", 16)],
+}
+# What `keep_freed_memory` asks of glibc, for the peers too.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+
 
 @dataclass
 class Bench:
     peers_python: Path
-    inputs: Inputs
+    data: Path
 
-    def training(self) -> Iterator[Row]:
-        precisions = ["exact", "fast"] if half_type(DEVICE) else ["exact"]  # without bfloat16 they are the same
-        for model, streams, clips in (("linmult", "oob", 8), ("linmult", "oowfr", 4), ("mult", "oob", 2)):
-            peer = self._peer("training_step", model, streams, clips)
-            for precision in precisions:
-                ours = _ours("training_step", model, streams, clips, precision)
-                work = f"`{model}` step, `{streams}`, batch of {clips}, {precision}"
-                yield _versus(f"{work}: ms a clip", ours, peer)
-                yield _memory(f"{work}: MB", ours, peer)
-            yield f"`{model}`, `{streams}`: parameters", f"{ours['parameters']:,}", f"{peer['parameters']:,}", ""
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs.configure(self.data)
+
+    def steps(self) -> Iterator[Row]:
+        kinds = {"float32": "exact"} | ({"bfloat16": "fast"} if half_type(DEVICE) else {})
+        for model, streams, clips in _STEPS[DEVICE.type]:
+            for kind, precision in kinds.items():
+                case, work = (model, streams, clips, precision), f"`{model}` step, `{streams}`, {clips} clips, {kind}"
+                ours = _ours("training_step", *case)
+                yield from self._against(work, " a clip", ours, "training_step", *case, ours["in_a_pass"])
+        if DEVICE.type == "cpu":
+            our, their = _ours("calls", "oowfr")["calls"], self._peer("calls", "oowfr")["calls"]
+            yield "Operator calls in a `linmult` step, `oowfr`", f"{our:,}", f"{their:,}", f"{our / their:.0%}"
+
+    def epoch(self) -> Iterator[Row]:
         ids = self.inputs.random_rows()
-        ours = _ours("epoch", ids)
-        yield _versus(f"`linmult` epoch on {len(ids)} of MOSI's lengths: ms", ours, self._peer("epoch", ids))
+        ours, peer = _ours("epoch", ids), self._peer("epoch", ids, "fast" if half_type(DEVICE) else "exact")
+        yield _versus(f"`linmult` epoch on {len(ids)} of MOSI's lengths: ms", ours, peer)
         yield "Waiting for data in that epoch", "", "", f"{ours['waiting']:.1%}"
 
     def inference(self) -> Iterator[Row]:
-        for model in ("linmult", "mult"):
-            for seconds in (10, 30, 100):
-                ours, peer = _ours("inference", model, seconds), self._peer("inference", model, seconds)
-                yield _versus(f"`{model}` on {seconds} s: ms", ours, peer)
-                yield _memory(f"`{model}` on {seconds} s: MB", ours, peer)
+        for model, seconds in product(("linmult", "mult"), (10, 30, 100)):
+            case = "inference", model, seconds
+            yield from self._against(f"`{model}` on {seconds} s", "", _ours(*case), *case)
+
+    def _against(self, work: str, each: str, ours: Figures, *case: Any) -> Iterator[Row]:
+        peer = self._peer(*case, False)
+        yield _versus(f"{work}: ms{each}", ours, peer)
+        if DEVICE.type == "cuda":
+            yield _versus("the same, with the peer in a CUDA graph", ours, self._peer(*case, True))
+        yield _memory("its memory: MB", ours, peer)
 
     def encoders(self) -> Iterator[Row]:
         _underspeech("weights", "roberta", "wav2vec2")
@@ -97,7 +117,7 @@ def _ours(*case: Any) -> Figures:
 
 
 def _measure(python: Path, side: str, case: tuple[Any, ...]) -> Figures:
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(BUNDLE)}
+    environment = {**os.environ, **_ALLOCATOR, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(BUNDLE)}
     command = [str(python), "-m", f"benchmarks.speed.{side}", json.dumps(case)]
     return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
 
@@ -124,7 +144,8 @@ def _whole_run(streams: str, cores: int) -> float:
 
 def _versus(work: str, ours: Figures, peer: Figures) -> Row:
     our, their = 1000 * ours["seconds"], 1000 * peer["seconds"]
-    return work, f"{our:,.0f}", f"{their:,.0f}", f"{their / our:.1f}×"
+    digits = int(our < 20)
+    return work, f"{our:,.{digits}f}", f"{their:,.{digits}f}", f"{their / our:.1f}×"
 
 
 def _memory(work: str, ours: Figures, peer: Figures) -> Row:
@@ -135,9 +156,9 @@ def _memory(work: str, ours: Figures, peer: Figures) -> Row:
 def main(peers_python: Path, data: Path, folder: Path, parts: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
-    bench = Bench(peers_python, Inputs.configure(data))
+    bench = Bench(peers_python, data)
     print("| work | ours | the other side | ratio |\n|:--|--:|--:|--:|")
-    for part in parts or ["training", "inference", "encoders", "faces", "batches", "pipeline"]:
+    for part in parts or ["steps", "epoch", "inference", "encoders", "faces", "batches", "pipeline"]:
         for row in getattr(bench, part)():
             print("|", " | ".join(row), "|", flush=True)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 TRAITS = 5
@@ -32,9 +33,9 @@ def random_clips(streams: str, clips: int, seconds: int) -> list[tuple[torch.Ten
 
 
 def quickest(work: Callable[[], object], enough: float = 4.0) -> float:
-    """Seconds of the quickest call, among as many as it takes to fill `enough` seconds."""
+    """Seconds of the quickest call, among as many as it takes to fill `enough` seconds. A card gets five at least."""
     times: list[float] = []
-    while sum(times) < enough:
+    while (sum(times) < enough) if DEVICE.type == "cpu" else (len(times) < 5 or sum(times[2:]) < 0.5):
         started = time.perf_counter()
         work()
         if DEVICE.type == "cuda":
@@ -43,11 +44,27 @@ def quickest(work: Callable[[], object], enough: float = 4.0) -> float:
     return min(times)
 
 
-def answer(cases: dict[str, Callable[..., Figures]]) -> None:
+def count_calls(work: Callable[[], object]) -> int:
+    """Of torch's operators, views aside: each would launch a kernel on a card."""
+    work()
+    with _Counter() as counter:
+        work()
+    return counter.calls
+
+
+class _Counter(TorchDispatchMode):
+    calls = 0
+
+    def __torch_dispatch__(self, operator: Any, types: Any, arguments: tuple = (), named: dict | None = None) -> Any:
+        self.calls += not operator.is_view
+        return operator(*arguments, **(named or {}))
+
+
+def answer(*cases: Callable[..., Figures]) -> None:
     """Runs the case that the command line names. Its memory is the peak above what the imports took."""
     before = _peak_megabytes()
     name, *arguments = json.loads(sys.argv[1])
-    figures = cases[name](*arguments)
+    figures = next(case for case in cases if case.__name__ == name)(*arguments)
     print(json.dumps({**figures, "megabytes": _peak_megabytes() - before}))
 
 

@@ -1,6 +1,7 @@
 """Our side of each comparison, through the code that the jobs run. The working folder holds the inputs."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from benchmarks.speed.cases import (
     TRAITS,
     Figures,
     answer,
+    count_calls,
     count_parameters,
     quickest,
     random_clips,
@@ -62,14 +64,24 @@ def _trainer(predictor: Predictor, clips: list[str], precision: str, stores: dic
     return Trainer(predictor, data, settings, precision), inputs
 
 
-def training_step(model: str, streams: str, clips: int, precision: str) -> Figures:
+def _step(model: str, streams: str, clips: int, precision: str) -> tuple[Callable[[], object], Figures]:
     predictor, drawn = _predictor(model, streams), random_clips(streams, clips, 15)
     trainer, _ = _trainer(predictor, [""] * clips, precision, {})
     arrays = [(values.cpu().numpy(), mask.cpu().numpy()) for values, mask in drawn]
     batch = TrainingBatch(
         {clip: [Input(data[clip], valid[clip]) for data, valid in arrays] for clip in range(clips)}, DEVICE
     )
-    return {"seconds": quickest(lambda: trainer.step(batch), 6) / clips, "parameters": count_parameters(predictor)}
+    in_a_pass = len(batch.passes(trainer.gradients.size.rows)[0].indices)
+    return lambda: trainer.step(batch), {"parameters": count_parameters(predictor), "in_a_pass": in_a_pass}
+
+
+def training_step(model: str, streams: str, clips: int, precision: str) -> Figures:
+    step, figures = _step(model, streams, clips, precision)
+    return {"seconds": quickest(step, 6) / clips, **figures}
+
+
+def calls(streams: str) -> Figures:
+    return {"calls": count_calls(_step("linmult", streams, 1, "exact")[0])}
 
 
 def inference(model: str, seconds: int) -> Figures:
@@ -145,4 +157,4 @@ def whole_batch(dataset: str, stream: str) -> Figures:
 
 
 if __name__ == "__main__":
-    answer({case.__name__: case for case in (training_step, inference, epoch, texts, speech, faces, whole_batch)})
+    answer(training_step, calls, inference, epoch, texts, speech, faces, whole_batch)

@@ -1,6 +1,7 @@
-"""The peers' side of each comparison, through the calls that their documentation shows."""
+"""The peers' side of each comparison, through their documented calls, with our passes and precision."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,13 @@ from benchmarks.speed.cases import (
     TRAITS,
     Figures,
     answer,
+    count_calls,
     count_parameters,
     quickest,
     random_clips,
 )
+
+Pass = tuple[list[torch.Tensor], list[torch.Tensor] | None]  # the values and masks of each stream
 
 _CARD = 0 if DEVICE.type == "cuda" else -1
 _PADDED_SECONDS = 10
@@ -45,32 +49,56 @@ def _network(model: str, streams: str) -> Any:
     return LinMulT(config).to(DEVICE)
 
 
-def _stepper(network: Any) -> Callable[[list[tuple[torch.Tensor, torch.Tensor]]], None]:
-    optimiser = torch.optim.Adam(network.parameters(), 0.002)
+def _stepper(network: Any, precision: str, graphed: bool = False) -> Callable[[list[Pass]], None]:
+    """With our fused optimiser and our autocast. A pass's masks may be None."""
+    optimiser = torch.optim.Adam(network.parameters(), 0.002, fused=True, capturable=graphed)
 
-    def step(batch: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
+    def step(passes: list[Pass]) -> None:
         optimiser.zero_grad()
-        network(*map(list, zip(*batch, strict=True)))["traits"].abs().mean().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.8)
+        for values, masks in passes:
+            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=precision == "fast"):
+                outputs = network(values, masks)["traits"]
+            (outputs.float().abs().mean() / len(passes)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.8, foreach=True)
         optimiser.step()
 
     return step
 
 
-def training_step(model: str, streams: str, clips: int) -> Figures:
-    network, batch = _network(model, streams), random_clips(streams, clips, 15)
-    step = _stepper(network)
-    return {"seconds": quickest(lambda: step(batch), 10) / clips, "parameters": count_parameters(network)}
+def _as_graph(work: Callable[[], object]) -> Callable[[], None]:
+    """linmult has no such thing, and waits for the card at each mask. For clips of one length a user could add it."""
+    work()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay
 
 
-def inference(model: str, seconds: int) -> Figures:
-    network, (values, _) = _network(model, "oob").eval(), zip(*random_clips("oob", 1, seconds), strict=True)
+def _passes(streams: str, clips: int, in_a_pass: int, seconds: int = 15) -> list[Pass]:
+    """The clips are of one length, and linmult is quicker without masks."""
+    counts = [min(in_a_pass, clips - first) for first in range(0, clips, in_a_pass)]
+    return [([values for values, _ in random_clips(streams, count, seconds)], None) for count in counts]
+
+
+def training_step(model: str, streams: str, clips: int, precision: str, in_a_pass: int, graphed: bool) -> Figures:
+    network = _network(model, streams)
+    step = partial(_stepper(network, precision, graphed), _passes(streams, clips, in_a_pass))
+    seconds = quickest(_as_graph(step) if graphed else step, 6)
+    return {"seconds": seconds / clips, "parameters": count_parameters(network)}
+
+
+def calls(streams: str) -> Figures:
+    return {"calls": count_calls(partial(_stepper(_network("linmult", streams), "exact"), _passes(streams, 1, 1)))}
+
+
+def inference(model: str, seconds: int, graphed: bool) -> Figures:
+    predict = partial(_network(model, "oob").eval(), *_passes("oob", 1, 1, seconds)[0])
     with torch.inference_mode():
-        return {"seconds": quickest(lambda: network(list(values)), 2)}
+        return {"seconds": quickest(_as_graph(predict) if graphed else predict, 2)}
 
 
-def epoch(clips: list[str]) -> Figures:
-    step = _stepper(_network("linmult", "oob"))
+def epoch(clips: list[str], precision: str) -> Figures:
+    step = _stepper(_network("linmult", "oob"), precision)
 
     def padded(stream: str, batch: list[str]) -> tuple[torch.Tensor, torch.Tensor]:
         _, width, rate = STREAMS[stream]
@@ -83,7 +111,8 @@ def epoch(clips: list[str]) -> Figures:
 
     def run() -> None:
         for first in range(0, len(clips), 16):
-            step([padded(stream, clips[first : first + 16]) for stream in SETS["oob"]])
+            values, masks = zip(*(padded(stream, clips[first : first + 16]) for stream in SETS["oob"]), strict=True)
+            step([(list(values), list(masks))])
 
     return {"seconds": quickest(run)}
 
@@ -112,4 +141,4 @@ def faces(pictures: str) -> Figures:
 
 
 if __name__ == "__main__":
-    answer({case.__name__: case for case in (training_step, inference, epoch, texts, speech, faces)})
+    answer(training_step, calls, inference, epoch, texts, speech, faces)

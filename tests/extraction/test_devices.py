@@ -69,6 +69,7 @@ def test_the_papers_networks_run_on_a_card(folder, monkeypatch, landmarker, seed
 
 def test_a_tensor_left_on_the_cpu_fails(folder, monkeypatch):
     monkeypatch.setattr(Wav2VecNetwork, "forward", lambda self, samples: samples[:512][None] * torch.ones(512))
+    folder.configure(device="cpu")
     runtime = folder.study().config.runtime
     samples = np.zeros(512, np.float32)
     assert frozen.Frozen(Wav2VecNetwork(), runtime)(samples=samples).shape == (1, 512)
@@ -78,6 +79,7 @@ def test_a_tensor_left_on_the_cpu_fails(folder, monkeypatch):
 
 def test_weights_left_on_the_cpu_fail_their_stream(folder, monkeypatch):
     """The mistake of preparing the products before the network has moved."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     build = FastLinear.__init__
     monkeypatch.setattr(FastLinear, "__init__", lambda self, linear, *more: build(self, linear.cpu(), *more))
     folder.configure(streams={"bert": {"model": write_tiny_text_encoder(folder / "tiny", "bert")}})

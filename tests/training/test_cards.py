@@ -24,11 +24,13 @@ TASK = read_task({"task": "regression", "names": ["y", "z"], "deviations": [1, 2
 
 @pytest.fixture(autouse=True)
 def forget_tables():
-    """Those made on a pretended device must not outlive it."""
+    """Those made on a pretended device must not meet those of a real one."""
+    tables = (blocks._sinusoids, linear_attention._same_head, losses.constants)
+    for table in tables:
+        table.cache_clear()
     yield
-    blocks._sinusoids.cache_clear()
-    linear_attention._same_head.cache_clear()
-    losses.constants.cache_clear()
+    for table in tables:
+        table.cache_clear()
 
 
 def loss_on(device, architecture):
@@ -69,7 +71,7 @@ def test_forwards_and_backwards_on_fake_tensors(architecture, monkeypatch):
 
 def test_a_table_left_on_the_cpu_fails(monkeypatch):
     monkeypatch.setattr(stacks, "add_positions", lambda values, interleaved: values + torch.zeros(values.shape[1:]))
-    with pytest.raises(RuntimeError, match="two devices"):
+    with pytest.raises(RuntimeError, match=r"two (different )?devices"):
         run_forwards("late")
 
 
@@ -78,7 +80,7 @@ def test_a_gradient_made_on_the_cpu_fails(monkeypatch):
     stray = staticmethod(lambda context, gradient: backward(context, gradient * torch.ones(gradient.shape)))
     monkeypatch.setattr(linear_attention._Phi, "backward", stray)
     run_forwards("linmult")
-    with pytest.raises(RuntimeError, match="two devices"):
+    with pytest.raises(RuntimeError, match=r"two (different )?devices"):
         run_backwards("linmult", monkeypatch)
 
 

@@ -121,6 +121,7 @@ def test_a_users_loss_is_weighted_and_masked_as_ours_is(folder, task, own):
     if task == "traits":
         folder.table([{**row, "z": row["z"] if number % 5 else ""} for number, row in enumerate(rows)])
     folder.write("losses.py", LOSSES)
+    folder.configure(precision="exact")
     folder.configure(train={"label_smoothing": 0, "class_weights": {"mid": 3} if task == "classification" else None})
     folder.result("pool_a")
     ours = weights(folder, "pool_a")

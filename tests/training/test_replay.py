@@ -101,5 +101,5 @@ def test_lengths_fall_into_few_usual_ones():
         assert [int(stream.mask.sum()) for stream in padded] == list(lengths)
         return tuple(stream.mask.shape[1] for stream in padded)
 
-    assert (usual(1500, 450, 60), usual(1, 16), usual(1024)) == ((1536, 512, 256), (16, 16), (1024,))
-    assert len({usual(steps, steps * 3 // 10, 1 + steps // 25) for steps in range(100, 3000, 7)}) < 32
+    assert (usual(1500, 450, 60), usual(1, 16), usual(1024)) == ((1536, 512, 64), (16, 16), (1024,))
+    assert len({usual(steps, steps * 3 // 10, 1 + steps // 25) for steps in range(100, 3000, 7)}) < 40

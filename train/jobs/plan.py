@@ -22,6 +22,7 @@ from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.files import read_record
 from underspeech.hashes import digest, digest_text
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Needs, Plan
 from underspeech.paths import RESULTS
 from underspeech.store.entries import StreamKeys
@@ -253,7 +254,9 @@ class ResultPlan:
         whole = self.output.with_suffix(".parquet").exists()
         return not self.stale_runs and whole and all(record.get("digest") == wanted for record in records)
 
-    def fitting_job(self, name: str, label: str, plan: Callable[[], Plan], fits: int, features: list[Job]) -> Job:
+    def fitting_job(
+        self, name: str, label: str, plan: Callable[[], Plan], fits: int, features: list[Job], capacity: Capacity
+    ) -> Job:
         """A job that fits the model `fits` times, once `features` are there."""
         runtime, recipe = self._runtime, self.recipe
         size = len(self._labels) * len(self.streams)
@@ -261,9 +264,10 @@ class ResultPlan:
             epochs = Length.of(recipe, len(self._labels)).epochs
             gpus = int(runtime.device != "cpu")
             fits *= (len(self.task.names) if recipe.per_target else 1) * (1 + refits(recipe, self._dealt[0]))
+            # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
+            threads = 1 if runtime.precision == "exact" else runtime.jobs.train_threads
             needs = Needs(
-                # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
-                threads=1 if runtime.precision == "exact" else runtime.jobs.train_threads,
+                threads=runtime.jobs.feed_threads if capacity.has_gpu(runtime.device) else threads,
                 memory_mb=_TAIL_LAYER_MB * recipe.tail,
                 minutes=10 + math.ceil((_GPU_SECONDS if gpus else _CPU_SECONDS) * size * epochs * fits / 60),
                 max_minutes=runtime.jobs.max_minutes,
@@ -273,10 +277,13 @@ class ResultPlan:
             needs = Needs(memory_mb=size // 16, minutes=10 + size // 1000, max_minutes=runtime.jobs.max_minutes)
         return Job(rule_of(recipe), self._dataset_name, name, label, plan, needs, features)
 
-    def job(self, features: list[Job]) -> Job:
+    def job(self, features: list[Job], capacity: Capacity) -> Job:
         """The job that scores the result, after the stale runs. `features` bring its streams up to date."""
         name = self.folder.name
-        runs = [self.fitting_job(name, run.name, partial(self._run_plan, run), 1, features) for run in self.stale_runs]
+        runs = [
+            self.fitting_job(name, run.name, partial(self._run_plan, run), 1, features, capacity)
+            for run in self.stale_runs
+        ]
         job = Job("score", self._dataset_name, name, "score", self._score_plan, target=self.output)
         job.after, job.why = [*features, *runs], None if self.is_scored else self._why_stale()
         return job

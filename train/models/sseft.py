@@ -1,7 +1,7 @@
 """SSE-FT, the self-supervised embedding fusion transformer (Siriwardhana et al. 2020)."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from torch import Tensor, nn
@@ -99,7 +99,7 @@ class SSEFT(nn.Module):
                 for layer in stack.children():
                     informed = layer(informed, source)
                 results.append(informed)
-            fused.append(torch.stack(results or [start]).prod(0)[:, 0])
+            fused.append(reduce(torch.mul, results or [start])[:, 0])
         return self.head(torch.cat(fused, -1))
 
 

@@ -14,9 +14,9 @@ import torch
 from train.inputs import Input, Inputs
 from train.layers.blocks import Steps
 from train.neural.memory import PassSize
+from underspeech.jobs.machine import job_threads
 
 _POOL_BATCHES = 16  # batches' worth of shuffled clips that are sorted by length together
-_AHEAD = 2
 
 
 class Pass(NamedTuple):
@@ -26,7 +26,8 @@ class Pass(NamedTuple):
 
     def on(self, device: torch.device) -> list[Steps]:
         queued = device.type == "cuda"  # a copy from pinned memory overlaps the work before it
-        return [Steps(*(part.to(device, non_blocking=queued) for part in steps)) for steps in self.streams]
+        moved = ([part.to(device, non_blocking=queued) for part in steps] for steps in self.streams)
+        return [Steps(values.float(), mask) for values, mask in moved]
 
 
 class Batch:
@@ -80,20 +81,22 @@ def load_batches(
     if size.device.type == "cpu":  # a reader thread would only take time from the model's
         yield from map(load, batches)
         return
-    with ThreadPoolExecutor(1) as reader:
-        waiting = deque(reader.submit(load, indices) for indices in batches[:_AHEAD])
-        for following in [*batches[_AHEAD:], *[None] * len(waiting)]:
+    threads = job_threads()  # beside a card, they have nothing else to do
+    with ThreadPoolExecutor(threads) as readers:
+        waiting = deque(readers.submit(load, indices) for indices in batches[: threads + 1])
+        for following in [*batches[len(waiting) :], *[None] * len(waiting)]:
             if following is not None:
-                waiting.append(reader.submit(load, following))
+                waiting.append(readers.submit(load, following))
             yield waiting.popleft().result()
 
 
 def _pad(clips: Sequence[Input], pinned: bool) -> Steps:
-    """At least one step, so that a stream which the whole pass lacks is only masked."""
+    """At least one step, so that a stream which the whole pass lacks is only masked. `Pass.on` widens float16."""
     shape = (len(clips), max(1, *(len(clip.data) for clip in clips)))
-    values = torch.zeros(*shape, clips[0].data.shape[1], pin_memory=pinned)
+    halves = all(clip.data.dtype == np.float16 for clip in clips if len(clip.data))
+    values = torch.empty(*shape, clips[0].data.shape[1], dtype=torch.half if halves else torch.float, pin_memory=pinned)
     mask = np.zeros(shape, bool)
-    for index, clip in enumerate(clips):
-        values[index, : len(clip.data)] = torch.from_numpy(clip.data)
-        mask[index, : len(clip.data)] = clip.valid
+    for rows, real, clip in zip(values.numpy(), mask, clips, strict=True):
+        steps = len(clip.data)
+        rows[:steps], rows[steps:], real[:steps] = clip.data, 0, clip.valid
     return Steps(values, torch.from_numpy(mask))

@@ -72,7 +72,10 @@ class Replayed:
 
 
 def to_usual_lengths(streams: Sequence[Steps]) -> list[Steps]:
-    """Each is padded by less than a quarter of the longest's steps, or than 16."""
-    lengths = [stream.mask.shape[1] for stream in streams]
-    grain = max(1 << max(lengths).bit_length() >> 3, _LEAST_GRAIN)
-    return [to_length(stream, length + -length % grain) for stream, length in zip(streams, lengths, strict=True)]
+    """The longest is padded by less than a quarter, or than 16 steps. No other is padded by more steps."""
+    grain = max(1 << max(stream.mask.shape[1] for stream in streams).bit_length() >> 3, _LEAST_GRAIN)
+
+    def usual(steps: int) -> int:
+        return min(steps + -steps % grain, max(1 << (steps - 1).bit_length(), grain // 4, _LEAST_GRAIN))
+
+    return [to_length(stream, usual(stream.mask.shape[1])) for stream in streams]

@@ -50,11 +50,11 @@ class JobGraph:
 
     def result(self, dataset: str, name: str) -> Job:
         plan = self.study.result(dataset, name)
-        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams], self.capacity))
 
     def search(self, dataset: str, name: str) -> Job:
         plan = self.study.search(dataset, name)
-        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams], self.capacity))
 
     def explanation(self, dataset: str, name: str, kind: Kind) -> Job:
         plan = self.study.result(dataset, name)
