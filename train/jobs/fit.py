@@ -1,4 +1,4 @@
-"""The job that trains one run, a fold and a seed, and predicts that fold's validation and test clips."""
+"""The job that trains runs of one fold, a run for each seed, and predicts the fold's validation and test clips."""
 
 import functools
 import importlib.metadata
@@ -34,10 +34,16 @@ HELD_OUT = ("valid", "test")
 WITHOUT = "without "  # before a stream's name, for the test predictions made with it withheld
 
 
-def train_run(plan: RunPlan) -> None:
-    streams, clips = open_streams(plan), plan.fold.clips
+def train_runs(plan: RunPlan) -> None:
+    streams = open_streams(plan)
+    for seed in plan.seeds:
+        _train_run(plan, streams, seed)
+
+
+def _train_run(plan: RunPlan, streams: Mapping[str, Stream], seed: int) -> None:
+    clips = plan.fold.clips
     failed = {name: stream.failed for name, stream in streams.items()}
-    ((run, wanted),) = run_digests([plan.fold], [plan.seed], failed).items()
+    ((run, wanted),) = run_digests([plan.fold], [seed], failed).items()
     folder = plan.folder / run.name
     if finished_run(folder, wanted):  # the features were computed again, or tried again, and came out the same
         return
@@ -54,12 +60,12 @@ def train_run(plan: RunPlan) -> None:
 
     model = new_model(plan.recipe, data.task, plan.runtime)
     started = time.monotonic()
-    facts = model.fit(data, plan.seed, label, folder / "checkpoints" / wanted)
+    facts = model.fit(data, seed, label, folder / "checkpoints" / wanted)
     outputs = {"valid": model.outputs(inputs, clips["valid"])}
     if refits(plan.recipe, plan.fold):
         both = plan.fold.model_copy(update={"clips": {**clips, "train": sorted(clips["train"] + clips["valid"])}})
         whole = replace(training_data(plan, both, inputs), valid=data.valid.emptied())
-        model.fit(whole, plan.seed, f"{label} refit", folder / "checkpoints" / f"{wanted}-refit", facts)
+        model.fit(whole, seed, f"{label} refit", folder / "checkpoints" / f"{wanted}-refit", facts)
     # The epochs' own times include those of earlier attempts.
     in_epochs = sum(epoch["seconds"] for curve in facts.curves.values() for epoch in curve.epochs)
     seconds = max(time.monotonic() - started, in_epochs)

@@ -1,6 +1,7 @@
 """Which runs of a result are stale, and the plans of the jobs that train and score it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -82,10 +83,10 @@ class Told(TypedDict):
 class RunPlan(LearningPlan):
     """It holds no label of the fold's test clips."""
 
-    work = "train.jobs.fit:train_run"
+    work = "train.jobs.fit:train_runs"
 
     fold: Fold
-    seed: int
+    seeds: list[int]
 
 
 class ScorePlan(LearningPlan):
@@ -280,17 +281,21 @@ class ResultPlan:
     def job(self, features: list[Job], capacity: Capacity) -> Job:
         """The job that scores the result, after the stale runs. `features` bring its streams up to date."""
         name = self.folder.name
+        # A network's seeds train side by side. A baseline's are copies of the first, so they share its job.
+        together: dict[Run | int | None, list[Run]] = defaultdict(list)
+        for run in self.stale_runs:
+            together[run if isinstance(self.recipe, NetworkRecipe) else run.fold].append(run)
         runs = [
-            self.fitting_job(name, run.name, partial(self._run_plan, run), 1, features, capacity)
-            for run in self.stale_runs
+            self.fitting_job(name, each[0].name, partial(self._run_plan, each), 1, features, capacity)
+            for each in together.values()
         ]
         job = Job("score", self._dataset_name, name, "score", self._score_plan, target=self.output)
         job.after, job.why = [*features, *runs], None if self.is_scored else self._why_stale()
         return job
 
-    def _run_plan(self, run: Run) -> RunPlan:
-        (fold,) = (fold for fold in self.folds if fold.number == run.fold)
-        return RunPlan(**self.told_to_learn(fold), fold=fold, seed=run.seed)
+    def _run_plan(self, runs: list[Run]) -> RunPlan:
+        (fold,) = (fold for fold in self.folds if fold.number == runs[0].fold)
+        return RunPlan(**self.told_to_learn(fold), fold=fold, seeds=[run.seed for run in runs])
 
     def _score_plan(self) -> ScorePlan:
         warnings = [*split_warnings(self._dataset), *fold_warnings(self._dataset, self.folds)]
