@@ -287,7 +287,7 @@ revisions:
 # ---------------------------------------------------------------------------------------------------------------------
 # The recipe that every model starts from. Later layers win: `architectures`, `models`, `train` (docs/models.md).
 recipe:
-  seeds: [0]  # a job each; a result is their mean
+  seeds: [0]  # a run each; a result is their mean
 
   # What the model is given. Only the benchmarks are cut by default; whatever is cut is counted and printed.
   aligned: false  # read the word-pooled streams
