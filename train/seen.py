@@ -49,7 +49,7 @@ class Seen(Record):
                 recordings[recording].append(identities[clip].span)
             elif content := contents[clip]:
                 # What several clips share, such as the text "Yes", identifies one only together with its id.
-                marks.add(clip_mark(content if counts[content] == 1 else content + clip))
+                marks |= {clip_mark(content + clip), *[clip_mark(content)] * (counts[content] == 1)}
         ids, people = sorted(map(clip_mark, clips)), sorted(map(_speaker_mark, speakers))
         return cls(ids=ids, recordings=recordings, contents=sorted(marks), speakers=people)
 
@@ -68,6 +68,9 @@ class Seen(Record):
 
     def has_id(self, clip: str) -> bool:
         return clip_mark(clip) in self._marks
+
+    def has_text_under_id(self, clip: str, identity: Identity) -> bool:
+        return identity.text is not None and clip_mark(identity.text + clip) in self._marks
 
     def has_content(self, clip: str, identity: Identity, streams: Mapping[str, Stream]) -> bool:
         """Two spans of one recording are the same clip if they share more than half of the shorter."""

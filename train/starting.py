@@ -15,6 +15,7 @@ from underspeech.errors import UserError, counted, some
 from underspeech.store.entries import before_pooling
 
 _TELLING_CHARACTERS = 50  # two people may well say the same shorter text
+_ECHOED_SHARE = 0.05  # of the test clips; more such texts than this are hardly chance
 
 
 class Start:
@@ -53,14 +54,15 @@ class Start:
             )
 
     def check_test_clips(self, dataset: str, clips: Sequence[Clip], identities: Mapping[str, Identity]) -> list[str]:
-        """Refuses clips that it has learnt from. Returns a warning if it knows their speakers."""
+        """Refuses clips that it has learnt from. Returns warnings if it knows their speakers, or many short texts."""
         by_id = dataset == self.about.dataset or any("origin" in each.recipe for each in self.about.streams.values())
 
         def is_known(clip: Clip, seen: Seen) -> bool:
             identity = identities[clip.id]
-            if len(clip.text or "") < _TELLING_CHARACTERS:
-                identity = identity._replace(text=None)
-            return (by_id and seen.has_id(clip.id)) or seen.has_content(clip.id, identity, {})
+            if (by_id and seen.has_id(clip.id)) or seen.has_text_under_id(clip.id, identity):
+                return True
+            is_short = len(clip.text or "") < _TELLING_CHARACTERS
+            return seen.has_content(clip.id, identity._replace(text=None) if is_short else identity, {})
 
         parts = self._seen.values()
         if known := [f"'{clip.id}'" for clip in clips if any(is_known(clip, seen) for seen in parts)]:
@@ -74,7 +76,12 @@ class Start:
             f"{self._where}, which has learnt from speakers with the names of test speakers: {some(heard)}. "
             "If they are the same people, the scores say little about new ones."
         )
-        return [warning] * bool(heard)
+        echoed = sum(any(seen.has_content(clip.id, identities[clip.id], {}) for seen in parts) for clip in clips)
+        echo = (
+            f"{self._where}, which has learnt from the short texts of {echoed:,} of the {len(clips):,} test clips. "
+            "If they are the same clips under other ids, the scores are too good."
+        )
+        return [warning] * bool(heard) + [echo] * (echoed > _ECHOED_SHARE * len(clips))
 
     def has_targets_of(self, task: Task) -> bool:
         """Whether its outputs mean what this task's do."""

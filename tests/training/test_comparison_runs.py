@@ -196,3 +196,11 @@ def test_a_stand_in_for_text_is_named(folder, capsys):
     study(folder, count=24, epochs=1)
     folder.result("almt_a+v")
     assert "The set has no text, so in `almt` a takes its part" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("model", ["mfn", "raven"])
+def test_a_model_that_reads_by_word_says_that_it_lacks_word_times(folder, model):
+    feature_study(folder, count=24)
+    folder.configure(datasets={"d": {"timings": None}})
+    with pytest.raises(UserError, match="need speech, or word times from the dataset's `timings`"):
+        folder.result(f"{model}_a+v")

@@ -140,6 +140,44 @@ def test_a_model_starts_where_the_other_ended_and_is_stale_when_that_changes(fol
     assert folder.study().result("e", "second_a+v").stale_runs
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_run_does_not_train_a_model_and_start_from_it(folder, order):
+    two_studies(folder)
+
+    def plan_both():
+        graph = folder.graph()
+        return [graph.result(*result).why for result in [("d", "pool_a+v"), ("e", "second_a+v")][::order]][::order]
+
+    assert plan_both()[0] is None
+    folder.configure(train={"datasets": {"d": {"epochs": 2}}})
+    with pytest.raises(UserError, match=r"Run `underspeech run results/d/pool_a\+v.json` first"):
+        plan_both()
+
+
+def test_short_texts_are_known_by_their_ids_and_otherwise_warned_of(folder):
+    rows = [{"id": f"c{n}", "text": f"take {n}", "split": SPLITS[n % 4], "y": n % 3} for n in range(24)]
+    folder.table(rows, task="regression", targets="y")
+    folder.configure(
+        streams={"tiny": {"extractor": "text", "model": write_tiny_text_encoder(folder / "tiny", "bert")}},
+        models={"second": {"architecture": "pool", "start_from": "results/d/pool_tiny.json"}},
+        train={"epochs": 1},
+    )
+    folder.result("pool_tiny")
+
+    def warnings_for(name="c", text="take"):
+        others = [
+            {"id": f"{name}{n}", "text": f"{text} {n}", "split": SPLITS[n % 4 - 2], "y": n % 3} for n in range(24)
+        ]
+        folder.table(others, "e", task="regression", targets="y")
+        plan = folder.study().result("e", "second_tiny")
+        return plan.check(plan.recipe)
+
+    with pytest.raises(UserError, match="trained or validated on 6 test clips"):
+        warnings_for()
+    assert "short texts of 6 of the 6 test clips" in warnings_for(name="other")[0]
+    assert warnings_for(text="scene") == []
+
+
 def test_for_other_targets_the_output_layer_is_new(folder):
     two_studies(folder, "classification")
     folder.configure(train={"datasets": {"e": FROZEN}})

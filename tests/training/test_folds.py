@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score, mean_absolute_error
 from support.folders import plans_behind
 from support.people import people_study
 
+from train.jobs.plan import RunPlan
 from train.tasks import Regression
 from train.trained import TrainedModel
 from underspeech import UserError
@@ -30,6 +31,14 @@ def moods(folder, **settings):
 
 def numbers(folder, **settings):
     return people_study(folder, lambda person, take: (person * 5 + take * 3) % 7, **settings)
+
+
+def test_a_baselines_seeds_share_a_job_and_a_networks_do_not(folder):
+    moods(folder, folds=4)
+    folder.configure(train={"seeds": [0, 1]})
+    for name, expected in (("linear_a", [[0, 1]] * 4), ("pool_a", [[0]] * 4 + [[1]] * 4)):
+        plans = plans_behind(folder.graph().result("d", name))
+        assert sorted(plan.seeds for plan in plans if isinstance(plan, RunPlan)) == expected
 
 
 def test_each_clip_is_predicted_once_a_seed_and_the_pooled_predictions_are_scored(folder):

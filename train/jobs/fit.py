@@ -25,6 +25,7 @@ from train.recipe import NetworkRecipe, Recipe
 from train.results import FORMAT_VERSION, PREDICTIONS, RUN, WEIGHTS, ClipSeconds, RunRecord, finished_run
 from train.speakers import scaled_by_speaker
 from train.trained import new_model
+from underspeech.config import POOLED
 from underspeech.errors import UserError
 from underspeech.files import replacing
 from underspeech.progress import tell
@@ -32,6 +33,7 @@ from underspeech.store.reader import Stream, open_keys
 
 HELD_OUT = ("valid", "test")
 WITHOUT = "without "  # before a stream's name, for the test predictions made with it withheld
+_NEEDS_WORD_TIMES = "This model reads by word, so clips need speech, or word times from the dataset's `timings`."
 
 
 def train_runs(plan: RunPlan) -> None:
@@ -162,9 +164,11 @@ def _survey(plan: LearningPlan, fold: Fold, inputs: Inputs, split: str, clips: S
         if surveys[name].clips_without_rows == len(clips) and (split == "train" or fold.number is None):
             reason = stream.outcome(clips[0]).reason or "all its rows are masked"
             where = f"the {split} split" + f" of {fold}" * bool(fold.number)
+            by_word = name.endswith(POOLED) or inputs.reading.frames_a_word
+            remedy = f"{_NEEDS_WORD_TIMES} If they have those, leave" if by_word else "Leave"
+            remedy += f" the stream out of the set, or see `underspeech status {plan.dataset} {name}`."
             raise UserError(
-                f"{plan.dataset}/{name} has no valid row in {where} (clip '{clips[0]}': {reason}). "
-                f"Leave the stream out of the set, or see `underspeech status {plan.dataset} {name}`."
+                f"{plan.dataset}/{name} has no valid row in {where} (clip '{clips[0]}': {reason}). {remedy}"
             )
     return surveys
 

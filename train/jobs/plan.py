@@ -131,8 +131,9 @@ class ResultPlan:
             if state.modality is None:
                 raise UserError(f"config.yaml: give `streams.{stream}` a `modality`: text, audio or video.")
         self.recipe, self.streams = recipe.pinned(dataset), streams
-        if start := start_of(self.recipe):
-            self.recipe = self.recipe.model_copy(update={"start_digest": start.about.digest})
+        self.start = start_of(self.recipe)
+        if self.start:
+            self.recipe = self.recipe.model_copy(update={"start_digest": self.start.about.digest})
         self.folder = RESULTS / dataset_name / name
         self.output = self.folder.with_name(f"{name}.json")
         self.task, self._dealt = task_of(dataset_name, dataset), folds
@@ -320,6 +321,17 @@ class ResultPlan:
             cause = "its clips, labels, features or recipe changed"
         runs = counted(len(self.stale_runs), "seed" if len(self.folds) == 1 else "run")
         return f"{runs} to train with rule {rule_of(self.recipe)} ({cause})"
+
+
+def refuse_stale_starts(results: Sequence[ResultPlan]) -> None:
+    """Of one run's results. A model is planned from the weights that it starts from, so those must not change."""
+    for start, second in ((result.start, result) for result in results if result.start):
+        for first in results:
+            if first.folder.resolve() == start.folder.resolve() and first.stale_runs:
+                raise UserError(
+                    f"{second.output} starts from {first.output}, which this run would train again. "
+                    f"Run `underspeech run {first.output}` first."
+                )
 
 
 def refits(recipe: Recipe, fold: Fold) -> bool:

@@ -10,6 +10,7 @@ from extract.jobs.wavs import AUDIO, Wavs
 from extract.spec import Resolver
 from train.explain.plan import rule_of as explaining_rule
 from train.explain.records import RECORDS, Kind, explanations_among
+from train.jobs.plan import ResultPlan, refuse_stale_starts
 from train.jobs.plan import rule_of as fitting_rule
 from train.recipe import recipe_for
 from underspeech.config import pooled
@@ -31,6 +32,7 @@ class JobGraph:
         """`targets` are all that the run is asked for."""
         self.study, self.extraction = study, Extraction(capacity)
         self.capacity, self.targets = capacity, set(targets)
+        self._results: list[ResultPlan] = []
         for method in ("stream", "aligned", "result", "search", "explanation", "report", "behaviour", "paper"):
             setattr(self, method, cache(getattr(self, method)))
 
@@ -50,6 +52,8 @@ class JobGraph:
 
     def result(self, dataset: str, name: str) -> Job:
         plan = self.study.result(dataset, name)
+        self._results.append(plan)
+        refuse_stale_starts(self._results)
         return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams], self.capacity))
 
     def search(self, dataset: str, name: str) -> Job:
