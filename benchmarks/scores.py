@@ -14,6 +14,7 @@ from underspeech.files import read_json
 from underspeech.study.running import snakemake_command
 
 CONFIG = Path(__file__).with_name("scores.yaml")
+FIRST = "results/mosei/pool_context.json"  # others start from it
 METRICS = {
     "sentiment": ["mae", "corr", "acc2_nonzero", "f1_nonzero", "acc7"],
     "traits": ["one_minus_mae", "r2", "corr"],
@@ -54,7 +55,8 @@ def main(data: Path, folder: Path) -> None:
     shutil.copy(CONFIG, folder / "config.yaml")
     if not (folder / "data").exists():
         (folder / "data").symlink_to(data.resolve())
-    subprocess.run(snakemake_command([]), cwd=folder, stdout=sys.stderr, check=True)
+    for targets in ([FIRST], []):
+        subprocess.run(snakemake_command(targets), cwd=folder, stdout=sys.stderr, check=True)
     print(*tables(list(results(folder))), sep="\n\n")
 
 

@@ -127,21 +127,28 @@ class Ridge(Solver):
         self._decomposed = lru_cache(maxsize=1)(self._decompose)
 
     def _decompose(self, known: tuple[bool, ...], weights: tuple[float, ...]) -> tuple[np.ndarray, ...]:
-        features = self._features[list(known)]
+        features = self._features[list(known)].astype(np.float64)
         centre = np.average(features, axis=0, weights=weights)
         features -= centre
         features *= np.sqrt(weights)[:, None]
-        return centre, *np.linalg.svd(features, full_matrices=False)
+        short = features.T if _is_tall(features) else features  # its Gram matrix is quicker than its singular values
+        return centre, features, *np.linalg.eigh(short @ short.T)
 
     def fits(self, known: np.ndarray, target: TrainingData) -> Iterator[Fit]:
         labels, weights = target.train.labels, target.train.weights
         weights = np.ones(len(labels)) if weights is None else weights
-        centre, left, strengths, right = self._decomposed(tuple(known), tuple(weights))
-        mean = np.average(labels, axis=0, weights=weights)
-        projected = left.T @ ((labels - mean) * np.sqrt(weights)[:, None])
+        centre, features, variances, axes = self._decomposed(tuple(known), tuple(weights))
+        mean, tall = np.average(labels, axis=0, weights=weights), _is_tall(features)
+        centred = (labels - mean) * np.sqrt(weights)[:, None]
+        projected = axes.T @ (features.T @ centred if tall else centred)
         for penalty in _PENALTIES:
-            weight = right.T @ (projected * (strengths / (strengths**2 + penalty))[:, None])
+            solved = axes @ (projected / (variances + penalty)[:, None])
+            weight = solved if tall else features.T @ solved
             yield Fit(penalty, weight, mean - centre @ weight)
+
+
+def _is_tall(features: np.ndarray) -> bool:
+    return len(features) > features.shape[1]
 
 
 class Logistic(Solver):
