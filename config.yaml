@@ -340,7 +340,8 @@ architectures:
     select: score
     label_smoothing: 0.1
     datasets:
-      demo: {epochs: 20, batch_size: 8, learning_rate: 0.0005}  # 40 clips make too few steps to settle at the full rate
+      # 40 clips make too few steps to settle at the full rate, or without an average.
+      demo: {epochs: 20, batch_size: 8, learning_rate: 0.0005, average: 0.9}
   mult: *fodor
   sseft:  # Siriwardhana et al. 2020, with the rate and schedule of Fodor et al. 2022
     heads: 4

@@ -39,7 +39,7 @@ def softmax_answers(
 
     def answer(keys: Sequence[Tensor], values: Sequence[Tensor], project: Affine, queries: Tensor) -> Tensor:
         parts = zip(queries.unflatten(1, (len(keys[0]), -1)), keys, values, sources, strict=True)
-        mixed = [softmax_attention(*own, source.mask, heads) for *own, source in parts]
+        mixed = [softmax_attention(query, key, value, source.mask, heads) for query, key, value, source in parts]
         return project(torch.stack(mixed).flatten(1, 2))
 
     return [partial(answer, *parts) for parts in zip(by_layer(key), by_layer(value), output.by_layer(), strict=True)]
