@@ -8,7 +8,7 @@ from support.networks import extract_anew, write_tiny_dinov2, write_tiny_text_en
 from support.real_data import DEMO
 from torch._subclasses import FakeTensorMode
 
-from extract.networks import frozen
+from extract.networks import frozen, products
 from extract.networks.half_precision import Halving
 from extract.networks.products import FastLinear
 from extract.networks.wav2vec import Wav2VecNetwork
@@ -80,6 +80,7 @@ def test_a_tensor_left_on_the_cpu_fails(folder, monkeypatch):
 def test_weights_left_on_the_cpu_fail_their_stream(folder, monkeypatch):
     """The mistake of preparing the products before the network has moved."""
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(products, "prefers_onednn", lambda device: False)  # it has an error of its own
     build = FastLinear.__init__
     monkeypatch.setattr(FastLinear, "__init__", lambda self, linear, *more: build(self, linear.cpu(), *more))
     folder.configure(streams={"bert": {"model": write_tiny_text_encoder(folder / "tiny", "bert")}})
