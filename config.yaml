@@ -189,8 +189,8 @@ jobs:
   batch_minutes: 60  # estimated CPU time of one extraction job, at most
   save_seconds: 180  # how often such a job adds its finished clips to the store
   max_minutes: 1440  # no cluster job asks for more time; one that runs out carries on in its next attempt
-  feed_threads: 4  # decode, crop or read ahead of a GPU, in the rules fabnet, frames, wav2vec, speech and train
-  train_threads: 1  # without a GPU. More help on cores that are yours alone; on shared ones they cost a great deal
+  feed_threads: 4  # decode and crop ahead of a GPU, in the rules fabnet, frames, wav2vec and speech
+  train_threads: 1  # more help on cores that are yours alone; on shared ones they wait for each other, at great cost
 
 # ---------------------------------------------------------------------------------------------------------------------
 # What each layout does unless a dataset says otherwise. Any dataset also takes `max_seconds`, `timings`,

@@ -23,7 +23,6 @@ from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.files import read_record
 from underspeech.hashes import digest, digest_text
-from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Needs, Plan
 from underspeech.paths import RESULTS
 from underspeech.store.entries import StreamKeys
@@ -256,9 +255,7 @@ class ResultPlan:
         whole = self.output.with_suffix(".parquet").exists()
         return not self.stale_runs and whole and all(record.get("digest") == wanted for record in records)
 
-    def fitting_job(
-        self, name: str, label: str, plan: Callable[[], Plan], fits: int, features: list[Job], capacity: Capacity
-    ) -> Job:
+    def fitting_job(self, name: str, label: str, plan: Callable[[], Plan], fits: int, features: list[Job]) -> Job:
         """A job that fits the model `fits` times, once `features` are there."""
         runtime, recipe = self._runtime, self.recipe
         size = len(self._labels) * len(self.streams)
@@ -266,10 +263,9 @@ class ResultPlan:
             epochs = Length.of(recipe, len(self._labels)).epochs
             gpus = int(runtime.device != "cpu")
             fits *= (len(self.task.names) if recipe.per_target else 1) * (1 + refits(recipe, self._dealt[0]))
-            # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
-            threads = 1 if runtime.precision == "exact" else runtime.jobs.train_threads
             needs = Needs(
-                threads=runtime.jobs.feed_threads if capacity.has_gpu(runtime.device) else threads,
+                # Sums are split among threads, so only one thread gives the same bits whatever `--cores` is.
+                threads=1 if runtime.precision == "exact" else runtime.jobs.train_threads,
                 memory_mb=_TAIL_LAYER_MB * recipe.tail,
                 minutes=10 + math.ceil((_GPU_SECONDS if gpus else _CPU_SECONDS) * size * epochs * fits / 60),
                 max_minutes=runtime.jobs.max_minutes,
@@ -279,7 +275,7 @@ class ResultPlan:
             needs = Needs(memory_mb=size // 16, minutes=10 + size // 1000, max_minutes=runtime.jobs.max_minutes)
         return Job(rule_of(recipe), self._dataset_name, name, label, plan, needs, features)
 
-    def job(self, features: list[Job], capacity: Capacity) -> Job:
+    def job(self, features: list[Job]) -> Job:
         """The job that scores the result, after the stale runs. `features` bring its streams up to date."""
         name = self.folder.name
         # A network's seeds train side by side. A baseline's are copies of the first, so they share its job.
@@ -287,7 +283,7 @@ class ResultPlan:
         for run in self.stale_runs:
             together[run if isinstance(self.recipe, NetworkRecipe) else run.fold].append(run)
         runs = [
-            self.fitting_job(name, each[0].name, partial(self._run_plan, each), 1, features, capacity)
+            self.fitting_job(name, each[0].name, partial(self._run_plan, each), 1, features)
             for each in together.values()
         ]
         job = Job("score", self._dataset_name, name, "score", self._score_plan, target=self.output)

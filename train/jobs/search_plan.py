@@ -13,7 +13,6 @@ from train.scores import Scores
 from underspeech.config import Config, Range, Search
 from underspeech.errors import UserError, counted
 from underspeech.hashes import digest
-from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Plan
 from underspeech.records import Record
 
@@ -104,15 +103,14 @@ class SearchPlan:
         wanted = self._digests[fold.number], self._search.trials
         return settled and record is not None and (record.digest, record.written) == wanted
 
-    def job(self, features: list[Job], capacity: Capacity) -> Job:
+    def job(self, features: list[Job]) -> Job:
         """The job that writes the winner, after the trials."""
         count, base = self._search.trials, self._base
         job = Job("winner", base.folder.parent.name, self._name, "winner", self._winner_plan, target=self.output)
         for fold in base.folds:
             if not self._is_written(fold):
                 label = "trials" if fold.number is None else f"trials-fold{fold.number}"
-                plan = partial(self._trials_plan, fold)
-                job.after.append(base.fitting_job(self._name, label, plan, count, features, capacity))
+                job.after.append(base.fitting_job(self._name, label, partial(self._trials_plan, fold), count, features))
         if job.after:
             job.why = f"up to {counted(count * len(job.after), 'trial')} to run with rule {job.after[0].rule}"
         else:

@@ -14,9 +14,9 @@ import torch
 from train.inputs import Input, Inputs
 from train.layers.blocks import Steps
 from train.neural.memory import PassSize
-from underspeech.jobs.machine import job_threads
 
 _POOL_BATCHES = 16  # batches' worth of shuffled clips that are sorted by length together
+_AHEAD = 2
 
 
 class Pass(NamedTuple):
@@ -81,12 +81,11 @@ def load_batches(
     if size.device.type == "cpu":  # a reader thread would only take time from the model's
         yield from map(load, batches)
         return
-    threads = job_threads()  # beside a card, they have nothing else to do
-    with ThreadPoolExecutor(threads) as readers:
-        waiting = deque(readers.submit(load, indices) for indices in batches[: threads + 1])
-        for following in [*batches[len(waiting) :], *[None] * len(waiting)]:
+    with ThreadPoolExecutor(1) as reader:
+        waiting = deque(reader.submit(load, indices) for indices in batches[:_AHEAD])
+        for following in [*batches[_AHEAD:], *[None] * len(waiting)]:
             if following is not None:
-                waiting.append(readers.submit(load, following))
+                waiting.append(reader.submit(load, following))
             yield waiting.popleft().result()
 
 

@@ -54,11 +54,11 @@ class JobGraph:
         plan = self.study.result(dataset, name)
         self._results.append(plan)
         refuse_stale_starts(self._results)
-        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams], self.capacity))
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
     def search(self, dataset: str, name: str) -> Job:
         plan = self.study.search(dataset, name)
-        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams], self.capacity))
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
     def explanation(self, dataset: str, name: str, kind: Kind) -> Job:
         plan = self.study.result(dataset, name)
