@@ -17,7 +17,6 @@ models:
   pool-by-speaker: {architecture: pool, standardise: speaker}
   linear-by-speaker: {architecture: linear, standardise: speaker}
   pool-from-mosei: {architecture: pool, start_from: results/mosei/pool_context.json}
-  finetune-from-mosei: {architecture: finetune, start_from: results/mosei/pool_context.json, seeds: [0]}
   # The papers' recipes, shortened so that five seeds run on a small CPU.
   linmult: &mult
     datasets:
@@ -58,7 +57,7 @@ experiments:
   - {datasets: [javanese], models: [pool], sets: [whisper4, wav2vec2, blendshapes, face-frames]}
   - {datasets: [ravdess-folds], models: [pool, linear], sets: [whisper4+wav2vec2+aus]}
   - {datasets: [emodb], models: [pool, linear], sets: [whisper4+wav2vec2]}
-  - {datasets: [mosi], models: [pool, linear, finetune, pool-from-mosei, finetune-from-mosei], sets: [context]}
+  - {datasets: [mosi], models: [pool, linear, finetune, pool-from-mosei], sets: [context]}
   - {datasets: [mosei], models: [pool, linear], sets: [context]}
   - {datasets: [mosi, mosei], models: [pool], sets: [roberta15-18]}
   - {datasets: [mosi], models: [linmult, mult], sets: [bert]}
