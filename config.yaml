@@ -408,7 +408,7 @@ architectures:
     blend: true
   finetune:
     <<: *pool
-    tail: 2
+    tail: 3
     tail_learning_rate: 0.00006
     learning_rate: 0.0005
     warmup: 0.1

@@ -21,7 +21,7 @@ def cut_points(recipes: Mapping[str, Mapping[str, Any]], tail: int) -> dict[str,
         if source["extractor"] != "text":
             continue
         model, layers = source["settings"]["model"], source["settings"]["layer"]
-        if "last" in layers:
+        if set(layers) == {"last"}:
             raise UserError(
                 f"`tail` trains the layers above the one that a stream stores, and '{name}' stores its encoder's last. "
                 f"Use a stream whose `layer` is at least {tail} lower, such as `roberta15`, or `bert` with `layer: 8`."

@@ -32,10 +32,10 @@ def is_used(parameter: str) -> bool:
     return "pooler" not in parameter and "masked_spec_embed" not in parameter
 
 
-def is_like_bert(network: Any) -> bool:
-    """Whether its layers are BERT's, under the same names."""
-    config = network.config
-    return config.model_type in ("bert", "roberta", "xlm-roberta", "camembert") and not config.is_decoder
+def is_like_bert(config: Any) -> bool:
+    """Whether the model's layers are BERT's, under the same names."""
+    known = config.model_type in ("bert", "roberta", "xlm-roberta", "camembert")
+    return known and not config.is_decoder and config.hidden_act == "gelu"
 
 
 def layer_numbers(network: Any, layers: Sequence[int | str], name: str) -> list[int]:

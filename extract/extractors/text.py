@@ -73,8 +73,8 @@ class TextEncoder(HubExtractor):
         return True
 
     def load(self) -> None:
+        from extract.networks.bert import load_bert
         from extract.networks.frozen import Frozen
-        from extract.networks.packed import read_packed
         from extract.networks.pretrained import LayerReader, load_processor
         from underspeech.pretrained import is_like_bert, layer_numbers, load_pretrained
 
@@ -82,14 +82,17 @@ class TextEncoder(HubExtractor):
         self._tokenizer = load_processor(self.folder, name, "AutoTokenizer", split_special_tokens=True)
         self._lead = self._tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"].index(0)
         self._english_only = knows_only_english(self._tokenizer)
-        network = load_pretrained(self.folder, name)
+        config = load_processor(self.folder, name, "AutoConfig")
+        self._packs = self.runtime.precision == "fast" and is_like_bert(config)
+        network: Any = load_bert(self.folder, name, config) if self._packs else load_pretrained(self.folder, name)
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         positions = getattr(network.config, "max_position_embeddings", _LONGEST)
         self._longest = min(self._tokenizer.model_max_length, positions, _LONGEST)
         layers = layer_numbers(network, self.settings.layer, name)
-        self._packs = self.runtime.precision == "fast" and is_like_bert(network)
         if self._packs:
-            self._run = Frozen(network, self.runtime, partial(read_packed, layers), max(layers), _BLOCK_TOKENS)
+            self._run = Frozen(
+                network, self.runtime, partial(type(network).forward, layers=layers), max(layers), _BLOCK_TOKENS
+            )
         else:
             self._run = Frozen(network, self.runtime, LayerReader(network, layers), max(layers))
         self.made_with |= self._run.made_with

@@ -52,9 +52,6 @@ class PictureEncoder(Extractor):
         """A decoder for each of the job's threads, which torch takes from OMP_NUM_THREADS."""
         import torch
 
-        from underspeech.jobs.devices import keep_freed_memory
-
-        keep_freed_memory()  # every picture and every batch is a large block
         self.decoders = threads = torch.get_num_threads()
         self.group_size = threads * _CLIPS_A_DECODER if threads > 1 else 1
 

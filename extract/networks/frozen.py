@@ -11,11 +11,12 @@ from extract.networks.half_precision import halving_for
 from extract.networks.products import replace_linears
 from extract.networks.waveform import rearrange_convolutions
 from underspeech.config import Runtime
-from underspeech.jobs.devices import claim_device, half_type, set_precision
+from underspeech.jobs.devices import claim_device, half_type, keep_freed_memory, set_precision
 
 
 def ready_device(runtime: Runtime) -> torch.device:
     """The job's device, set to round nothing that we did not decide to."""
+    keep_freed_memory()
     device = claim_device(runtime.device)
     set_precision(runtime.precision, device)
     if device.type == "cuda":  # by default, CUDA rounds float32 convolutions and the sums of bfloat16 products

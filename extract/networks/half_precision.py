@@ -21,13 +21,12 @@ class Halving:
 
     first: int  # this layer and those above run their products in bfloat16
     deepest: int  # no layer above this one may be read
-    feed_forward: bool = False  # so do the feed-forward blocks below `first`, in a network of BERT's kind
+    feed_forward: bool = False  # so do the feed-forward blocks below `first`, in a `Bert`
 
     def modules(self, network: nn.Module) -> list[nn.Module]:
         layers: list[Any] = list(layer_stack(network) or ())
         below = layers[: min(self.first - 1, self.deepest)] if self.feed_forward else []
-        blocks = [block for layer in below for block in (layer.intermediate, layer.output)]
-        return blocks + layers[self.first - 1 : self.deepest]
+        return [layer.feed_forward for layer in below] + layers[self.first - 1 : self.deepest]
 
     def describe(self) -> str:
         parts = ["feed-forward blocks"] if self.feed_forward else []

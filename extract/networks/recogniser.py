@@ -18,7 +18,7 @@ from extract.networks.pretrained import load_processor
 from extract.networks.products import ByteLinear, replace_linears
 from extract.networks.unpadded import embed_sound
 from underspeech.config import Runtime
-from underspeech.jobs.devices import half_type, keep_freed_memory
+from underspeech.jobs.devices import half_type
 from underspeech.pretrained import load_pretrained
 
 _FRAME = 0.02  # seconds, of a row of the encoder
@@ -55,7 +55,6 @@ class Recogniser:
     """
 
     def __init__(self, folder: Path, name: str, runtime: Runtime, language_tokens: dict[str, str]) -> None:
-        keep_freed_memory()  # every layer's scores are a large block
         self._processor = load_processor(folder, name, "WhisperProcessor")
         network = load_pretrained(folder, name, "WhisperForConditionalGeneration")
         self._device = ready_device(runtime)

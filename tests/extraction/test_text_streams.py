@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -59,6 +61,43 @@ def test_a_cased_encoder_reads_capitals_as_lower_case_and_stops_at_its_layer(fol
     folder.configure(streams={"roberta": {"layer": 4}})
     with pytest.raises(UserError, match="has 3 layers"):
         folder.stream("roberta")
+
+
+@pytest.mark.parametrize("model_type", ["bert", "roberta", "xlm-roberta", "camembert"])
+@pytest.mark.parametrize("stored", ["plain", "with a head", "pickled"])
+def test_our_bert_gives_transformers_layers_however_the_weights_are_stored(folder, model_type, stored):
+    from transformers import AutoConfig, AutoModelForMaskedLM
+
+    from extract.networks.bert import load_bert
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 24}
+    config = AutoConfig.for_model(model_type, vocab_size=50, initializer_range=0.5, **sizes)
+    model = AutoModelForMaskedLM.from_config(config).eval()
+    for name, parameter in model.named_parameters():
+        parameter.data += ("LayerNorm" in name or "bias" in name) * torch.randn_like(parameter) / 3
+    (model if stored == "with a head" else model.base_model).save_pretrained(folder / "model")
+    if stored == "pickled":
+        (folder / "model/model.safetensors").unlink()
+        torch.save(model.base_model.state_dict(), folder / "model/pytorch_model.bin")
+    tokens, lengths = torch.tensor([5, 9, 1, 30, 2, 7, 8, 49]), (5, 3)
+    with torch.no_grad():
+        ours = load_bert(folder / "model", "model", config)(tokens, lengths, [2, 0, 3])
+        for text, rows in zip(tokens.split(lengths), ours.split(lengths), strict=True):
+            states = model.base_model(text[None], output_hidden_states=True).hidden_states
+            torch.testing.assert_close(rows, torch.cat([states[2], states[0], states[3]], -1)[0], atol=1e-4, rtol=0)
+
+
+def test_bert_runs_without_the_import_of_transformers_models(folder):
+    texts(folder, TEXTS)
+    code = """
+import sys
+from underspeech.study.study import Study
+Study().stream("d", "bert").extractor.load()
+assert "transformers.modeling_utils" not in sys.modules
+"""
+    hub_folder("google-bert/bert-base-uncased")
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_text_longer_than_the_window_loses_nothing(folder):

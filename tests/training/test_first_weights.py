@@ -53,11 +53,11 @@ def test_an_untrained_tail_gives_the_encoders_next_layers_whatever_the_padding(f
         given = tail.eval()([Steps(each, ~each[..., 0].isnan()) for each in padded])
         return [steps.values[0, :-3].detach() for steps in given]
 
-    top, low = streams["top"]["c1"].data, streams["low"]["c1"].data
-    np.testing.assert_allclose(through(["low"], 2)[0], top, atol=1e-5)
-    both, mid = through(["both", "mid"], 1)  # cut at the same layer, they share one tail
-    np.testing.assert_allclose(both, np.hstack([top, low]), atol=1e-5)
-    np.testing.assert_allclose(mid, top, atol=1e-5)
+    top, mid = streams["top"]["c1"].data, streams["mid"]["c1"].data
+    np.testing.assert_allclose(through(["mid"], 1)[0], top, atol=1e-5)
+    both, low = through(["both", "low"], 2)  # cut at the same layer, they share one tail
+    np.testing.assert_allclose(both, np.hstack([mid, top]), atol=1e-5)
+    np.testing.assert_allclose(low, top, atol=1e-5)
 
 
 def test_finetune_trains_the_tail_at_its_own_rate_and_predicts_what_it_stored(folder, capfd):

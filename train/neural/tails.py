@@ -31,16 +31,17 @@ def pretrained_tails(streams: Mapping[str, Outcomes], layers: int, runtime: Runt
             encoders[encoder] = load_pretrained(require(encoder, runtime), encoder.name)
         network = encoders[encoder]
         numbers = layer_numbers(network, stored, encoder.name)
-        if (key := (encoder, max(numbers))) not in tails:
-            tails[key] = _copy_layers(network, max(numbers), layers, f"'{name}' is from {encoder.name}")
+        cut = min(numbers)  # a stream's higher layers then stay beside the tail's output
+        if (key := (encoder, cut)) not in tails:
+            tails[key] = _copy_layers(network, cut, layers, f"'{name}' is from {encoder.name}")
         shape = tails[key].shape
-        shape.reads.append((list(streams).index(name), numbers.index(max(numbers)) * shape.width))
+        shape.reads.append((list(streams).index(name), numbers.index(cut) * shape.width))
     return list(tails.values())
 
 
 def _copy_layers(network: Any, cut: int, count: int, origin: str) -> Tail:
     config = network.config
-    if not is_like_bert(network) or config.hidden_act != "gelu":
+    if not is_like_bert(config):
         raise UserError(f"`tail` needs BERT, RoBERTa, XLM-R or CamemBERT, and {origin}. Use one of those.")
     if cut + count > config.num_hidden_layers:
         raise UserError(
