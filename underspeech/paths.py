@@ -17,6 +17,7 @@ STATE = Path(".underspeech")
 PLANS = STATE / "plans"
 ERRORS = STATE / "errors"
 HASHES = STATE / "hashes"
+VOUCHERS = STATE / "vouchers"
 
 BEHAVIOUR = "behaviour.csv"  # by person, among a dataset's results
 ALIGNED = ".aligned.zarr"  # ends the name of a set's word-aligned tensors, which lie beside the stores

@@ -10,8 +10,10 @@ from typing import Any, Self
 
 from extract.extractor import Extractor
 from extract.extractors import build_extractor
-from extract.jobs.keys import files_read
+from extract.jobs.keys import files_read, recordings_read
+from extract.media.descriptions import expect
 from extract.media.recording import Recording
+from extract.media.windows import in_groups
 from extract.outcomes import extract_outcomes
 from extract.source import Source
 from extract.spec import describe
@@ -32,6 +34,7 @@ from underspeech.store.segment import clip_mark, write_segment
 from underspeech.weights import WeightFile, weight_hashes
 
 _SEGMENT_BYTES = 128 * 2**20
+_PROBED_TOGETHER = 16  # clips
 
 
 class BatchClip(Record):
@@ -162,9 +165,15 @@ class _Writer:
             write_segment(self._store, outcomes, about, self._name)
 
 
+def _recordings(clips: list[Clip], extractor: Extractor) -> Iterator[Recording]:
+    for group in in_groups(clips, _PROBED_TOGETHER):
+        expect(path for clip in group for path in recordings_read(clip, extractor))
+        yield from (Recording(clip, extractor.runtime) for clip in group)
+
+
 def _read_ahead(clips: list[Clip], extractor: Extractor) -> Iterator[Recording]:
     """Each clip's recording. Where the job has threads to spare, the next few are being decoded meanwhile."""
-    recordings = (Recording(clip, extractor.runtime) for clip in clips)
+    recordings = _recordings(clips, extractor)
     if not extractor.sound_rate or (threads := job_threads()) == 1:
         yield from recordings
         return

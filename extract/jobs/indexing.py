@@ -13,7 +13,7 @@ from underspeech.paths import store_of, summary_of
 from underspeech.progress import tell
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import FORMAT_VERSION, Entry, StreamKeys
-from underspeech.store.index import build_index
+from underspeech.store.index import build_index, vouch_for
 from underspeech.store.reader import Stream
 from underspeech.store.segment import remove_segment, write_group
 
@@ -24,6 +24,7 @@ class IndexPlan(Plan):
     work = "extract.jobs.indexing:index_stream"
 
     stream: StreamKeys
+    inputs: str  # see `StreamPlan.inputs_digest`
     failures: Failures
 
 
@@ -48,6 +49,7 @@ def index_stream(plan: IndexPlan) -> None:
         "columns": stream.columns,
     }
     write_json(summary_of(wanted.dataset, wanted.name), summary, indent=1)
+    vouch_for(catalogue.store, index, plan.inputs)
 
 
 def account_for(dataset: str, stream: str, entries: Mapping[str, Entry], allowed: Failures) -> dict[str, Any]:

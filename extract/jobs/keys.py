@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from extract.context import Earlier
@@ -16,15 +17,11 @@ Unread = dict[str, Entry]  # by id, for clips known to have no rows without open
 
 
 def files_read(clip: Clip, extractor: Extractor) -> list[str]:
-    recordings = [_recording(clip, kind) for kind in extractor.reads if kind in ("audio", "video")]
-    return [*filter(None, recordings), *extractor.files(clip)]
+    return [*recordings_read(clip, extractor), *extractor.files(clip)]
 
 
-@dataclass
-class Keys:
-    by_id: dict[str, str]
-    unread: Unread
-    by_content: bool  # False where a key stands for an id alone, and so means nothing in another dataset
+def recordings_read(clip: Clip, extractor: Extractor) -> list[str]:
+    return [path for kind in extractor.reads if kind in ("audio", "video") and (path := _recording(clip, kind))]
 
 
 @dataclass
@@ -34,6 +31,36 @@ class _Facts:
     texts: list[str]
     unread: Unread = field(default_factory=dict)
 
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.texts, self.unread])
+
+
+@dataclass
+class Keys:
+    _ids: _Facts
+    _prefix: str
+    _versions: _Facts
+    _inputs: list[_Facts]
+    by_content: bool  # False where a key stands for an id alone, and so means nothing in another dataset
+
+    @cached_property
+    def by_id(self) -> dict[str, str]:
+        parts = zip(*(facts.texts for facts in self._inputs), strict=True)
+        return {
+            clip: digest_text(self._prefix + version + "\0".join(part))
+            for clip, version, part in zip(self._ids.texts, self._versions.texts, parts, strict=True)
+        }
+
+    @cached_property
+    def unread(self) -> Unread:
+        return {clip: entry for facts in self._inputs for clip, entry in facts.unread.items()}
+
+    @property
+    def made_of(self) -> list[str]:
+        """Digests of all that decides the keys. Streams share most of them, so they are quicker than the keys."""
+        return [self._prefix, *(facts.digest for facts in (self._ids, self._versions, *self._inputs))]
+
 
 class KeyMaker:
     """Works out each input of a dataset's clips once, however many streams read it."""
@@ -41,6 +68,7 @@ class KeyMaker:
     def __init__(self, clips: list[Clip], hashes: FileHashes) -> None:
         self._clips, self._hashes = clips, hashes
         self._facts: dict[Input, _Facts] = {}
+        self._ids, self._unversioned = _Facts([clip.id for clip in clips]), _Facts([""] * len(clips))
 
     def keys(self, extractor: Extractor, basis: dict[str, Any], upstream: Mapping[str, Keys], earlier: Earlier) -> Keys:
         inputs = [self._input(kind) for kind in extractor.reads]
@@ -61,17 +89,11 @@ class KeyMaker:
             inputs.append(facts)
         if extractor.context:
             inputs.append(self._context(earlier, upstream))
-        by_content = bool(inputs)
-        if not by_content:
-            inputs.append(_Facts([clip.id for clip in self._clips]))
-        by_content &= all(keys.by_content for keys in upstream.values())
-        prefix = digest(basis)
-        parts = zip(*(facts.texts for facts in inputs), strict=True)
-        by_id = {
-            clip.id: digest_text(prefix + extractor.version_for(clip) + "\0".join(part))
-            for clip, part in zip(self._clips, parts, strict=True)
-        }
-        return Keys(by_id, {clip: entry for facts in inputs for clip, entry in facts.unread.items()}, by_content)
+        versions = self._unversioned
+        if type(extractor).version_for is not Extractor.version_for:
+            versions = _Facts(list(map(extractor.version_for, self._clips)))
+        by_content = bool(inputs) and all(keys.by_content for keys in upstream.values())
+        return Keys(self._ids, digest(basis), versions, inputs or [self._ids], by_content)
 
     def _context(self, earlier: Earlier, upstream: Mapping[str, Keys]) -> _Facts:
         said = {

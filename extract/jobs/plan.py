@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from typing import Any
 
 from extract.context import Earlier, by_source, earlier_clips
 from extract.jobs.keys import KeyMaker, Keys
@@ -18,7 +19,7 @@ from underspeech.paths import store_of, summary_of
 from underspeech.progress import tell
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Index, StreamKeys
-from underspeech.store.index import is_untouched, read_index
+from underspeech.store.index import is_untouched, read_index, vouched_digest
 
 Build = Callable[[str, Sequence[str]], None]  # brings some streams of a dataset up to date
 
@@ -92,13 +93,21 @@ class StreamPlan:
 
     @property
     def has_no_input(self) -> bool:
-        return len(self.keys.unread) == len(self.keys.by_id)
+        return len(self.keys.unread) == len(self.owner.dataset.clips)
 
     @cached_property
     def digest(self) -> str:
         pairs = "\n".join(sorted(map("\0".join, self.keys.by_id.items())))
-        failures = self.owner.config.failures.model_dump()
-        return digest([digest_text(pairs), self.keys.unread, self.spec.to_json(), failures])
+        return digest([digest_text(pairs), self.keys.unread, *self._settings])
+
+    @cached_property
+    def inputs_digest(self) -> str:
+        """While this stays the same, so does `digest`. It needs no clip's key."""
+        return digest([self.keys.made_of, *self._settings])
+
+    @property
+    def _settings(self) -> list[dict[str, Any]]:
+        return [self.spec.to_json(), self.owner.config.failures.model_dump()]
 
     def stream_keys(self, clips: Collection[str] | None = None) -> StreamKeys:
         """How a plan names the rows of these clips; by default, of all."""
@@ -137,7 +146,10 @@ class StreamPlan:
     @property
     def is_current(self) -> bool:
         """Whether a run has nothing to do for the stream."""
-        return self.is_indexed and read_record(summary_of(self.owner.name, self.name)).get("digest") == self.digest
+        summarised = read_record(summary_of(self.owner.name, self.name)).get("digest")
+        if vouched := vouched_digest(self.store, self.inputs_digest):
+            return summarised == vouched
+        return self.is_indexed and summarised == self.digest
 
     @cached_property
     def pending(self) -> dict[str, Clip]:

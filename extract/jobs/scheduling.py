@@ -41,9 +41,7 @@ class Extraction:
 
     def _index_job(self, plan: StreamPlan) -> Job:
         dataset, summary = plan.owner.name, summary_of(plan.owner.name, plan.name)
-        failures = plan.owner.config.failures
-        job = Job("index", dataset, plan.name, "index", lambda: IndexPlan(stream=plan.stream_keys(), failures=failures))
-        job.target, job.why = summary, None
+        job = Job("index", dataset, plan.name, "index", partial(_index_plan, plan), target=summary, why=None)
         if not plan.is_current:
             filling, job.why = self._filling(plan)
             job.after = [*filling, *(self.index_job(other) for other in plan.upstream.values() if filling)]
@@ -103,6 +101,10 @@ class Extraction:
         """By id, the keys of those clips that are neither stored nor some other job's to make."""
         keys = ((clip.id, plan.keys.by_id[clip.id]) for clip in clips)
         return {clip: key for clip, key in keys if key in plan.pending and key not in self._makers}
+
+
+def _index_plan(plan: StreamPlan) -> IndexPlan:
+    return IndexPlan(stream=plan.stream_keys(), inputs=plan.inputs_digest, failures=plan.owner.config.failures)
 
 
 def _by_products(plan: StreamPlan) -> list[StreamPlan]:

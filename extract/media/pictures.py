@@ -12,7 +12,7 @@ import numpy as np
 
 from extract.faults import ClipFailed, NothingThere
 from extract.media.decoder import Decoder
-from extract.media.probe import address
+from extract.media.descriptions import address
 from extract.media.spans import Conversion, Filters, Span
 from underspeech.config import Runtime
 

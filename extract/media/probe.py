@@ -6,16 +6,13 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from extract.faults import ClipFailed
+from extract.media.descriptions import ESTIMATED, describe
 from extract.media.programs import Program, program_path
 from underspeech.config import Runtime
 from underspeech.hashes import cache_key
 
-# Plain containers only. Playlists and scripts (hls, concat, dash) would open other files.
-_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,mxf,dv,nut,ogg,gif,wav,w64,aiff,caf,au,flac,mp3,aac,ac3,amr,wv,nistsphere"  # noqa: E501
-SAFE_INPUT = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
-
 _OGG_PAGE = 2**16  # bytes, at most
-_TRACK = re.compile(r"^  Stream #0:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
+_TRACK = re.compile(r"^  Stream #\d+:(\d+)\S*: (Video|Audio): (.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -55,29 +52,21 @@ def _bundled_binary() -> str:
     return imageio_ffmpeg.get_ffmpeg_exe()
 
 
-def address(path: str) -> str:
-    """Spelt so that FFmpeg takes no part of the name for a protocol or an option."""
-    return f"file:{Path(path).absolute()}"
-
-
 def probe(path: str, runtime: Runtime) -> Contents:
     """The clips of one recording ask in turn, so the answer is kept until the file changes."""
     return _probe(path, cache_key(path), ffmpeg_binary(runtime), runtime.limits.silent_seconds)
 
 
 @lru_cache(maxsize=256)
-def _probe(path: str, _signature: tuple[int, ...], binary: str, patience: float) -> Contents:
+def _probe(path: str, signature: tuple[int, ...], binary: str, patience: float) -> Contents:
     _check_length(path)
-    options = [part for name, value in SAFE_INPUT.items() for part in (f"-{name}", value)]
-    command = [binary, "-hide_banner", "-nostdin", *options, "-i", address(path)]
-    with Program(command, patience) as program:
-        _, said = program.finish()
-    container = re.search(r"^Input #0, (\S+), from", said, re.MULTILINE)
+    said = describe(path, signature, binary, patience)
+    container = re.search(r"^Input #\d+, (\S+), from", said, re.MULTILINE)
     if not container:
         if "not on whitelist" in said:
             raise ClipFailed(f"{path} is a playlist, a picture or text, not a recording. Name the recording itself")
         if "Error opening input" not in said and "Invalid data" not in said:
-            raise OSError(f"{command[0]} does not work as FFmpeg: {last_words(said)}")
+            raise OSError(f"{binary} does not work as FFmpeg: {last_words(said)}")
         raise ClipFailed(f"{path} is not a readable recording ({last_words(said)}). Copy or export it again")
     duration = re.search(r"^  Duration: (\d+):(\d+):([\d.]+)", said, re.MULTILINE)
     tracks = sorted(_TRACK.findall(said), key=lambda track: "(default)" not in track[2])
@@ -96,7 +85,7 @@ def _probe(path: str, _signature: tuple[int, ...], binary: str, patience: float)
     return Contents(
         container[1],
         int(duration[1]) * 3600 + int(duration[2]) * 60 + float(duration[3]) if duration else None,
-        "Estimating duration from bitrate" in said,
+        ESTIMATED in said,
         tuple(sorted(audio, key=lambda track: track.index)),
         next(iter(audio), None),
         next(iter(video), None),

@@ -14,7 +14,7 @@ from typing import IO, Self
 from extract.faults import ClipFailed
 from underspeech.errors import UserError
 
-_KEPT_BYTES = 2**16  # of each end of what a program says
+KEPT_BYTES = 2**16  # of each end of what a program says
 _PIPE_BYTES = 2**20  # pictures cross it in far fewer system calls than they cross the usual 64 kB
 
 
@@ -93,14 +93,14 @@ class Program:
     def said(self) -> str:
         """On either channel so far; of a long text, both ends."""
         file = self._said.fileno()
-        tail = max(_KEPT_BYTES, os.fstat(file).st_size - _KEPT_BYTES)
-        errors = os.pread(file, _KEPT_BYTES, 0) + os.pread(file, _KEPT_BYTES, tail)
+        tail = max(KEPT_BYTES, os.fstat(file).st_size - KEPT_BYTES)
+        errors = os.pread(file, KEPT_BYTES, 0) + os.pread(file, KEPT_BYTES, tail)
         return (self._output + errors).decode(errors="replace")
 
     def finish(self) -> tuple[int, str]:
         """Wait for the end. Returns the exit status, and what the program said on either channel."""
-        while self._poll.poll(self._patience * 1000) and (more := os.read(self._pipe.fileno(), _KEPT_BYTES)):
-            self._output = (self._output + more)[-_KEPT_BYTES:]
+        while self._poll.poll(self._patience * 1000) and (more := os.read(self._pipe.fileno(), KEPT_BYTES)):
+            self._output = (self._output + more)[-KEPT_BYTES:]
         try:
             status = self._process.wait(self._patience if self._poll.poll(0) else 0)  # a closed pipe polls as ready
         except subprocess.TimeoutExpired:

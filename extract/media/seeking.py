@@ -7,8 +7,9 @@ from pathlib import Path
 import ffmpeg
 
 from extract.media.decoder import Decoder
+from extract.media.descriptions import SAFE_INPUT, address
 from extract.media.mpeg import clock_is_steady
-from extract.media.probe import SAFE_INPUT, Contents, address
+from extract.media.probe import Contents
 from underspeech.config import Runtime
 from underspeech.hashes import cache_key
 

@@ -11,7 +11,8 @@ import ffmpeg
 
 from extract.faults import ClipFailed, NothingThere
 from extract.media.decoder import CUT_SHORT, RESTART, Decoder, marked
-from extract.media.probe import SAFE_INPUT, AudioTrack, Contents, VideoTrack, address, last_words
+from extract.media.descriptions import SAFE_INPUT, address
+from extract.media.probe import AudioTrack, Contents, VideoTrack, last_words
 from extract.media.seeking import can_seek, stamps_drift, stamps_jump
 from underspeech.config import Runtime
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from extract.media.probe import address, ffmpeg_binary, last_words
+from extract.media.descriptions import address
+from extract.media.probe import ffmpeg_binary, last_words
 from underspeech.config import Runtime
 
 

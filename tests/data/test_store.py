@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -89,6 +90,33 @@ def test_a_copied_store_is_still_fresh(folder, arrays):
     for path in (folder / "features").rglob("*"):
         os.utime(path, (1, 1))
     assert folder.study().stream("mine", "egemaps").is_indexed
+
+
+def test_a_stream_is_known_to_be_current_without_its_index_or_keys(folder, arrays):
+    plan = folder.study().stream("mine", "egemaps")
+    assert plan.is_current
+    assert "index" not in vars(plan)
+    assert "by_id" not in vars(plan.keys)
+    shutil.rmtree(folder / ".underspeech")
+    assert folder.study().stream("mine", "egemaps").is_current
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda folder: np.save(folder / "in/b.npy", np.ones((324, 3), np.float32)),
+        lambda folder: np.save(folder / "in/absent.npy", np.ones((2, 3), np.float32)),
+        lambda folder: folder.table([{"id": "b", "text": "x"}], "mine"),
+        lambda folder: folder.configure(streams={"egemaps": {"rate": 50}}),
+        lambda folder: folder.configure(failures={"count": 0}),
+        lambda folder: (folder / "features/mine/egemaps.json").write_text("{}"),
+        lambda folder: (folder / "features/mine/egemaps.zarr/zarr.json").unlink(),
+        lambda folder: (folder.segments().pop().parent / "data/c.0.0").write_text(""),
+    ],
+)
+def test_that_shortcut_misses_no_change(folder, arrays, change):
+    change(folder)
+    assert not folder.study().stream("mine", "egemaps").is_current
 
 
 def test_a_newer_format_is_refused(folder, arrays):

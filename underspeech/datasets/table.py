@@ -91,9 +91,9 @@ def _identify(table: Table) -> list[Clip]:
     ids, texts = (table.texts(name) if name in table else nothing for name in ("id", "text"))
     clips = []
     first_rows: dict[str, int] = {}
-    folder, finder = str(table.path.parent), PathFinder()
+    folder, finder = os.path.join(table.path.parent, ""), PathFinder()  # noqa: PTH118  (it ends in a slash)
     for row, (name, path, text, start, end) in enumerate(zip(ids, media, texts, *table.spans(), strict=True)):
-        if path and re.match(r"[a-zA-Z][\w+.-]+://", path):
+        if path and "://" in path and re.match(r"[a-zA-Z][\w+.-]+://", path):
             raise table.error(row, f"'{path}' is an address. Only local files are opened: download it first.")
         if row and _sums_up(name, path, text, is_last=row == len(table.rows) - 1):
             raise table.error(
@@ -113,7 +113,10 @@ def _identify(table: Table) -> list[Clip]:
             raise table.error(row, f"the id '{name}' is also on line {table.lines[first]}. Give each clip its own id.")
         if start is not None and end is not None and end < start:
             raise table.error(row, f"clip '{name}' ends ({end:g} s) before it starts ({start:g} s). Correct the times.")
-        located = os.path.join(folder, os.path.expanduser(path)) if path else None  # noqa: PTH111, PTH118  (speed)
+        located = None
+        if path:  # a Path, or even a join, for each of 200,000 rows would take longer than reading them
+            expanded = os.path.expanduser(path) if path[0] == "~" else path  # noqa: PTH111
+            located = expanded if expanded[0] == "/" else folder + expanded
         if located and (" " in path or not path.isascii()):  # any other name has one spelling
             located = finder.find(located)
         clips.append(Clip(name, located, text, start, end))

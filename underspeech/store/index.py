@@ -1,11 +1,13 @@
 """The index, which says where each current clip's rows are."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from underspeech.errors import UserError
-from underspeech.files import read_record
+from underspeech.files import read_record, write_json
 from underspeech.hashes import signature
+from underspeech.paths import VOUCHERS
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import FORMAT_VERSION, Entry, Index, StreamKeys
 from underspeech.store.segment import DamagedStore
@@ -22,9 +24,26 @@ def read_index(store: Path) -> Index | None:
     return cast(Index, index) if "clips" in index else None
 
 
-def is_untouched(store: Path, index: Index) -> bool:
+def is_untouched(store: Path, index: Mapping[str, Any]) -> bool:
     """Whether every file that the index relies on is as it was then; if so no segment needs to be opened."""
     return all((signature(store / name) or [])[:2] == before for name, before in index["files"].items())
+
+
+def vouch_for(store: Path, index: Index, inputs: str) -> None:
+    """Notes that the index just written follows from these `inputs`, so that planning need not read it."""
+    if not index["retry"]:
+        files = {**index["files"], "zarr.json": (signature(store / "zarr.json") or [])[:2]}
+        write_json(_voucher_of(store), {"inputs": inputs, "digest": index["digest"], "files": files})
+
+
+def vouched_digest(store: Path, inputs: str) -> str | None:
+    """The index's digest, if it was made from these `inputs` and no file of the store has changed since."""
+    voucher = read_record(_voucher_of(store))
+    return voucher["digest"] if voucher.get("inputs") == inputs and is_untouched(store, voucher) else None
+
+
+def _voucher_of(store: Path) -> Path:
+    return VOUCHERS / store.parent.name / f"{store.stem}.json"
 
 
 def keys_in(index: Index, dataset: str, name: str) -> StreamKeys:
