@@ -31,7 +31,12 @@ class EGeMAPS(Extractor):
     def load(self) -> None:
         import opensmile
 
-        self._smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel(self._level))
+        class Smile(opensmile.Smile):
+            def to_dict(self, **_: object) -> dict:
+                """For a record that we do not read, it would search all installed packages: a third of a second."""
+                return {}
+
+        self._smile = Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel(self._level))
         self.columns = list(self._smile.feature_names)
 
     def extract(self, source: Source) -> Rows:

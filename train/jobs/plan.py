@@ -162,7 +162,7 @@ class ResultPlan:
             cut_points(recipes, recipe.tail)
             if recipe.standardise == "speaker":
                 raise UserError("`tail` needs the encoder's rows as they are. Leave out `standardise: speaker`.")
-        if not (start := start_of(recipe)):
+        if not (start := self.start if recipe is self.recipe else start_of(recipe)):
             return []
         if start.folder.resolve() == self.folder.resolve():
             raise UserError(f"{self.folder} cannot start from itself. Give the new model another name.")
@@ -319,15 +319,14 @@ class ResultPlan:
         return f"{runs} to train with rule {rule_of(self.recipe)} ({cause})"
 
 
-def refuse_stale_starts(results: Sequence[ResultPlan]) -> None:
+def refuse_stale_starts(new: ResultPlan, earlier: Sequence[ResultPlan]) -> None:
     """Of one run's results. A model is planned from the weights that it starts from, so those must not change."""
-    for start, second in ((result.start, result) for result in results if result.start):
-        for first in results:
-            if first.folder.resolve() == start.folder.resolve() and first.stale_runs:
-                raise UserError(
-                    f"{second.output} starts from {first.output}, which this run would train again. "
-                    f"Run `underspeech run {first.output}` first."
-                )
+    for first, second in (pair for other in earlier for pair in ((other, new), (new, other))):
+        if second.start and first.folder.resolve() == second.start.folder.resolve() and first.stale_runs:
+            raise UserError(
+                f"{second.output} starts from {first.output}, which this run would train again. "
+                f"Run `underspeech run {first.output}` first."
+            )
 
 
 def refits(recipe: Recipe, fold: Fold) -> bool:

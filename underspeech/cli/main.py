@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from underspeech.errors import UserError
-from underspeech.jobs.runner import explain
+from underspeech.jobs.runner import collect_seldom, explain
 from underspeech.study.running import snakemake_command
 
 app = typer.Typer(
@@ -207,6 +207,7 @@ def inspect(
 
 
 def main() -> None:
+    collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a clip's id may lie outside the terminal's alphabet
     try:

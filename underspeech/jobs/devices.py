@@ -15,7 +15,8 @@ from underspeech.errors import UserError
 from underspeech.jobs.machine import count_cards
 from underspeech.progress import tell
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+MMAP_BYTES, TRIM_BYTES = 32 << 20, 2**31 - 1  # the most that glibc takes for either threshold
+_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1
 _held: list[FileLock] = []  # released when the job ends
 
 
@@ -90,7 +91,7 @@ def half_type(device: torch.device) -> torch.dtype | None:
 def keep_freed_memory() -> None:
     """A model frees and allocates the same blocks at every step; glibc would hand each back and fault it in again."""
     if platform.libc_ver()[0] == "glibc":
-        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+        for option, size in ((_M_MMAP_THRESHOLD, MMAP_BYTES), (_M_TRIM_THRESHOLD, TRIM_BYTES)):
             ctypes.CDLL(None).mallopt(option, size)
 
 

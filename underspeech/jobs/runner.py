@@ -1,6 +1,8 @@
 """What every Snakemake job does around its work: keep a log, and put failures in plain words."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -23,6 +25,15 @@ class _Current:
 
 
 current = _Current()  # the job that this process runs
+
+
+def collect_seldom() -> None:
+    """For a process of ours. Python's full collections, and those at exit, took a third of a short command's time.
+
+    They walk all that imports and plans have made, which is never garbage. Young objects are collected as usual.
+    """
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
 
 
 def run_job(log: Path, work: Callable[[], None]) -> NoReturn:

@@ -35,8 +35,10 @@ def column_moments(data: np.ndarray, columns: Sequence[str]) -> tuple[np.ndarray
         return np.full(len(columns), np.nan), np.full(len(columns), np.nan)
     if defined is None:
         return data.mean(axis=0, dtype=np.float64), data.std(axis=0, dtype=np.float64)
-    values = np.ma.masked_array(data.astype(np.float64), ~defined)
-    return values.mean(axis=0).filled(np.nan), values.std(axis=0).filled(np.nan)
+    with np.errstate(invalid="ignore"):
+        counts = defined.sum(axis=0)
+        mean = (data * defined).sum(axis=0, dtype=np.float64) / counts
+        return mean, np.sqrt(np.square((data - mean) * defined).sum(axis=0) / counts)
 
 
 def _defined_functionals(data: np.ndarray, columns: Sequence[str]) -> np.ndarray:

@@ -52,8 +52,8 @@ class JobGraph:
 
     def result(self, dataset: str, name: str) -> Job:
         plan = self.study.result(dataset, name)
+        refuse_stale_starts(plan, self._results)
         self._results.append(plan)
-        refuse_stale_starts(self._results)
         return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
 
     def search(self, dataset: str, name: str) -> Job:

@@ -25,7 +25,7 @@ from underspeech.errors import UserError, some
 from underspeech.jobs.locks import hold_features, hold_target
 from underspeech.jobs.machine import Capacity, count_gpus, driver_fault, memory_mb
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
-from underspeech.jobs.runner import explain, take_errors
+from underspeech.jobs.runner import collect_seldom, explain, take_errors
 from underspeech.paths import LOGS, PLANS, summary_of
 from underspeech.progress import tell
 from underspeech.study.doctor import trial_jobs
@@ -77,6 +77,7 @@ class Jobs:
         self._inputs = cache(self._inputs_of)  # Snakemake asks several times, and must hear the same
         self._started, self._prepared = False, 0
         self._memory_mb: int | None = None
+        collect_seldom()
         os.environ["PYTHONSAFEPATH"] = "1"  # as -P, for the Snakemake that a cluster job starts
 
     @cached_property
