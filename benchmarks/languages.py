@@ -15,9 +15,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.word_errors import word_error
 from underspeech import open_stream
 from underspeech.study.running import snakemake_command
-from underspeech.words import letters, split_words
+from underspeech.words import split_words
 
 _VOICES = {"de": "de", "zh": "cmn-latn-pinyin", "ru": "ru", "hi": "hi", "ko": "ko", "ar": "ar", "ja": "ja"}
 _SENTENCES = {
@@ -62,17 +63,16 @@ def alignment(data: Path, folder: Path) -> None:
 
 
 def emodb(data: Path, folder: Path) -> None:
-    """The table has neither text nor language. Case and punctuation are no errors."""
+    """The table has neither text nor language."""
     rows = _read(data / "emodb/clips.csv")
     _write(folder / "emodb.csv", [["id", "media"], *([row["id"], data / "emodb" / row["media"]] for row in rows)])
     cpu = _run(folder, "emodb", {"path": "emodb.csv"}, "features/emodb/transcript.json")
     stream = open_stream(folder / "features/emodb/transcript.zarr")
-    said = [_plain(row["text"]) for row in rows]
-    heard = [_plain(" ".join(stream[row["id"]].words or [])) for row in rows]
-    errors, words = sum(map(_edits, said, heard)), sum(map(len, said))
+    heard = [" ".join(stream[row["id"]].words or []) for row in rows]
+    error, words = word_error([row["text"] for row in rows], heard)
     german = sum(stream[row["id"]].notes.get("language") == "de" for row in rows)
     seconds = sum(soundfile.info(data / "emodb" / row["media"]).duration for row in rows)
-    print(f"word error {errors / words:.1%} of {words} words; {german} of {len(rows)} clips heard as German")
+    print(f"word error {error:.1%} of {words} words; {german} of {len(rows)} clips heard as German")
     print(f"{cpu:.0f} CPU s for {seconds:.0f} s of sound")
 
 
@@ -90,9 +90,9 @@ def dialogue(data: Path, folder: Path) -> None:
     _run(folder, "talks", settings, "features/talks/voices.json")
     cpu = _run(folder, "talks", settings, "features/talks/dialogue.json")
     words = open_stream(folder / "features/talks/dialogue.zarr")["talk"]
-    said = _plain(" ".join(row["text"] for row in turns))
+    error, count = word_error([" ".join(row["text"] for row in turns)], [" ".join(words.words or [])])
     same = np.mean(np.searchsorted(ends, words.time.mean(axis=1)) % 2 == words.data[:, 1])
-    print(f"word error {_edits(said, _plain(' '.join(words.words or []))) / len(said):.1%} of {len(said)} words")
+    print(f"word error {error:.1%} of {count} words")
     print(f"{max(same, 1 - same):.1%} of words with the right voice; {cpu:.0f} CPU s for {ends[-1]:.0f} s of sound")
 
 
@@ -102,20 +102,6 @@ def sims(data: Path, folder: Path) -> None:
         _run(folder, "sims", settings, f"results/sims/{name}.json")
         metrics = json.loads((folder / f"results/sims/{name}.json").read_text())["metrics"]
         print(name, {split: round(scores["corr"], 3) for split, scores in metrics.items()})
-
-
-def _plain(text: str) -> list[str]:
-    return list(map(letters, split_words(text)))
-
-
-def _edits(first: Sequence[str], second: Sequence[str]) -> int:
-    before = list(range(len(second) + 1))
-    for count, word in enumerate(first, 1):
-        row = [count]
-        for index, other in enumerate(second):
-            row.append(min(before[index + 1] + 1, row[-1] + 1, before[index] + (word != other)))
-        before = row
-    return before[-1]
 
 
 def _read(path: Path) -> list[dict[str, str]]:

@@ -1,6 +1,6 @@
 """Prints the table of docs/speed.md: `python -m benchmarks.speed PEERS_PYTHON DATA FOLDER [PART...]`.
 
-Each measurement is a process of its own, on one thread. Run it on a machine that is doing nothing else.
+Each side of a comparison is a process of its own, on one core. Run it on a machine that is doing nothing else.
 """
 
 import json
@@ -8,7 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,21 +15,22 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed.cases import DEVICE, Figures
-from benchmarks.speed.inputs import VIDEO_SECONDS, VIDEOS, Inputs
+from benchmarks.speed.cases import DEVICE, Figures, Row
+from benchmarks.speed.commands import Commands
+from benchmarks.speed.inputs import Inputs, write_random_checkpoints
+from benchmarks.word_errors import word_error
 from underspeech.config import load_config
-from underspeech.jobs.devices import half_type
-from underspeech.paths import BUNDLE, FEATURES, PLANS, summary_of
-from underspeech.study.running import snakemake_command
+from underspeech.jobs.devices import MMAP_BYTES, TRIM_BYTES, half_type
+from underspeech.paths import BUNDLE, FEATURES
+from underspeech.weights import HubModel, require
 
-Row = tuple[str, str, str, str]  # work, ours, the other side, ratio
-
+_PARTS = ["steps", "epoch", "inference", "encoders", "egemaps", "transcription", "extraction", "training", "looking"]
 _STEPS = {  # model, set and clips in a batch, by device
     "cpu": [("linmult", "oob", 8), ("linmult", "oowfr", 4), ("mult", "oob", 2)],
     "cuda": [("linmult", "oob", 16), ("linmult", "oowfr", 16), ("mult", "oob", 16)],
 }
-# What `keep_freed_memory` asks of glibc, for the peers too.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+# What `keep_freed_memory` asks of glibc, for the other side too.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(MMAP_BYTES), "MALLOC_TRIM_THRESHOLD_": str(TRIM_BYTES)}
 
 
 @dataclass
@@ -72,41 +72,47 @@ class Bench:
         yield _memory("its memory: MB", ours, peer)
 
     def encoders(self) -> Iterator[Row]:
-        _underspeech("weights", "roberta", "wav2vec2")
+        write_random_checkpoints()
+        _fetch("roberta15", "wav2vec2", "frames")
+        inputs = self.inputs
         for case, given, streams, unit in (
-            ("texts", self.inputs.transcripts(), ["roberta15", "roberta"], "a text"),
-            ("speech", self.inputs.sounds(), ["wav2vec2", "wav2vec2-last"], "a second"),
+            ("texts", inputs.transcripts(), ["roberta15"], "a text"),
+            ("speech", inputs.sounds(), ["wav2vec2", "wav2vec"], "a second"),
+            ("pictures", inputs.crops(), ["frames", "fabnet"], "a picture"),
         ):
-            peer = self._peer(case, given)
             for stream in streams:
-                yield _versus(f"`{stream}`: ms {unit}", _ours(case, given, stream), peer)
+                plain, ours = _plain(case, given, stream), _ours(case, given, stream, True)
+                if ours["halved"]:
+                    yield _versus(f"`{stream}`, with bfloat16: ms {unit}", ours, plain)
+                    ours = _ours(case, given, stream, False)
+                yield _versus(f"`{stream}`, float32: ms {unit}", ours, plain)
 
-    def faces(self) -> Iterator[Row]:
-        crops = self.inputs.crops()
-        yield _versus("`fabnet`: ms a face", _ours("faces", crops), self._peer("faces", crops))
+    def egemaps(self) -> Iterator[Row]:
+        shutil.rmtree(FEATURES / "sounds", ignore_errors=True)
+        plain = _plain("egemaps", self.inputs.short_sounds())
+        yield _versus("`egemaps`, a batch: ms a clip", _ours("whole_batch", "sounds", "egemaps"), plain)
 
-    def batches(self) -> Iterator[Row]:
-        self.inputs.batches()
-        for dataset, stream in (("sounds", "wav2vec2"), ("texts", "roberta15")):
-            _forget_features()
-            job = _ours("whole_batch", dataset, stream)
-            whole, bare = job["seconds"], job["in_network"]
-            yield f"A batch of `{stream}`, and its model calls: s", f"{whole:.1f}", f"{bare:.1f}", f"{whole / bare:.2f}"
-
-    def pipeline(self) -> Iterator[Row]:
-        _underspeech("weights", "lite", "strong")
-        self.inputs.videos()
-        length = VIDEOS * VIDEO_SECONDS
-        times = {streams: _whole_run(streams, cores=2) for streams in ("lite", "strong")}
-        for streams, seconds in times.items():
-            yield (
-                f"`{streams}` on two cores, and the videos: s",
-                f"{seconds:.0f}",
-                f"{length}",
-                f"{length / seconds:.2f}×",
+    def transcription(self) -> Iterator[Row]:
+        _fetch("transcript")
+        config = load_config()
+        weights = require(HubModel(config.streams["transcript"]["model"]), config.runtime)
+        for name, clips, language in (("vlogs", self.inputs.vlogs, "en"), ("EmoDB", self.inputs.emodb[::14], "de")):
+            case = "transcription", [clip.media for clip in clips], language
+            ours, peer = _ours(*case), self._peer(*case, str(weights))
+            yield _versus(f"Transcription of {name}: ms a clip", ours, peer)
+            (our, words), (their, _) = (
+                word_error([str(clip.text) for clip in clips], side["texts"]) for side in (ours, peer)
             )
-        two, one = times["lite"], _whole_run("lite", cores=1)
-        yield "`lite` on two cores, and on one: s", f"{two:.0f}", f"{one:.0f}", f"{one / two:.2f}×"
+            yield f"its word error, in {words} words", f"{our:.1%}", f"{their:.1%}", ""
+
+    def extraction(self) -> Iterator[Row]:
+        return Commands(self.data, self.inputs).extraction()
+
+    def training(self) -> Iterator[Row]:
+        return Commands(self.data, self.inputs).training()
+
+    def looking(self) -> Iterator[Row]:
+        return Commands(self.data, self.inputs).looking()
 
     def _peer(self, *case: Any) -> Figures:
         return _measure(self.peers_python, "peers", case)
@@ -116,30 +122,20 @@ def _ours(*case: Any) -> Figures:
     return _measure(Path(sys.executable), "ours", case)
 
 
+def _plain(*case: Any) -> Figures:
+    return _measure(Path(sys.executable), "plain", case)
+
+
 def _measure(python: Path, side: str, case: tuple[Any, ...]) -> Figures:
-    environment = {**os.environ, **_ALLOCATOR, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(BUNDLE)}
-    command = [str(python), "-m", f"benchmarks.speed.{side}", json.dumps(case)]
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(BUNDLE)}
+    environment |= {} if side == "ours" else _ALLOCATOR
+    core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]  # FFmpeg shares it
+    command = [*core, str(python), "-m", f"benchmarks.speed.{side}", json.dumps(case)]
     return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
 
 
-def _underspeech(*arguments: str) -> None:
-    subprocess.run([sys.executable, "-m", "underspeech.cli", *arguments], stdout=sys.stderr, check=True)
-
-
-def _forget_features() -> None:
-    for folder in (FEATURES, PLANS):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _whole_run(streams: str, cores: int) -> float:
-    """Seconds from the command to the finished stores, with all loading."""
-    _forget_features()
-    targets = [str(summary_of("videos", stream)) for stream in load_config().streams_of(streams)]
-    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    command = snakemake_command(["--quiet", "all", "--cores", str(cores), *targets])
-    started = time.perf_counter()
-    subprocess.run(["taskset", "--cpu-list", allowed, *command], stdout=sys.stderr, check=True)
-    return time.perf_counter() - started
+def _fetch(*streams: str) -> None:
+    subprocess.run([sys.executable, "-m", "underspeech.cli", "weights", *streams], stdout=sys.stderr, check=True)
 
 
 def _versus(work: str, ours: Figures, peer: Figures) -> Row:
@@ -158,7 +154,7 @@ def main(peers_python: Path, data: Path, folder: Path, parts: list[str]) -> None
     os.chdir(folder)
     bench = Bench(peers_python, data)
     print("| work | ours | the other side | ratio |\n|:--|--:|--:|--:|")
-    for part in parts or ["steps", "epoch", "inference", "encoders", "faces", "batches", "pipeline"]:
+    for part in parts or _PARTS:
         for row in getattr(bench, part)():
             print("|", " | ".join(row), "|", flush=True)
 

@@ -23,7 +23,8 @@ STREAMS = {
     "roberta": ("text", 1024, 4),
 }
 SETS = {"oob": ["egemaps", "openface", "bert"], "oowfr": ["egemaps", "openface", "wav2vec", "fabnet", "roberta"]}
-Figures = dict[str, float]
+Figures = dict[str, Any]
+Row = tuple[str, str, str, str]  # work, ours, the other side, ratio
 
 
 def random_clips(streams: str, clips: int, seconds: int) -> list[tuple[torch.Tensor, torch.Tensor]]:
@@ -42,6 +43,14 @@ def quickest(work: Callable[[], object], enough: float = 4.0) -> float:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def transcribed(write: Callable[[str], str], paths: list[str]) -> Figures:
+    """Each file's text, and the seconds that one took."""
+    write(paths[-1])  # to warm up
+    started = time.perf_counter()
+    texts = list(map(write, paths))
+    return {"seconds": (time.perf_counter() - started) / len(paths), "texts": texts}
 
 
 def count_calls(work: Callable[[], object]) -> int:

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -18,6 +20,7 @@ from benchmarks.speed.cases import (
     count_parameters,
     quickest,
     random_clips,
+    transcribed,
 )
 from extract.extractors import build_extractor, stream_entry
 from extract.jobs.batch import Batch, BatchPlan
@@ -25,7 +28,6 @@ from extract.jobs.plan import DatasetPlan
 from extract.jobs.scheduling import Extraction
 from extract.media.recording import Recording
 from extract.media.windows import in_groups
-from extract.networks.frozen import Frozen
 from extract.source import Source
 from train.fitting import Split, TrainingData
 from train.inputs import Input, Inputs
@@ -107,54 +109,63 @@ def epoch(clips: list[str]) -> Figures:
     return {"seconds": quickest(run), "waiting": shares[-1]}
 
 
-def _extractor(stream: str) -> Any:
+def _extractor(stream: str, halves: bool = True) -> Any:
+    """Without `halves`, as on a processor that has no bfloat16."""
     config = load_config()
     extractor = build_extractor(stream_entry(config, stream, None), config.runtime, stream)
-    extractor.load()
+    with nullcontext() if halves else patch("extract.networks.frozen.half_type", return_value=None):
+        extractor.load()
     return extractor
 
 
-def texts(transcripts: list[str], stream: str) -> Figures:
-    extractor = _extractor(stream)
-    clips = [Clip(text, text=text) for text in transcripts]
-    sources = [Source(clip, Recording(clip, extractor.runtime), {}) for clip in clips]
-    for source in sources[:3]:  # to warm up
-        list(extractor.extract_group([source]))
-    return {"seconds": quickest(lambda: list(extractor.extract_group(sources))) / len(sources)}
+def _source(clip: Clip, extractor: Any) -> Source:
+    return Source(clip, Recording(clip, extractor.runtime), {})
 
 
-def speech(sounds: str, stream: str) -> Figures:
-    extractor, samples = _extractor(stream), list(np.load(sounds).values())
-    for clip in samples[:3]:
-        extractor.encode(clip)
-    return {"seconds": quickest(lambda: [extractor.encode(clip) for clip in samples]) / sum(map(len, samples)) * 16000}
+def _figures(extractor: Any, work: Callable[[Any], object], batches: list[Any], units: float) -> Figures:
+    work(batches[0])  # to warm up
+    seconds = quickest(lambda: list(map(work, batches))) / units
+    return {"seconds": seconds, "halved": "bfloat16" in extractor.made_with["arithmetic"]}
 
 
-def faces(pictures: str) -> Figures:
-    extractor, crops = _extractor("fabnet"), list(np.load(pictures))
-    batches = list(in_groups(crops, extractor.batch_size))
-    return {"seconds": quickest(lambda: [extractor.encode(batch) for batch in batches]) / len(crops)}
+def texts(transcripts: list[str], stream: str, halves: bool) -> Figures:
+    extractor = _extractor(stream, halves)
+    sources = [_source(Clip(text, text=text), extractor) for text in transcripts]
+    return _figures(
+        extractor, lambda group: list(extractor.extract_group(group)), [sources[:1], sources[1:]], len(sources)
+    )
+
+
+def speech(sounds: str, stream: str, halves: bool) -> Figures:
+    extractor, clips = _extractor(stream, halves), list(np.load(sounds).values())
+    return _figures(extractor, extractor.encode, clips, sum(map(len, clips)) / 16000)
+
+
+def pictures(path: str, stream: str, halves: bool) -> Figures:
+    extractor, crops = _extractor(stream, halves), np.load(path)
+    batches = [extractor.stack(group) for group in in_groups(crops, extractor.batch_size)]
+    return _figures(extractor, extractor.encode, batches, len(crops))
+
+
+def transcription(paths: list[str], language: str) -> Figures:
+    extractor = _extractor("transcript")
+
+    def write(path: str) -> str:
+        return " ".join(extractor.extract(_source(Clip(path, path, language=language), extractor)).words)
+
+    return transcribed(write, paths)
 
 
 def whole_batch(dataset: str, stream: str) -> Figures:
-    """A batch job from its first clip to its last write, and the part of that spent in the network."""
+    """A batch job from its first clip to its last write, for each clip."""
     config = load_config()
     plan = DatasetPlan(dataset, layout_of(config, dataset).load(config.limits), config).stream(stream)
     batch = Extraction(Capacity()).index_job(plan).after[0].plan()
     assert isinstance(batch, BatchPlan)
-    call, spans = Frozen.__call__, []
-
-    def timed(self: Frozen, **inputs: Any) -> np.ndarray:
-        started = time.perf_counter()
-        rows = call(self, **inputs)
-        spans.append(time.perf_counter() - started)
-        return rows
-
-    Frozen.__call__ = timed  # type: ignore[method-assign]
     begun: list[float] = []
     Batch(batch).run(lambda _: begun.append(time.perf_counter()), (), {})
-    return {"seconds": time.perf_counter() - begun[0], "in_network": sum(spans)}
+    return {"seconds": (time.perf_counter() - begun[0]) / len(batch.clips)}
 
 
 if __name__ == "__main__":
-    answer(training_step, calls, inference, epoch, texts, speech, faces, whole_batch)
+    answer(training_step, calls, inference, epoch, texts, speech, pictures, transcription, whole_batch)

@@ -19,11 +19,12 @@ from benchmarks.speed.cases import (
     count_parameters,
     quickest,
     random_clips,
+    transcribed,
 )
 
 Pass = tuple[list[torch.Tensor], list[torch.Tensor] | None]  # the values and masks of each stream
 
-_CARD = 0 if DEVICE.type == "cuda" else -1
+_WHISPER = "whisper-int8"
 _PADDED_SECONDS = 10
 
 
@@ -117,28 +118,21 @@ def epoch(clips: list[str], precision: str) -> Figures:
     return {"seconds": quickest(run)}
 
 
-def texts(transcripts: list[str]) -> Figures:
-    from exordium.text.roberta import RobertaWrapper
+def transcription(paths: list[str], language: str, weights: str) -> Figures:
+    """8-bit, greedy, and spared all that we do besides: the language, the words' times, and second tries."""
+    from ctranslate2.converters import TransformersConverter
+    from faster_whisper import WhisperModel
 
-    wrapper = RobertaWrapper(_CARD)
-    wrapper(transcripts[0])
-    return {"seconds": quickest(lambda: [wrapper(text) for text in transcripts]) / len(transcripts)}
+    if not Path(_WHISPER).exists():
+        TransformersConverter(weights, copy_files=["tokenizer.json"]).convert(_WHISPER, quantization="int8")
+    model = WhisperModel(_WHISPER, DEVICE.type, compute_type="int8", cpu_threads=1)
 
+    def write(path: str) -> str:
+        segments, _ = model.transcribe(path, language, beam_size=1, temperature=0, without_timestamps=True)
+        return " ".join(segment.text for segment in segments)
 
-def speech(sounds: str) -> Figures:
-    from exordium.audio.wav2vec2 import Wav2vec2Wrapper
-
-    wrapper, samples = Wav2vec2Wrapper(_CARD), list(np.load(sounds).values())
-    wrapper(samples[0])
-    return {"seconds": quickest(lambda: [wrapper(clip) for clip in samples]) / sum(map(len, samples)) * 16000}
-
-
-def faces(pictures: str) -> Figures:
-    from exordium.video.deep.fabnet import FabNetWrapper
-
-    wrapper, crops = FabNetWrapper(_CARD, pretrained=False), np.load(pictures)
-    return {"seconds": quickest(lambda: wrapper(crops)) / len(crops)}
+    return transcribed(write, paths)
 
 
 if __name__ == "__main__":
-    answer(training_step, calls, inference, epoch, texts, speech, faces)
+    answer(training_step, calls, inference, epoch, transcription)
