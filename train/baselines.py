@@ -10,10 +10,9 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from train.fitting import TrainingData
-from train.inputs import Inputs, as_float32
+from train.inputs import Inputs
 from train.results import FitFacts
 from train.scaling import FARTHEST, divisors, weighted_moments
-from underspeech.store.averages import column_moments
 
 _PENALTIES = 10 ** np.arange(5, -2.1, -0.5)  # strongest first
 
@@ -177,12 +176,8 @@ class Logistic(Solver):
 
 
 def summarise(inputs: Inputs, clips: Sequence[str]) -> np.ndarray:
-    """(clips, 2 x all widths): each stream's means, then its deviations. NaN where no valid row defines a column."""
-    edges = np.cumsum([0, *(2 * len(stream.columns) for stream in inputs.streams.values())])
-    summaries = np.full((len(clips), edges[-1]), np.nan, np.float32)
-    for summary, clip in zip(summaries, clips, strict=True):
-        for name, rows, start, stop in zip(inputs.streams, inputs.read(clip), edges, edges[1:], strict=False):
-            if rows.valid.any():
-                moments = column_moments(as_float32(rows.data[rows.valid]), inputs.placeholder_columns(name))
-                summary[start:stop] = np.concatenate(moments)
+    """(clips, 2 x all widths); see `Inputs.summary`."""
+    summaries = np.empty((len(clips), sum(2 * len(stream.columns) for stream in inputs.streams.values())), np.float32)
+    for index, clip in enumerate(clips):
+        summaries[index] = inputs.summary(clip)
     return summaries

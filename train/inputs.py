@@ -13,12 +13,12 @@ from train.results import InputCounts
 from train.scaling import Moments, Scaling
 from underspeech.config import POOLED
 from underspeech.errors import UserError
-from underspeech.store.averages import defined_values
+from underspeech.store.averages import column_moments, defined_values
 from underspeech.store.cuts import rows_within
 from underspeech.store.rows import Outcomes, Rows
 from underspeech.store.words import rows_by_word
 
-_KEPT_BYTES = 2**30
+_KEPT_BYTES, _KEPT_SUMMARY_BYTES = 2**30, 2**27
 _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
@@ -60,6 +60,13 @@ class Inputs:
                 "Features that were imported aligned go only with others from the same file."
             )
         return inputs
+
+    def summary(self, clip: str) -> np.ndarray:
+        """(2 x all widths,): each stream's means, then its deviations. NaN where no valid row defines a column."""
+        parts: list[np.ndarray] = []
+        for name, rows in zip(self.streams, self.read(clip), strict=True):
+            parts += column_moments(as_float32(rows.data[rows.valid]), self.placeholder_columns(name))
+        return np.concatenate(parts, dtype=np.float32)
 
     def stored_rows(self, clips: Sequence[str]) -> np.ndarray:
         """Orders clips by length without reading them."""
@@ -120,9 +127,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class KeptInputs(Inputs):
-    """For training, which reads each clip in every epoch: it keeps as many clips as fit, ready cut and thinned."""
+    """For training, which reads each clip many times: it keeps as many clips as fit, ready cut and thinned."""
 
     _kept: dict[str, list[Input]] = field(default_factory=dict, init=False)
+    _summaries: dict[str, np.ndarray] = field(default_factory=dict, init=False)
     _sizes: Counter[str] = field(default_factory=Counter, init=False)  # bytes, by stream
 
     def read(self, clip: str) -> list[Input]:
@@ -133,6 +141,14 @@ class KeptInputs(Inputs):
             self._kept[clip] = [rows._replace(data=rows.data.copy()) for rows in inputs]  # a view would hold a chunk
             self._sizes.update({name: rows.data.nbytes for name, rows in zip(self.streams, inputs, strict=True)})
         return inputs
+
+    def summary(self, clip: str) -> np.ndarray:
+        if clip in self._summaries:
+            return self._summaries[clip]
+        summary = super().summary(clip)
+        if len(self._summaries) * summary.nbytes < _KEPT_SUMMARY_BYTES:
+            self._summaries[clip] = summary
+        return summary
 
 
 def _thin(

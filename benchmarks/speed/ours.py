@@ -1,5 +1,6 @@
 """Our side of each comparison, through the code that the jobs run. The working folder holds the inputs."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -111,6 +112,8 @@ def epoch(clips: list[str]) -> Figures:
 
 def _extractor(stream: str, halves: bool = True) -> Any:
     """Without `halves`, as on a processor that has no bfloat16."""
+    if stream in ("wav2vec", "fabnet"):  # their random checkpoints are in the working folder
+        os.environ.pop("UNDERSPEECH_WEIGHTS", None)
     config = load_config()
     extractor = build_extractor(stream_entry(config, stream, None), config.runtime, stream)
     with nullcontext() if halves else patch("extract.networks.frozen.half_type", return_value=None):

@@ -54,7 +54,7 @@ def _train_run(plan: RunPlan, streams: Mapping[str, Stream], seed: int) -> None:
     tell(f"{label}: training")
     if not isinstance(plan.recipe, NetworkRecipe) and _copy_twin(plan, run, wanted, failed):
         return
-    inputs = fold_inputs(plan, plan.fold, inputs_to_fit(streams, plan.recipe))
+    inputs = fold_inputs(plan, plan.fold, KeptInputs(streams, plan.recipe))
     data = training_data(plan, plan.fold, inputs)
     surveys = {"train": data.surveys} | {
         split: _survey(plan, plan.fold, inputs, split, clips[split]) for split in HELD_OUT
@@ -132,10 +132,6 @@ def _copy_twin(plan: RunPlan, run: Run, wanted: str, failed: Mapping[str, Collec
 
 def open_streams(plan: LearningPlan) -> dict[str, Stream]:
     return {name: open_keys(keys) for name, keys in plan.streams.items()}
-
-
-def inputs_to_fit(streams: Mapping[str, Stream], recipe: Recipe) -> Inputs:
-    return (KeptInputs if isinstance(recipe, NetworkRecipe) else Inputs)(streams, recipe)
 
 
 def fold_inputs(plan: LearningPlan, fold: Fold, inputs: Inputs) -> Inputs:

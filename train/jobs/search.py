@@ -7,7 +7,8 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from train.fitting import Diverged
-from train.jobs.fit import fold_inputs, inputs_to_fit, open_streams, split_of, training_data
+from train.inputs import KeptInputs
+from train.jobs.fit import fold_inputs, open_streams, split_of, training_data
 from train.jobs.score import cases_of
 from train.jobs.search_plan import Searched, Trial, Trials, TrialsPlan, WinnerPlan
 from train.results import FORMAT_VERSION
@@ -57,7 +58,7 @@ def _suggest(trial: Any, name: str, values: list[Any] | Range) -> Any:
 
 def _try(plan: TrialsPlan, settings: dict[str, Any], number: int) -> Trial:
     recipe = plan.recipe.changed(settings)
-    data = training_data(plan, plan.fold, fold_inputs(plan, plan.fold, inputs_to_fit(open_streams(plan), recipe)))
+    data = training_data(plan, plan.fold, fold_inputs(plan, plan.fold, KeptInputs(open_streams(plan), recipe)))
     task, model = data.task, new_model(recipe, data.task, plan.runtime)
     try:
         model.fit(data, recipe.seeds[0], f"{_label(plan)} trial {number + 1}", None)

@@ -32,7 +32,7 @@ def column_moments(data: np.ndarray, columns: Sequence[str]) -> tuple[np.ndarray
     """
     defined = defined_values(data, columns)
     if not len(data):
-        return np.full(len(columns), np.nan), np.full(len(columns), np.nan)
+        return np.full(data.shape[1], np.nan), np.full(data.shape[1], np.nan)
     if defined is None:
         return data.mean(axis=0, dtype=np.float64), data.std(axis=0, dtype=np.float64)
     with np.errstate(invalid="ignore"):

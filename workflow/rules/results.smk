@@ -32,7 +32,7 @@ rule baseline:
         TRAINING_LOG,
     threads: 1
     resources:
-        mem_mb=jobs.memory(1500),
+        mem_mb=jobs.memory(2500),
         runtime=jobs.minutes,
         gpu=0,
     shell:
