@@ -93,8 +93,16 @@ def _holding(module: nn.Module, tensors: Tensors, name: str) -> nn.Module:
 def load_bert(folder: Path, name: str, config: Any) -> Bert:
     """Weights that are stored in any other way than the usual one are left to transformers, to read or refuse."""
     with suppress(FileNotFoundError, SafetensorError, KeyError):
-        return Bert(config, {_own_name(key): value for key, value in load_file(folder / "model.safetensors").items()})
+        tensors = {_own_name(key): value for key, value in load_file(folder / "model.safetensors").items()}
+        if _is_plain(config, tensors):
+            return Bert(config, tensors)
     return Bert(config, load_pretrained(folder, name).state_dict())
+
+
+def _is_plain(config: Any, tensors: Tensors) -> bool:
+    """Neither quantised, nor pruned of heads."""
+    queries = (tensors[f"encoder.layer.{index}.attention.self.query.bias"] for index in range(config.num_hidden_layers))
+    return not getattr(config, "quantization_config", None) and all(len(bias) == config.hidden_size for bias in queries)
 
 
 def _own_name(key: str) -> str:

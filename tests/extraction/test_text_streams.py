@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import zipfile
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -86,6 +87,26 @@ def test_our_bert_gives_transformers_layers_however_the_weights_are_stored(folde
         for text, rows in zip(tokens.split(lengths), ours.split(lengths), strict=True):
             states = model.base_model(text[None], output_hidden_states=True).hidden_states
             torch.testing.assert_close(rows, torch.cat([states[2], states[0], states[3]], -1)[0], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("change", ["quantised", "pruned"])
+def test_weights_that_are_not_plain_are_left_to_transformers(folder, monkeypatch, change):
+    from safetensors.torch import load_file, save_file
+    from transformers import AutoConfig
+
+    from extract.networks import bert
+
+    path = write_tiny_bert(folder / "tiny")
+    config, tensors = AutoConfig.from_pretrained(path), load_file(path / "model.safetensors")
+    monkeypatch.setattr(bert, "load_pretrained", Mock(side_effect=UserError("left to transformers")))
+    bert.load_bert(path, "tiny", config)
+    if change == "quantised":
+        config.quantization_config = {"load_in_8bit": True}
+    else:
+        halved = {name: value[:8] for name, value in tensors.items() if "1.attention.self" in name}
+        save_file({name: value.clone() for name, value in (tensors | halved).items()}, path / "model.safetensors")
+    with pytest.raises(UserError, match="left to transformers"):
+        bert.load_bert(path, "tiny", config)
 
 
 def test_bert_runs_without_the_import_of_transformers_models(folder):

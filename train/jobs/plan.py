@@ -27,7 +27,7 @@ from underspeech.jobs.plans import Job, Needs, Plan
 from underspeech.paths import RESULTS
 from underspeech.store.entries import StreamKeys
 
-TRAINING_VERSION = 3  # raise it whenever a recipe would give other weights; that makes results stale
+TRAINING_VERSION = 4  # raise it whenever a recipe would give other weights; that makes results stale
 
 # For one stream of one clip and one epoch. They are generous, since they set a time limit.
 _CPU_SECONDS, _GPU_SECONDS = 0.15, 0.01

@@ -27,6 +27,7 @@ from underspeech.paths import (
     PLANS,
     RESULTS,
     STATE,
+    VOUCHERS,
     store_of,
     stored_streams,
     summary_of,
@@ -69,7 +70,7 @@ class Erasure:
         if dataset in self.study.datasets:
             self.study.datasets[dataset].hashes.forget_unseen()
         elif dataset not in self.study.config.datasets:
-            (HASHES / f"{dataset}.json").unlink(missing_ok=True)
+            remove(HASHES / f"{dataset}.json", VOUCHERS / dataset)
 
 
 def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Erasure:
