@@ -8,10 +8,11 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -81,16 +82,19 @@ class Bench:
             ("pictures", inputs.crops(), ["frames", "fabnet"], "a picture"),
         ):
             for stream in streams:
-                plain, ours = _plain(case, given, stream), _ours(case, given, stream, True)
+                plain, ours = _in_turn(partial(_plain, case, given, stream), partial(_ours, case, given, stream, True))
                 if ours["halved"]:
                     yield _versus(f"`{stream}`, with bfloat16: ms {unit}", ours, plain)
-                    ours = _ours(case, given, stream, False)
+                    (ours,) = _in_turn(partial(_ours, case, given, stream, False))
                 yield _versus(f"`{stream}`, float32: ms {unit}", ours, plain)
 
     def egemaps(self) -> Iterator[Row]:
-        shutil.rmtree(FEATURES / "sounds", ignore_errors=True)
-        plain = _plain("egemaps", self.inputs.short_sounds())
-        yield _versus("`egemaps`, a batch: ms a clip", _ours("whole_batch", "sounds", "egemaps"), plain)
+        def batch() -> Figures:
+            shutil.rmtree(FEATURES / "sounds", ignore_errors=True)
+            return _ours("whole_batch", "sounds", "egemaps")
+
+        plain, ours = _in_turn(partial(_plain, "egemaps", self.inputs.short_sounds()), batch)
+        yield _versus("`egemaps`, a batch: ms a clip", ours, plain)
 
     def transcription(self) -> Iterator[Row]:
         _fetch("transcript")
@@ -126,6 +130,12 @@ def _plain(*case: Any) -> Figures:
     return _measure(Path(sys.executable), "plain", case)
 
 
+def _in_turn(*sides: Callable[[], Figures]) -> list[Figures]:
+    """The quicker of two tries for each. These take seconds, and a virtual core's speed drifts over minutes."""
+    tries = [[side() for side in sides] for _ in range(2)]
+    return [min(figures, key=itemgetter("seconds")) for figures in zip(*tries, strict=True)]
+
+
 def _measure(python: Path, side: str, case: tuple[Any, ...]) -> Figures:
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(BUNDLE)}
     environment |= {} if side == "ours" else _ALLOCATOR
@@ -141,7 +151,7 @@ def _fetch(*streams: str) -> None:
 def _versus(work: str, ours: Figures, peer: Figures) -> Row:
     our, their = 1000 * ours["seconds"], 1000 * peer["seconds"]
     digits = int(our < 20)
-    return work, f"{our:,.{digits}f}", f"{their:,.{digits}f}", f"{their / our:.1f}×"
+    return work, f"{our:,.{digits}f}", f"{their:,.{digits}f}", f"{their / our:.{1 + (their < our)}f}×"
 
 
 def _memory(work: str, ours: Figures, peer: Figures) -> Row:
