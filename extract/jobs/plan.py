@@ -147,9 +147,12 @@ class StreamPlan:
     def is_current(self) -> bool:
         """Whether a run has nothing to do for the stream."""
         summarised = read_record(summary_of(self.owner.name, self.name)).get("digest")
-        if vouched := vouched_digest(self.store, self.inputs_digest):
-            return summarised == vouched
-        return self.is_indexed and summarised == self.digest
+        return summarised == self._vouched if self._vouched else self.is_indexed and summarised == self.digest
+
+    @cached_property
+    def _vouched(self) -> str | None:
+        """Read once, like the index: a plan shows the store as it was, also after its run has filled it."""
+        return vouched_digest(self.store, self.inputs_digest)
 
     @cached_property
     def pending(self) -> dict[str, Clip]:

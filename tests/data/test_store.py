@@ -119,6 +119,14 @@ def test_that_shortcut_misses_no_change(folder, arrays, change):
     assert not folder.study().stream("mine", "egemaps").is_current
 
 
+def test_a_plan_goes_on_showing_the_store_as_it_found_it(folder, arrays):
+    folder.configure(streams={"egemaps": {"rate": 50}})
+    plan = folder.study().stream("mine", "egemaps")
+    assert not plan.is_current
+    folder.stream("egemaps", "mine")
+    assert not plan.is_current
+
+
 def test_a_newer_format_is_refused(folder, arrays):
     path = folder / "features/mine/egemaps.zarr/zarr.json"
     group = json.loads(path.read_text())

@@ -75,7 +75,7 @@ def test_video_to_result_on_two_partitions_with_a_cancelled_job(folder, rows):
     name = "linmult_bert+egemaps+levels+openface"
     _, asked = on_the_cluster(folder, f"run results/d/{name}.json results/d/mean_egemaps.json")
     assert sorted(set(asked)) == [
-        ("baseline", "cpu", "COMPLETED", "1", "1500M", "00:10:00", False),
+        ("baseline", "cpu", "COMPLETED", "1", "2500M", "00:10:00", False),
         ("egemaps", "cpu", "COMPLETED", "1", "601M", "00:11:00", False),
         ("openface", "cpu", "COMPLETED", "2", "2001M", "00:11:00", False),
         ("plugin", "cpu", "CANCELLED", "1", "1001M", "00:11:00", False),
