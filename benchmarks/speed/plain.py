@@ -17,7 +17,7 @@ from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.weights import HubModel, require
 
-_TEXTS, _PICTURES = 8, 8  # in a batch; on a CPU larger ones were no quicker
+_TEXTS, _PICTURES = 8, 8  # in a batch
 
 
 def _pretrained(stream: str) -> tuple[Path, Any]:

@@ -28,7 +28,7 @@ current = _Current()  # the job that this process runs
 
 
 def collect_seldom() -> None:
-    """For a process of ours. Python's full collections, and those at exit, took a third of a short command's time.
+    """For a process of ours. Python's full collections, and those at exit, cost a short command seconds.
 
     They walk all that imports and plans have made, which is never garbage. Young objects are collected as usual.
     """
