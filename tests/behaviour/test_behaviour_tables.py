@@ -104,14 +104,14 @@ def test_the_tables_are_stale_by_content_and_hold_no_erased_person(folder):
     having(tables(folder)[0][0], words=3, speech_rate=None)
     folder.table(rows[::-1])
     assert not is_stale()
-    assert not plan_erasure(folder.study(), "d", []).steps
+    assert not plan_erasure(folder.planner(), "d", []).steps
     folder.write("results/d/behaviour-turns.csv", "")
     assert is_stale()
     tables(folder)
     folder.table([rows[0], {**rows[1], "age": 31}])
     assert is_stale()
     folder.table(rows[:1])
-    plan_erasure(folder.study(), "d", []).carry_out()
+    plan_erasure(folder.planner(), "d", []).carry_out()
     assert not list((folder / "results/d").iterdir())
 
 

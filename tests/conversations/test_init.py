@@ -13,7 +13,7 @@ from underspeech.study.setup import write_config
 
 def init(folder, path, labels=None, targets=(), speakers=2):
     write_config(Path(path), labels and Path(labels), targets, speakers)
-    folder.study()
+    folder.planner()
     config = read_yaml(folder / "config.yaml")
     return *config["datasets"].values(), *config["experiments"]
 

@@ -15,9 +15,9 @@ from underspeech.datasets.recordings import find_recordings
 from underspeech.errors import UserError
 from underspeech.formats.yaml_files import read_yaml
 from underspeech.study.clip_table import write_clips
+from underspeech.study.planner import Planner
 from underspeech.study.prune import plan_erasure
 from underspeech.study.status import stream_statuses
-from underspeech.study.study import Study
 
 
 def turns_of(folder, recording):
@@ -103,7 +103,7 @@ def test_a_word_for_a_part_is_another_person_in_each_recording(folder, name, set
         ]
         folder.write(f"talks/p0{number}.vtt", "\n\n".join(["WEBVTT", *cues]))
     assert roles(folder, "p02") == {"Dr Roth": ("interviewer", {}), f"p02-{name}": ("participant", {"score": 4})}
-    assert [bool(folder.study().cutting("d").warnings_of(f"p0{number}")) for number in (1, 3)] == [False, True]
+    assert [bool(folder.planner().cutting("d").warnings_of(f"p0{number}")) for number in (1, 3)] == [False, True]
 
 
 def test_a_returning_participant_is_named_until_the_labels_say_who_she_is(folder):
@@ -149,8 +149,8 @@ def test_read_back_only_what_she_corrected_is_stale(folder, name):
     assert [(clip.speaker, clip.labels, clip.timings, clip.margins) for clip in folder.dataset().clips] == [
         (clip.speaker, clip.labels, clip.timings, clip.margins) for clip in before
     ]
-    assert not folder.study().stream("d", "said").pending
-    assert list(stream_statuses(folder.study(), "d", [])) == ["said"]
+    assert not folder.planner().stream("d", "said").pending
+    assert list(stream_statuses(folder.planner(), "d", [])) == ["said"]
 
     changes = {(2, "text"): "Hello, there you are.", (3, "speaker"): "p01", (4, "end"): 7}
     if name.endswith(".xlsx"):
@@ -164,7 +164,7 @@ def test_read_back_only_what_she_corrected_is_stale(folder, name):
             rows[row][rows[0].index(column)] = value
         with (folder / name).open("w", newline="") as file:
             csv.writer(file, delimiter=";").writerows(rows)
-    assert [clip.id for clip in folder.study().stream("d", "said").pending.values()] == ["p01_0002", "p01_0004"]
+    assert [clip.id for clip in folder.planner().stream("d", "said").pending.values()] == ["p01_0002", "p01_0004"]
     _, reworded, moved, _ = turns_of(folder, "p01")
     assert reworded.timings is None
     assert (moved.role, moved.labels) == ("participant", {"score": 2})
@@ -204,10 +204,10 @@ def test_a_persons_voice_print_and_words_are_erased_with_her_recording(folder):
 
     assert kept()
     (folder / "talks/p03.wav").unlink()
-    plan_erasure(Study(), "d", []).carry_out()
+    plan_erasure(Planner(), "d", []).carry_out()
     assert not kept()
     assert list(folder.stored("voices")) == ["p01", "p02", "p04"]
-    assert not folder.study().stream("d", "said").pending
+    assert not folder.planner().stream("d", "said").pending
 
 
 def test_a_silent_or_broken_recording_is_named_and_the_others_go_on(folder, capfd):

@@ -39,7 +39,7 @@ from underspeech.config import load_config
 def test_a_mistake_is_named(folder, text, message):
     folder.write("config.yaml", text)
     with pytest.raises(UserError, match=message):
-        folder.study()
+        folder.planner()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -81,7 +81,7 @@ def test_later_layers_of_a_recipe_win(folder):
 
 def test_an_entry_of_another_kind_starts_afresh(folder):
     folder.configure(streams={"roberta15": {"extractor": "glove"}, "bert": {"layer": 3}})
-    streams = folder.study().config.streams
+    streams = folder.planner().config.streams
     assert streams["roberta15"] == {"extractor": "glove"}
     assert streams["bert"]["model"] == "google-bert/bert-base-uncased"
 
@@ -100,10 +100,10 @@ def test_a_misnamed_file_is_not_ignored(folder):
 
 def test_her_names_come_before_ours(folder):
     folder.configure(streams={"behaviour": {"extractor": "egemaps"}}, sets={"voices": ["egemaps", "wav2vec2"]})
-    assert [folder.study().config.streams_of(name) for name in ("behaviour", "voices")] == [
+    assert [folder.planner().config.streams_of(name) for name in ("behaviour", "voices")] == [
         ["behaviour"],
         ["egemaps", "wav2vec2"],
     ]
     folder.config = {}
     folder.configure(sets={"fluency": ["egemaps"]})
-    assert "behaviour" not in folder.study().config.sets
+    assert "behaviour" not in folder.planner().config.sets

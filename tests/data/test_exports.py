@@ -126,9 +126,9 @@ def test_prune_finds_a_csv_export_unless_she_has_edited_it(folder, rows):
     folder.table([{**rows[0], "id": "-gone"}, *rows[1:]])
     export.export_set("d", "a", folder / "out.csv")
     folder.write("edited.csv", (folder / "out.csv").read_text().replace("train", "mine"))
-    assert not list(Copies(folder.study(), ["d"]).of_removed_clips("d"))
+    assert not list(Copies(folder.planner(), ["d"]).of_removed_clips("d"))
     folder.table(rows[1:])
-    assert [paths[0].name for paths, _ in Copies(folder.study(), ["d"]).of_removed_clips("d")] == ["out.csv"]
+    assert [paths[0].name for paths, _ in Copies(folder.planner(), ["d"]).of_removed_clips("d")] == ["out.csv"]
 
 
 def test_yes_or_no_labels_are_exported_with_the_missing_ones_blank(folder, rows):

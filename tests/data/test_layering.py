@@ -27,7 +27,7 @@ def imports():
                 assert not node.level, f"{module} has a relative import, which this test would miss"
                 named = (f"{node.module}.{alias.name}" for alias in node.names)
                 graph[module] |= {name if name in files else node.module for name in named} & files.keys()
-    assert "extract.jobs.plan" in graph["underspeech.study.study"]
+    assert "extract.jobs.plan" in graph["underspeech.study.planner"]
     return graph
 
 

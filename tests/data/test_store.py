@@ -48,9 +48,9 @@ def test_the_documented_lines_read_it_with_plain_zarr(folder, arrays):
 def test_reading_and_planning_import_no_torch(folder, arrays):
     code = """
 import sys, underspeech
-from underspeech.study.rules import Study, load_config
+from underspeech.study.rules import Planner, load_config
 underspeech.open_stream("features/mine/egemaps.zarr")["b"]
-Study(load_config(local=None)).result("demo", "linmult_oowfr").stale_runs
+Planner(load_config(local=None)).result("demo", "linmult_oowfr").stale_runs
 assert not {"torch", "transformers", "mediapipe", "zarr"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -81,7 +81,7 @@ def test_damage_is_never_read_as_data_and_is_mended(folder, arrays, name, damage
     damage(segment.parent / name)
     with pytest.raises(UserError, match="missing or damaged"):
         folder.stored("egemaps", "mine")["some-id"]
-    assert folder.study().stream("mine", "egemaps").counts()["stale"] == 4
+    assert folder.planner().stream("mine", "egemaps").counts()["stale"] == 4
     np.testing.assert_array_equal(folder.stream("egemaps", "mine")["some-id"].data, arrays["some-id"])
     assert not segment.parent.exists()
 
@@ -89,16 +89,16 @@ def test_damage_is_never_read_as_data_and_is_mended(folder, arrays, name, damage
 def test_a_copied_store_is_still_fresh(folder, arrays):
     for path in (folder / "features").rglob("*"):
         os.utime(path, (1, 1))
-    assert folder.study().stream("mine", "egemaps").is_indexed
+    assert folder.planner().stream("mine", "egemaps").is_indexed
 
 
 def test_a_stream_is_known_to_be_current_without_its_index_or_keys(folder, arrays):
-    plan = folder.study().stream("mine", "egemaps")
+    plan = folder.planner().stream("mine", "egemaps")
     assert plan.is_current
     assert "index" not in vars(plan)
     assert "by_id" not in vars(plan.keys)
     shutil.rmtree(folder / ".underspeech")
-    assert folder.study().stream("mine", "egemaps").is_current
+    assert folder.planner().stream("mine", "egemaps").is_current
 
 
 @pytest.mark.parametrize(
@@ -116,12 +116,12 @@ def test_a_stream_is_known_to_be_current_without_its_index_or_keys(folder, array
 )
 def test_that_shortcut_misses_no_change(folder, arrays, change):
     change(folder)
-    assert not folder.study().stream("mine", "egemaps").is_current
+    assert not folder.planner().stream("mine", "egemaps").is_current
 
 
 def test_a_plan_goes_on_showing_the_store_as_it_found_it(folder, arrays):
     folder.configure(streams={"egemaps": {"rate": 50}})
-    plan = folder.study().stream("mine", "egemaps")
+    plan = folder.planner().stream("mine", "egemaps")
     assert not plan.is_current
     folder.stream("egemaps", "mine")
     assert not plan.is_current

@@ -157,7 +157,7 @@ def test_classes_that_cannot_be_learnt_are_named(folder):
         folder, "id,text,split,y\na,x,train,p\nb,x,train,q\nc,x,valid,p\nd,x,test,r", task="classification", targets="y"
     )
     with pytest.raises(UserError, match=r"class 'r' of clip 'd' \(test\) is never seen in training"):
-        folder.study().result("d", "mean_bert")
+        folder.planner().result("d", "mean_bert")
     with pytest.raises(UserError, match="line 3: 'y' is 'Happy' here but 'happy'"):
         read(folder, "id,text,y\na,x,happy\nb,x,Happy")
 

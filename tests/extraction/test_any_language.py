@@ -92,7 +92,7 @@ def test_real_corpora_are_told_by_their_text(table, language):
 
 
 def model_of(folder, name="bert", dataset="d"):
-    return folder.study().stream(dataset, name).spec.settings["model"]
+    return folder.planner().stream(dataset, name).spec.settings["model"]
 
 
 def test_the_encoder_follows_the_dataset_unless_it_was_named(folder, capsys):
@@ -101,11 +101,11 @@ def test_the_encoder_follows_the_dataset_unless_it_was_named(folder, capsys):
     folder.table([{"id": "a", "text": ENGLISH[0]}], "english")
     assert {model_of(folder, name) for name in ("bert", "roberta", "roberta15", "roberta15-18")} == {MULTILINGUAL}
     assert capsys.readouterr().err.count(f"it holds German, so 'bert' uses the multilingual {MULTILINGUAL}") == 1
-    english = folder.study().stream("english", "bert").spec
+    english = folder.planner().stream("english", "bert").spec
     assert english.settings == {"model": ENGLISH_MODEL, "layer": ["last"], "plain_punctuation": True}
 
-    config = folder.study().config
-    trained = StreamSpec(**folder.study().stream("d", "bert").spec.to_json())
+    config = folder.planner().config
+    trained = StreamSpec(**folder.planner().stream("d", "bert").spec.to_json())
     assert Resolver(config, config.runtime).stream("bert", trained).spec == trained  # as `predict` resolves it
 
     folder.configure(streams={"bert": {"datasets": {"d": {"model": ENGLISH_MODEL}}}})
@@ -139,4 +139,4 @@ def test_one_run_hears_the_language_and_then_chooses_the_encoder(folder):
     run = folder.run("features/d/bert.json")
     assert run.output.count("it holds German") == 1 and run.extracted == {"transcript": 3, "bert": 3}
     assert folder.stored("bert").recipe["settings"]["model"].endswith("many")
-    assert folder.study().stream("d", "bert").is_current
+    assert folder.planner().stream("d", "bert").is_current

@@ -79,7 +79,7 @@ def test_an_edit_makes_stale_that_clip_and_the_two_after_it(folder):
     with_context(folder)
     folder.stream("after")
     folder.table(story(["It began badly.", *LINES[1:]]))
-    assert {clip.id for clip in folder.study().stream("d", "after").pending.values()} == {"line9", "line10", "line11"}
+    assert {clip.id for clip in folder.planner().stream("d", "after").pending.values()} == {"line9", "line10", "line11"}
 
 
 def test_transcripts_are_context_and_are_in_the_keys(folder):
@@ -94,11 +94,11 @@ def test_transcripts_are_context_and_are_in_the_keys(folder):
     folder.configure(streams={"transcript": {"extractor": "heard.py:Heard"}})
     with pytest.raises(UserError, match="the disk is slow"):
         folder.stream("after")
-    assert len(folder.study().stream("d", "after").pending) == 3  # none was stored without it
+    assert len(folder.planner().stream("d", "after").pending) == 3  # none was stored without it
     folder.write("unheard.txt", "")
     heard = folder.stream("after")["line11"].data
     write_wav(folder / "0.wav", tone(200, 2))
-    assert len(folder.study().stream("d", "after").pending) == 3
+    assert len(folder.planner().stream("d", "after").pending) == 3
     folder.table(story(["rain rain"] * 3), name="typed", language="en")
     np.testing.assert_array_equal(folder.stream("after", "typed")["line11"].data, heard)
 
@@ -172,7 +172,7 @@ def test_a_turn_is_read_after_the_question_in_training_and_in_predict(folder, ca
     with_context(folder)
     folder.dataset()
     folder.result("linear_after")
-    earlier = folder.study().stream("d", "after").earlier
+    earlier = folder.planner().stream("d", "after").earlier
     assert [clip.text for clip in earlier["p01_0004"]] == ["Hello there.", "Go on."]
     predictions = []
     for name, question in (("kind", "Tell me more."), ("rude", "Stop that at once.")):

@@ -26,7 +26,7 @@ def asked(monkeypatch):
 
 
 def probed(folder, paths, together):
-    runtime, found = folder.study().config.runtime, []
+    runtime, found = folder.planner().config.runtime, []
     for path in paths:
         os.utime(path, (together, together))  # so that no earlier answer is kept
     descriptions.expect(paths * together)
@@ -57,7 +57,7 @@ def test_an_odd_file_changes_nothing_about_its_neighbours(folder, paths, name):
 
 
 def test_a_file_that_is_replaced_after_it_was_described_is_described_again(folder, paths):
-    runtime = folder.study().config.runtime
+    runtime = folder.planner().config.runtime
     descriptions.expect(paths)
     probe(paths[0], runtime)
     ffmpeg("-i", folder / "both.mp4", "-vn -t 3", folder / "mono.wav")

@@ -70,7 +70,7 @@ def test_the_papers_networks_run_on_a_card(folder, monkeypatch, landmarker, seed
 def test_a_tensor_left_on_the_cpu_fails(folder, monkeypatch):
     monkeypatch.setattr(Wav2VecNetwork, "forward", lambda self, samples: samples[:512][None] * torch.ones(512))
     folder.configure(device="cpu")
-    runtime = folder.study().config.runtime
+    runtime = folder.planner().config.runtime
     samples = np.zeros(512, np.float32)
     assert frozen.Frozen(Wav2VecNetwork(), runtime)(samples=samples).shape == (1, 512)
     with use_card(monkeypatch), pytest.raises(RuntimeError, match="two devices"):

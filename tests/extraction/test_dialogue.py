@@ -38,7 +38,7 @@ def converse(folder, turns, own_channels=False):
             return Outcome("fresh", Rows(facts, spans, np.ones(len(turns), bool)))
 
     folder.configure(streams={"dialogue": {"model": TINY}})
-    config, clip = folder.study().config, Clip("talk", "talk.wav")
+    config, clip = folder.planner().config, Clip("talk", "talk.wav")
     extractor = Resolver(config, config.runtime).stream("dialogue").extractor
     extractor.load()
     rows = extractor.extract(Source(clip, Recording(clip, config.runtime), {"voices": Voices()}))
@@ -114,7 +114,7 @@ def test_the_passes_give_what_transformers_gives(folder):
 
     folder.configure(precision="exact")
     path, samples = hub_folder(TINY), samples_of(TERRIBLE)
-    recogniser = Recogniser(path, TINY, folder.study().config.runtime, {"en": "<|en|>"})
+    recogniser = Recogniser(path, TINY, folder.planner().config.runtime, {"en": "<|en|>"})
     written = recogniser.write(recogniser.listen(samples, RATE), "en", 40)
     network = transformers.WhisperForConditionalGeneration.from_pretrained(path, attn_implementation="eager")
     features = transformers.WhisperProcessor.from_pretrained(path)(samples, sampling_rate=RATE, return_tensors="pt")

@@ -54,7 +54,7 @@ def test_a_mistyped_side_is_refused(folder):
     folder.table([{"media": f"{cell}.mp4", "face": cell} for cell in ("left", "rihgt")])
     with pytest.raises(UserError, match="'face' is 'rihgt'"):
         folder.dataset()
-    config = folder.study().config
+    config = folder.planner().config
     assert find_recordings([folder / "d.csv"], None, config, "right")[0].face == [0.5, 0, 1, 1]
     with pytest.raises(UserError, match="--face is 'rihgt'"):
         find_recordings([folder / "d.csv"], None, config, "rihgt")

@@ -109,7 +109,7 @@ def test_fabnet_matches_the_authors_network(folder, landmarker, seeded_weights):
     folder.table([{"id": "a", "media": "a.mp4"}])
     folder.configure(precision="exact", streams={"fabnet": {"fps": 4}})
     assert folder.stream("fabnet")["a"].valid.tolist() == [True, True, False, False]
-    extractor = folder.study().stream("d", "fabnet").extractor
+    extractor = folder.planner().stream("d", "fabnet").extractor
     extractor.load()
     crops = runpy.run_path(str(SHARED / "reference/seeded_checkpoints.py"))["crops"]()
     np.testing.assert_allclose(

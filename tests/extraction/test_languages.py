@@ -119,7 +119,7 @@ def test_doubt_and_a_loop_of_repeats_are_announced(folder, monkeypatch):
 
 def test_whispers_languages_go_by_iso_codes(folder, german):
     folder.table([{"id": "a", "media": german}])
-    tokens = folder.study().stream("d", "transcript").extractor._language_tokens
+    tokens = folder.planner().stream("d", "transcript").extractor._language_tokens
     assert (len(tokens), tokens["jv"], tokens["de"]) == (99, "<|jw|>", "<|de|>")
 
 
@@ -173,7 +173,7 @@ def test_an_extractors_warnings_join_the_recordings(folder):
         notes = {"warnings": ["Of the sound."]}
 
     folder.table([{"id": "a", "text": "hi"}])
-    extractor = folder.study().stream("d", "glove").extractor
+    extractor = folder.planner().stream("d", "glove").extractor
     extractor.extract = lambda source: Rows.untimed(np.ones((1, 2)), notes={"warnings": ["Of the text."]})
     (outcome,) = extract_outcomes(extractor, [Source(Clip("a"), Recording(), {})])
     assert outcome.rows.notes["warnings"] == ["Of the sound.", "Of the text."]

@@ -204,5 +204,5 @@ def test_other_architectures_give_the_same_under_fast(folder, model_type):
         "pixel_values": torch.randn(2, 3, 224, 224),
     }[network.main_input_name]
     expected = network(inputs).last_hidden_state.detach()
-    run = frozen.Frozen(network, folder.study().config.runtime, lambda network, x: network(x).last_hidden_state)
+    run = frozen.Frozen(network, folder.planner().config.runtime, lambda network, x: network(x).last_hidden_state)
     np.testing.assert_allclose(run(x=inputs), expected, atol=1e-4)

@@ -113,8 +113,8 @@ def test_bert_runs_without_the_import_of_transformers_models(folder):
     texts(folder, TEXTS)
     code = """
 import sys
-from underspeech.study.study import Study
-Study().stream("d", "bert").extractor.load()
+from underspeech.study.planner import Planner
+Planner().stream("d", "bert").extractor.load()
 assert "transformers.modeling_utils" not in sys.modules
 """
     hub_folder("google-bert/bert-base-uncased")

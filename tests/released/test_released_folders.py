@@ -88,7 +88,7 @@ def test_a_released_folder_of_real_faces(folder, landmarker, capsys):
 
 
 def test_settings_that_came_later_leave_a_model_as_it_was(folder):
-    config = folder.study().config
+    config = folder.planner().config
     resolver = Resolver(config, config.runtime)
     for name, later in (("bert", "plain_punctuation"), ("egemaps.words", "skip_placeholders")):
         spec = resolver.stream(name).spec
@@ -99,7 +99,7 @@ def test_settings_that_came_later_leave_a_model_as_it_was(folder):
 
 
 def test_a_model_is_refused_only_columns_that_mean_something_else(folder, monkeypatch):
-    config = folder.study().config
+    config = folder.planner().config
     trained = Resolver(config, config.runtime).stream("egemaps").spec
     monkeypatch.setattr(EGeMAPS, "version", trained.version + 1)
     assert Resolver(config, config.runtime).stream("egemaps", trained).spec.basis != trained.basis

@@ -19,7 +19,7 @@ from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import read_plan, write_plan
 from underspeech.settings import merge
 from underspeech.study.graph import JobGraph
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 COMMAND = str(Path(sys.executable).with_name("underspeech"))
 
@@ -63,15 +63,15 @@ class Folder:
             writer.writerows(rows)
         self.configure(datasets={name: {"layout": "table", "path": f"{name}.csv", **settings}})
 
-    def study(self):
-        return Study(build=self._build_streams)
+    def planner(self):
+        return Planner(build=self._build_streams)
 
     def _build_streams(self, dataset, names):
         for name in names:
             self.build("stream", dataset, name)
 
     def dataset(self, name="d"):
-        return self.study().dataset(name).dataset
+        return self.planner().dataset(name).dataset
 
     def stream(self, name, dataset="d"):
         """Builds it in this process."""
@@ -115,13 +115,13 @@ class Folder:
         return set(self.root.glob("features/*/*.zarr/segments/*/zarr.json"))
 
     def graph(self, **capacity):
-        return JobGraph(self.study(), Capacity(**capacity))
+        return JobGraph(self.planner(), Capacity(**capacity))
 
     def build(self, target, *names):
         """Runs, in this process, the jobs that the workflow would. `target` names a method of JobGraph."""
         graph = self.graph()
         job = getattr(graph, target)(*names)
-        make_ready(graph.extraction.computed, graph.study.config)
+        make_ready(graph.extraction.computed, graph.planner.config)
         for plan in plans_behind(job):
             carry_out(plan)
 

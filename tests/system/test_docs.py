@@ -32,7 +32,7 @@ def test_links_lead_somewhere_and_configuration_is_valid(folder, page):
     folder.write("mine.py", blocks("docs/architecture.md", "python")[0])
     for snippet in blocks(page, "yaml"):
         folder.write("config.yaml", snippet)
-        folder.study()
+        folder.planner()
 
 
 @pytest.mark.system

@@ -58,7 +58,7 @@ def test_it_learns_the_task_and_predicts_the_same_from_its_folder(folder, model,
     kind = ResultRecord(**result).as_task()
     ours, constant = (kind.headline_from(result[part]["test"][kind.headline]) for part in ("metrics", "baseline"))
     assert ours < 0.7 * constant
-    trained = TrainedModel(folder / f"results/d/{model}_all", folder.study().config.runtime)
+    trained = TrainedModel(folder / f"results/d/{model}_all", folder.planner().config.runtime)
     tests = [row for row in folder.predictions(f"{model}_all") if row["split"] == "test"]
     clips = list(dict.fromkeys(row["id"] for row in tests))
     again = trained.predict({name: folder.stored(name) for name in trained.about.streams}, clips)[0]
@@ -140,7 +140,7 @@ def test_raven_is_given_the_frames_under_each_word(folder):
     frames[9] = np.nan
     np.save(folder / "v/c0.npy", frames)
     folder.configure(streams={"v": {"rate": 4}})
-    plan = folder.study().result("d", "raven_a+v")
+    plan = folder.planner().result("d", "raven_a+v")
     assert list(plan.streams) == ["a.words", "v"]
     words, laid_out = Inputs({name: folder.stream(name) for name in plan.streams}, plan.recipe).read("c0")
     assert len(words.data) == 3
@@ -189,7 +189,7 @@ def test_what_a_model_cannot_do_is_refused_at_planning(folder):
         folder.config["train"] = changes
         folder.configure()
         with pytest.raises(UserError, match=message):
-            folder.study().result("d", name)
+            folder.planner().result("d", name)
 
 
 def test_a_stand_in_for_text_is_named(folder, capsys):

@@ -128,7 +128,7 @@ def test_people_who_were_learnt_from_are_not_scored_as_new(folder, settings):
     assert scores.clips == {"test": 7}
     assert scores.left_out["same_people"] == len(later) - 7 - 2
 
-    model = TrainedModel(folder / "results/d/linear_a", folder.study().config.runtime)
+    model = TrainedModel(folder / "results/d/linear_a", folder.planner().config.runtime)
     errors = [
         model.predict({"a": folder.stored("a", "later")}, [f"p{person}-{take}" for take in range(count)]).ravel()
         - label

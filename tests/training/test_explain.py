@@ -138,7 +138,7 @@ def test_swapping_summaries_is_swapping_rows(folder):
 def test_people_left_out_one_by_one_get_donors_whom_their_model_never_trained_on(folder):
     rows = planted(folder, lambda loudness, jaw: {"y": -jaw}, 14, 3, by_person=True, folds="speaker", unit="speaker")
     held, _ = held_out(folder)
-    speakers, folds = {row["id"]: row["speaker"] for row in rows}, folder.study().result("d", "linear_both").folds
+    speakers, folds = {row["id"]: row["speaker"] for row in rows}, folder.planner().result("d", "linear_both").folds
     ids = np.array(held._ids)
     donors = ids[held.donors(4, np.ones(len(ids), bool))[0]]
     for fold in folds:

@@ -68,7 +68,7 @@ def test_a_folds_linear_is_refitted_on_its_validation_people_too_but_scored_on_t
     np.testing.assert_array_equal(predicted(folder, "linear_a", "valid"), predicted(folder, "once_a", "valid"))
     values = {row["id"]: np.load(folder / f"a/{row['id']}.npy") for row in rows}
     summary = {clip: [*steps.mean(0), *steps.std(0)] for clip, steps in values.items()}
-    labels, clips = {row["id"]: row["y"] for row in rows}, folder.study().folds("d")[0].clips
+    labels, clips = {row["id"]: row["y"] for row in rows}, folder.planner().folds("d")[0].clips
     for name, learnt in (("linear_a", clips["train"] + clips["valid"]), ("once_a", clips["train"])):
         ridge = make_pipeline(StandardScaler(), Ridge(run_of(folder, "once_a", "seed0-fold1")["penalty"]))
         ridge.fit([summary[clip] for clip in learnt], [labels[clip] for clip in learnt])

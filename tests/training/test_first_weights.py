@@ -44,7 +44,7 @@ def weights(folder, name, dataset="d"):
 def test_an_untrained_tail_gives_the_encoders_next_layers_whatever_the_padding(folder, model_type):
     text_study(folder, model_type)
     streams = {name: folder.stream(name) for name in ("low", "both", "mid", "top")}
-    runtime = folder.study().config.runtime
+    runtime = folder.planner().config.runtime
 
     def through(names, layers):
         (tail,) = pretrained_tails({name: streams[name] for name in names}, layers, runtime)
@@ -134,10 +134,10 @@ def test_a_model_starts_where_the_other_ended_and_is_stale_when_that_changes(fol
         for result in (("pool_a+v", "d"), ("second_a+v", "e"))
     )
     np.testing.assert_allclose(second, first, atol=1e-3)
-    assert folder.study().result("e", "second_a+v").is_scored
+    assert folder.planner().result("e", "second_a+v").is_scored
     folder.configure(train={"datasets": {"d": {"epochs": 2}}})
     folder.result("pool_a+v")
-    assert folder.study().result("e", "second_a+v").stale_runs
+    assert folder.planner().result("e", "second_a+v").stale_runs
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -169,7 +169,7 @@ def test_short_texts_are_known_by_their_ids_and_otherwise_warned_of(folder):
             {"id": f"{name}{n}", "text": f"{text} {n}", "split": SPLITS[n % 4 - 2], "y": n % 3} for n in range(24)
         ]
         folder.table(others, "e", task="regression", targets="y")
-        plan = folder.study().result("e", "second_tiny")
+        plan = folder.planner().result("e", "second_tiny")
         return plan.check(plan.recipe)
 
     with pytest.raises(UserError, match="trained or validated on 6 test clips"):
@@ -212,7 +212,7 @@ def test_a_start_that_does_not_fit_is_refused_while_planning(folder, name, chang
     two_studies(folder)
     folder.configure(models={"second": changes})
     with pytest.raises(UserError, match=message):
-        folder.study().result("e", name)
+        folder.planner().result("e", name)
 
 
 def test_a_started_model_predicts_without_the_first(folder):

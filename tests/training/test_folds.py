@@ -74,7 +74,7 @@ def test_a_folds_test_labels_change_none_of_its_predictions(folder, study, folds
     before = held_out(folder, name, fold=2)
     ids = {row["id"] for row in before}
     folder.table([{**row, "y": label} if row["id"] in ids else row for row in rows])
-    stale = {run.fold for run in folder.study().result("d", name).stale_runs}
+    stale = {run.fold for run in folder.planner().result("d", name).stale_runs}
     assert stale == {fold["fold"] for fold in folder.scores(name)["folds"]} - {2}
     (folder / f"results/d/{name}/seed0-fold2/run.json").unlink()
     folder.result(name)
@@ -83,7 +83,7 @@ def test_a_folds_test_labels_change_none_of_its_predictions(folder, study, folds
     assert [{key: row[key] for key in old} for old, row in zip(before, after, strict=True)] == [
         {**row, "label": label} for row in before
     ]
-    model = TrainedModel(folder / f"results/d/{name}", folder.study().config.runtime)
+    model = TrainedModel(folder / f"results/d/{name}", folder.planner().config.runtime)
     streams = {"a": folder.stored("a")}
     each = [model.task.finish(run.outputs(model.inputs(streams), sorted(ids))) for run in model.runs]
     np.testing.assert_allclose(model.predict(streams, sorted(ids)), [np.mean(each, axis=0)])
@@ -115,7 +115,7 @@ def test_each_fold_searches_by_itself_and_its_settings_serve_no_other_folds(fold
         trials = json.loads((folder / f"results/d/searches/best_a.fold{fold['fold']}.trials.json").read_text())
         best = min(trials["trials"], key=lambda trial: trial["error"])
         assert (fold["settings"], fold["metrics"]["valid"]["mae"]) == (best["settings"], best["error"])
-    model = TrainedModel(folder / "results/d/best_a", folder.study().config.runtime)
+    model = TrainedModel(folder / "results/d/best_a", folder.planner().config.runtime)
     for run in model.runs:
         expected = held_out(folder, "best_a", fold=run.fold)
         outputs = run.outputs(model.inputs({"a": folder.stored("a")}), [row["id"] for row in expected])

@@ -112,7 +112,7 @@ def test_a_setting_that_does_not_suit_is_refused_at_planning(folder, task, setti
     feature_study(folder, task)
     folder.configure(train=settings)
     with pytest.raises(UserError, match=message):
-        folder.study().result("d", "pool_a")
+        folder.planner().result("d", "pool_a")
 
 
 @pytest.mark.parametrize(("task", "own"), [("traits", "absolute"), ("classification", "Entropy")])
@@ -130,11 +130,11 @@ def test_a_users_loss_is_weighted_and_masked_as_ours_is(folder, task, own):
     for name, values in weights(folder, "pool_a").items():
         np.testing.assert_allclose(values, ours[name], atol=1e-6)
     folder.write("losses.py", LOSSES + "# a comment")
-    assert folder.study().result("d", "pool_a").is_scored
+    assert folder.planner().result("d", "pool_a").is_scored
     folder.write("losses.py", LOSSES + "more = 1")
-    assert not folder.study().result("d", "pool_a").is_scored
+    assert not folder.planner().result("d", "pool_a").is_scored
     (folder / "losses.py").unlink()
-    model = TrainedModel(folder / "results/d/pool_a.json", folder.study().config.runtime)
+    model = TrainedModel(folder / "results/d/pool_a.json", folder.planner().config.runtime)
     assert np.isfinite(model.predict({"a": folder.stored("a")}, ["c3"])).all()
 
 

@@ -85,7 +85,7 @@ def test_a_target_is_learnt_from_the_clips_that_have_it(folder, task):
 def test_a_prediction_answers_each_target(folder):
     feature_study(folder, "multilabel")
     folder.result("linear_a")
-    model = TrainedModel(folder / "results/d/linear_a.json", folder.study().config.runtime)
+    model = TrainedModel(folder / "results/d/linear_a.json", folder.planner().config.runtime)
     described = model.task.describe(model.predict({"a": folder.stored("a")}, ["c0"])[0, 0])
     assert described["prediction"] == {"y": False, "z": True}
     assert model.task.in_words(described)[0].startswith("y no (")
@@ -96,7 +96,7 @@ def test_folds_bear_a_target_that_few_people_have(folder):
     rows = [{**row, "z": 1 - row["y"] if row["speaker"] in ("p0", "p1") else ""} for row in rows]
     folder.table(rows, task="multilabel", targets=["y", "z"])
     folder.configure(train={"per_target": True, "width": 16, "batch_size": 64, "class_weights": "balanced"})
-    plan = folder.study().result("d", "linear_a")
+    plan = folder.planner().result("d", "linear_a")
     rated = {row["id"] for row in rows if row["z"] != ""}
     assert any(rated.isdisjoint(fold.clips["valid"]) for fold in plan.folds)
     assert folder.result("linear_a")["metrics"]["test"]["z/auc"] > 0.9

@@ -35,7 +35,7 @@ def two_folds(dataset):
 def test_runs_that_predict_different_clips_are_pooled(folder, monkeypatch):
     labels = {row["id"]: row["y"] for row in feature_study(folder)}
     folder.configure(train={"seeds": [0, 1]})
-    monkeypatch.setattr("underspeech.study.study.folds_of", lambda name, dataset: two_folds(dataset))
+    monkeypatch.setattr("underspeech.study.planner.folds_of", lambda name, dataset: two_folds(dataset))
     result, expected = folder.result("mean_a"), {}
     for fold in two_folds(folder.dataset()):
         expected |= dict.fromkeys(fold.clips["test"], np.mean([labels[clip] for clip in fold.clips["train"]]))

@@ -94,7 +94,7 @@ def test_tiny_labels_keep_their_digits_wherever_they_are_printed(folder, capsys,
     assert f"{error:.2e}" in page
     for table in ("differences", "withheld-linear_a+v"):
         assert not re.search(r"0\.000\b", page.split(f'id="{table}"')[1].split("</table>")[0])
-    task = TrainedModel(folder / "results/d/linear_a+v", folder.study().config.runtime).task
+    task = TrainedModel(folder / "results/d/linear_a+v", folder.planner().config.runtime).task
     assert task.in_words(task.describe(np.array([5.1234e-5]))) == ["y 0.00005123"]
 
 

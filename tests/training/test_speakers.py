@@ -52,7 +52,7 @@ def test_test_clips_steer_no_weight_even_if_their_speaker_is_trained_on(folder, 
     folder.result("linear_a")
     np.testing.assert_equal(load_file(folder / "results/d/linear_a/seed0/weights.safetensors"), before)
     folder.table([{**rows[0], "speaker": 0}, *rows[1:]])
-    assert not folder.study().result("d", "linear_a").is_scored
+    assert not folder.planner().result("d", "linear_a").is_scored
 
 
 def test_it_is_refused_where_it_means_nothing(folder):
@@ -64,7 +64,7 @@ def test_it_is_refused_where_it_means_nothing(folder):
     ]:
         folder.table(changed, unit=unit)
         with pytest.raises(UserError, match=message):
-            folder.study().result("d", "linear_a")
+            folder.planner().result("d", "linear_a")
 
 
 def test_pitch_is_standardised_over_voiced_frames():

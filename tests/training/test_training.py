@@ -158,7 +158,7 @@ def test_max_rate_averages_neighbouring_valid_rows(folder):
     feature_study(folder)
     np.save(folder / "a/c0.npy", np.array([1, 3, np.nan, 7, np.nan, np.nan, 5])[:, None].repeat(5, 1))
     folder.configure(train={"max_rate": 0.5})
-    (rows,) = Inputs({"a": folder.stream("a")}, folder.study().result("d", "linear_a").recipe).read("c0")
+    (rows,) = Inputs({"a": folder.stream("a")}, folder.planner().result("d", "linear_a").recipe).read("c0")
     assert (rows.data[:, 0].tolist(), rows.valid.tolist()) == ([2, 7, 0, 5], [True, True, False, True])
 
 

@@ -11,7 +11,7 @@ from train.trained import new_model
 
 def fitted(folder, model, copy):
     """The outputs of a model whose clips have weights of 1 to 4, or else are there so many times."""
-    study = folder.study()
+    study = folder.planner()
     plan = study.result("d", f"{model}_a")
     inputs, clips = Inputs({"a": folder.stream("a")}, plan.recipe), plan.folds[0].clips
     labels = {clip.id: plan.task.labels_of(clip) for clip in folder.dataset().labelled}

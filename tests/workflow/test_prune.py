@@ -61,7 +61,7 @@ def test_rows_are_kept_while_their_files_or_weights_are_away(folder):
     prune_features("d", [], erase=True)
     (folder / "away.wav").rename(folder / "audio/2.wav")
     (folder / "unmounted").rename(folder / "weights")
-    assert not any(folder.study().stream("d", name).pending for name in ("levels", "glove"))
+    assert not any(folder.planner().stream("d", name).pending for name in ("levels", "glove"))
 
 
 def test_one_stream_can_be_discarded(folder):
@@ -70,7 +70,7 @@ def test_one_stream_can_be_discarded(folder):
     with pytest.raises(UserError, match="Did you mean 'levels'"):
         prune_features("d", ["level"], erase=True)
     prune_features("d", ["levels"], erase=True)
-    assert [len(folder.study().stream("d", name).pending) for name in ("levels", "glove")] == [8, 0]
+    assert [len(folder.planner().stream("d", name).pending) for name in ("levels", "glove")] == [8, 0]
 
 
 @pytest.mark.parametrize("step", ["Segment.copy_rows", "write_group", "remove_segment"])
@@ -191,7 +191,7 @@ def test_imported_rows_are_kept_while_their_files_are_away(folder):
     assert not len(folder.stream("a")["c3"])
     prune_features("d", [], erase=True)
     (folder / "away.npy").rename(folder / "a/c3.npy")
-    assert not folder.study().stream("d", "a").pending
+    assert not folder.planner().stream("d", "a").pending
 
 
 def test_a_removed_clip_is_erased_while_a_whole_import_is_away(folder):
@@ -201,7 +201,7 @@ def test_a_removed_clip_is_erased_while_a_whole_import_is_away(folder):
     folder.table(rows[1:], timings=None)
     prune_features("d", [], erase=True)
     (folder / "away").rename(folder / "a")
-    assert (folder.stored("a").ids, folder.study().stream("d", "a").pending) == ([row["id"] for row in rows[1:]], {})
+    assert (folder.stored("a").ids, folder.planner().stream("d", "a").pending) == ([row["id"] for row in rows[1:]], {})
 
 
 def test_exports_are_known_by_their_dataset_and_her_outputs_are_not_ours(folder, capsys):

@@ -46,7 +46,7 @@ def test_a_lone_recording_is_transcribed_on_the_cores_that_would_stand_idle(fold
     def threads(count, **capacity):
         like_first_impressions(folder, count)
         folder.configure(device="cpu")
-        plan = folder.study().dataset("d")
+        plan = folder.planner().dataset("d")
         sized = size_batches(plan, plan.resolver.stream("dialogue").extractor, plan.dataset.clips, Capacity(**capacity))
         return {batch.needs.threads for batch in sized}
 

@@ -124,7 +124,7 @@ def test_a_gpu_is_compared_with_the_cpu(folder, monkeypatch, noise, agrees):
     monkeypatch.setattr(Wav2Vec, "load", lambda self: None)
     monkeypatch.setattr(Wav2Vec, "extract", extract)
     monkeypatch.setattr(devices, "describe_device", lambda device: "NVIDIA T4")
-    plan = trial.TrialPlan(name="w", entry={"extractor": "wav2vec"}, runtime=folder.study().config.runtime)
+    plan = trial.TrialPlan(name="w", entry={"extractor": "wav2vec"}, runtime=folder.planner().config.runtime)
     if agrees:
         assert "NVIDIA T4 agrees with the CPU" in trial.try_out(plan)
     else:

@@ -83,10 +83,10 @@ def scores(dataset: Dataset) -> None:
 @app.command()
 def weights(sets: Annotated[list[str], typer.Argument(help="Sets or streams.", show_default=False)]) -> None:
     """Fetch every weight file and image that these sets need, for nodes with no network."""
-    from underspeech.study.study import Study
+    from underspeech.study.planner import Planner
     from underspeech.study.weights import fetch_for
 
-    for stream, paths in sorted(fetch_for(Study(), sets).items()):
+    for stream, paths in sorted(fetch_for(Planner(), sets).items()):
         print(f"{stream}: {', '.join(sorted(map(str, paths))) or 'ready'}")
 
 

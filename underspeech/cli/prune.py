@@ -1,14 +1,14 @@
 """`underspeech prune`."""
 
 from underspeech.jobs.locks import hold_features
+from underspeech.study.planner import Planner
 from underspeech.study.prune import plan_erasure
-from underspeech.study.study import Study
 
 
 def prune_features(dataset: str | None, discarded: list[str], erase: bool) -> None:
     if erase:
         hold_features(alone=True)
-    erasure = plan_erasure(Study(), dataset, discarded)
+    erasure = plan_erasure(Planner(), dataset, discarded)
     for line in (*(step.description for step in erasure.steps), *erasure.notes):
         print(line)
     if erase:

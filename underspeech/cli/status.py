@@ -9,19 +9,19 @@ from tabulate import tabulate
 from extract.jobs.indexing import warning_lines
 from underspeech.conversations.clips import Conversation
 from underspeech.errors import counted, some
+from underspeech.study.planner import Planner
 from underspeech.study.status import check_results, stale_tables, stream_statuses
-from underspeech.study.study import Study
 
 _REASONS_SHOWN = 10  # for each stream, unless streams were named
 
 
 def show_status(dataset: str, named: list[str], as_json: bool) -> None:
-    study = Study()
-    cutting = study.cutting(dataset)
+    planner = Planner()
+    cutting = planner.cutting(dataset)
     sizes = [counted(len(cutting.plan.dataset.clips), "recording")] if cutting else []
     if not (cutting and cutting.waiting):
-        sizes.append(counted(len(study.dataset(dataset).dataset.clips), "clip"))
-    statuses = stream_statuses(study, dataset, named)
+        sizes.append(counted(len(planner.dataset(dataset).dataset.clips), "clip"))
+    statuses = stream_statuses(planner, dataset, named)
     if as_json:
         print(json.dumps({name: status.counts for name, status in statuses.items()}))
         return
@@ -39,7 +39,7 @@ def show_status(dataset: str, named: list[str], as_json: bool) -> None:
             print(line)
     if cutting and cutting.conversations and not named:
         print(_people(cutting.conversations))
-    results = check_results(study, dataset)
+    results = check_results(planner, dataset)
     if stale := [name for name, result in results.items() if result.is_stale]:
         print(f"Stale results, which a run would make again: {', '.join(stale)}")
     if tables := stale_tables(dataset, results):

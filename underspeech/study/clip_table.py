@@ -16,8 +16,8 @@ from underspeech.formats.table_writer import write_table
 from underspeech.names import caseless_key
 from underspeech.progress import tell
 from underspeech.store.reader import open_keys
+from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams
-from underspeech.study.study import Study
 
 _ALWAYS = ("id", "text")
 
@@ -26,30 +26,30 @@ def write_clips(name: str, out: Path, force: bool) -> dict[str, Any]:
     """Returns the dataset's entry for config.yaml that reads the table back."""
     if out.suffix.lower() not in (".csv", ".xlsx"):
         raise UserError(f"{out}: the name must end in .csv or .xlsx, which chooses the format.")
-    study = Study(build=build_streams)
-    layout = layout_of(study.config, name)
+    planner = Planner(build=build_streams)
+    layout = layout_of(planner.config, name)
     inputs = [getattr(layout, setting, None) for setting in ("path", "labels", "timings")]
     if out.exists() and any(path and Path(path).expanduser().resolve() == out.resolve() for path in inputs):
         raise UserError(f"{out} is an input of '{name}'. Choose another name.")
     if out.exists() and not force:
         raise UserError(f"{out} exists, and may hold your corrections. Choose another name, or add --force.")
-    dataset = study.dataset(name).dataset
+    dataset = planner.dataset(name).dataset
     if any(clip.crop or clip.audio for clip in dataset.clips):
         raise UserError(f"The clips of '{name}' have crops or sound files of their own, which a table cannot give.")
-    clips = _transcribed(study, name, dataset.clips)
+    clips = _transcribed(planner, name, dataset.clips)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_table(out, _columns(dataset, clips, out.parent))
-    kept = {key: value for key, value in study.config.datasets[name].items() if key in TableLayout.model_fields}
+    kept = {key: value for key, value in planner.config.datasets[name].items() if key in TableLayout.model_fields}
     kept |= {key: value for key in ("task", "targets", "groups", "max_seconds") if (value := getattr(dataset, key))}
     if "labels" not in kept:  # the new table is UTF-8
         kept.pop("encoding", None)
     return {"layout": "table", **kept, "path": out.as_posix()}
 
 
-def _transcribed(study: Study, name: str, clips: list[Clip]) -> list[Clip]:
+def _transcribed(planner: Planner, name: str, clips: list[Clip]) -> list[Clip]:
     if all(clip.text is not None for clip in clips):
         return clips
-    plan = study.stream(name, TRANSCRIPT)
+    plan = planner.stream(name, TRANSCRIPT)
     build_streams(name, [] if plan.is_current else [TRANSCRIPT])
     stream = open_keys(plan.stream_keys())
     if failed := [clip.id for clip in clips if clip.text is None and clip.id in stream.failed]:

@@ -11,16 +11,16 @@ from underspeech.export.marks import SUFFIXES, is_export, read_export
 from underspeech.pages import page_digest
 from underspeech.store.segment import clip_mark
 from underspeech.study.inspect import inspectable, page_mark, page_of, pages_folder
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial(\.\w+)?")
 _HOLDS = "it holds a removed clip"
 
 
 class Copies:
-    def __init__(self, study: Study, datasets: list[str]) -> None:
+    def __init__(self, planner: Planner, datasets: list[str]) -> None:
         """`datasets` are all that have features here."""
-        self._study, self._datasets = study, datasets
+        self._study, self._datasets = planner, datasets
         self._exported = cache(read_export)
         self.notes: list[str] = []
         paths = list(_walk())

@@ -18,8 +18,8 @@ from underspeech.files import read_record
 from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job
 from underspeech.paths import LOGS
+from underspeech.study.planner import Planner
 from underspeech.study.running import snakemake_command
-from underspeech.study.study import Study
 
 _STREAMS = "UNDERSPEECH_DOCTOR"  # the variable that hands the workflow the streams to try
 _DOCTOR, _TRAINING = "doctor", "training"
@@ -31,9 +31,9 @@ class Finding(NamedTuple):
     said: str  # what ran; or the fault, with its remedy
 
 
-def examine(study: Study, sets: Sequence[str], options: Sequence[str]) -> dict[str, Finding]:
+def examine(planner: Planner, sets: Sequence[str], options: Sequence[str]) -> dict[str, Finding]:
     """By stream, and for training. Without `sets`, those of `experiments`. `options` go to Snakemake."""
-    config = study.config
+    config = planner.config
     if not sets:
         layouts = {config.datasets[name].get("layout") for each in config.experiments for name in each.datasets}
         sets = [name for each in config.experiments for name in each.sets_read] + [TURNS] * ("recordings" in layouts)
@@ -54,8 +54,8 @@ def examine(study: Study, sets: Sequence[str], options: Sequence[str]) -> dict[s
     }
 
 
-def trial_jobs(study: Study, capacity: Capacity) -> list[Job]:
-    config = study.config
+def trial_jobs(planner: Planner, capacity: Capacity) -> list[Job]:
+    config = planner.config
     resolver = Resolver(config, config.runtime)
     streams = [_settled(resolver.stream(name)) for name in os.environ.get(_STREAMS, "").split()]
     trials = [stream_trial(_DOCTOR, stream, capacity, _findings_of(stream.name)) for stream in streams]

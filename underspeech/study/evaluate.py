@@ -27,8 +27,8 @@ from underspeech.store.reader import Stream, open_keys
 from underspeech.store.rows import Outcomes
 from underspeech.store.segment import clip_mark
 from underspeech.study.identities import identities
+from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams
-from underspeech.study.study import Study
 
 
 class Evaluation(Record):
@@ -43,18 +43,18 @@ class Evaluation(Record):
 
 
 def evaluate_on(result: Path, dataset: str) -> Evaluation:
-    study = Study(build=build_streams)
-    model, owner = TrainedModel(result, study.config.runtime), study.dataset(dataset)
+    planner = Planner(build=build_streams)
+    model, owner = TrainedModel(result, planner.config.runtime), planner.dataset(dataset)
     task, about = model.task, model.about
     clips = _test_clips(dataset, owner.dataset, task)
     labels_of = {clip.id: task.labels_of(clip) for clip in clips}
     specs = {name: StreamSpec(**trained.recipe) for name, trained in about.streams.items()}
     for name, spec in specs.items():
-        refuse_other_features(spec, study.stream(dataset, name).resolved)
-    build_streams(dataset, [name for name in specs if not study.stream(dataset, name).is_current])
+        refuse_other_features(spec, planner.stream(dataset, name).resolved)
+    build_streams(dataset, [name for name in specs if not planner.stream(dataset, name).is_current])
 
-    stored = {name: open_keys(study.stream(dataset, name).stream_keys()) for name in specs}
-    roles, warnings = _roles_in_training(study, model, dataset, clips, stored)
+    stored = {name: open_keys(planner.stream(dataset, name).stream_keys()) for name in specs}
+    roles, warnings = _roles_in_training(planner, model, dataset, clips, stored)
     left_out = {split: list(roles.values()).count(split) for split in ("train", "valid")}
     if roles:
         warnings.insert(0, _describe_left_out(left_out, len(clips)))
@@ -65,7 +65,7 @@ def evaluate_on(result: Path, dataset: str) -> Evaluation:
         raise UserError(" ".join([*warnings, f"No other is left to score. Give '{dataset}' test clips that are new."]))
 
     ids, labels = [clip.id for clip in clips], task.encode([labels_of[clip.id] for clip in clips])
-    streams = {name: _as_trained(study.stream(dataset, name), specs[name], clips, stored[name]) for name in specs}
+    streams = {name: _as_trained(planner.stream(dataset, name), specs[name], clips, stored[name]) for name in specs}
     inputs = model.inputs(streams)
     if about.recipe.standardise == "speaker":
         scored = {clip.speaker for clip in clips}
@@ -141,19 +141,19 @@ def _describe_left_out(counts: Mapping[str, int], total: int) -> str:
 
 
 def _roles_in_training(
-    study: Study, model: TrainedModel, dataset: str, clips: list[Clip], streams: Mapping[str, Stream]
+    planner: Planner, model: TrainedModel, dataset: str, clips: list[Clip], streams: Mapping[str, Stream]
 ) -> tuple[dict[str, str], list[str]]:
     """The split that each of these clips had when the model was trained, if train or valid; and any doubts of that."""
     # Another dataset may number other clips in the same way, so ids count only in the model's own.
     seen, by_id = model.about.seen, dataset == model.about.dataset
     doubts: list[str] = []
     if seen is None:
-        seen, doubts = _seen_by_format_1(study, model)
+        seen, doubts = _seen_by_format_1(planner, model)
         if not by_id and not any(part.recordings or part.contents for part in seen.values()):
             by_id = True
             doubts.append(f"'{model.about.dataset}' is not here, so the model's clips are known only by their ids.")
     made_of = identities(
-        clips, study.dataset(dataset).hashes if any(part.recordings for part in seen.values()) else None
+        clips, planner.dataset(dataset).hashes if any(part.recordings for part in seen.values()) else None
     )
     roles = {
         clip.id: split
@@ -169,7 +169,7 @@ def _roles_in_training(
     return roles, doubts
 
 
-def _seen_by_format_1(study: Study, model: TrainedModel) -> tuple[dict[str, Seen], list[str]]:
+def _seen_by_format_1(planner: Planner, model: TrainedModel) -> tuple[dict[str, Seen], list[str]]:
     """Such a model has only the marks of all its ids. Its predictions tell the splits, and its dataset the contents."""
     table = model.folder.with_name(f"{model.folder.name}.parquet")
     held_out = {clip_mark(clip): split for clip, split in predicted_clips(table).items()}
@@ -177,7 +177,7 @@ def _seen_by_format_1(study: Study, model: TrainedModel) -> tuple[dict[str, Seen
     doubts = [] if held_out else [f"Without {table} beside the model, all its dataset's clips count as trained on."]
     made_of, streams = {}, {}
     with suppress(UserError):  # its dataset, or the stores, may not be in this folder
-        made_of = study.identities(model.about.dataset, model.about.streams)
+        made_of = planner.identities(model.about.dataset, model.about.streams)
         streams = {name: Stream(store_of(model.about.dataset, name)) for name in model.about.streams}
     seen = {}
     for split in ("train", "valid"):

@@ -15,8 +15,8 @@ from underspeech.export.summaries import write_summaries, write_words
 from underspeech.jobs.locks import hold_features
 from underspeech.progress import tell
 from underspeech.store.reader import open_keys
+from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams
-from underspeech.study.study import Study
 
 
 def export_set(
@@ -30,11 +30,11 @@ def export_set(
         raise UserError(
             f"{out} exists and is not an earlier export. Choose another name, or add --force to replace it."
         )
-    study = Study(build=build_streams)
-    dataset = study.exported(name)
+    planner = Planner(build=build_streams)
+    dataset = planner.exported(name)
     if suffix == ".pkl" and dataset.folds:
         raise UserError(f"A .pkl holds one split, and '{name}' has `folds`. Export it without them, or to .zarr.")
-    plans = [study.stream(name, stream) for stream in study.config.streams_of(stream_set)]
+    plans = [planner.stream(name, stream) for stream in planner.config.streams_of(stream_set)]
     for source in (dataset.path, *(plan.extractor.origin for plan in plans)):
         if source and Path(source).expanduser().resolve().is_relative_to(out.resolve()):
             raise UserError(f"{out} is an input of '{name}'. Choose another name.")
@@ -46,7 +46,7 @@ def export_set(
             f"config.yaml: give `streams.{plans[modalities.index(None)].name}` a `modality`: text, audio or video."
         )
     if words or suffix == ".zarr" or (suffix == ".pkl" and len(set(modalities)) < len(modalities)):
-        plans = [study.stream(name, stream) for stream in pooled([plan.name for plan in plans])]
+        plans = [planner.stream(name, stream) for stream in pooled([plan.name for plan in plans])]
     hold_features(alone=False)
     build_streams(name, [plan.name for plan in plans if not plan.is_current])
     streams = {plan.name: open_keys(plan.stream_keys()) for plan in plans}

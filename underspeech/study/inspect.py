@@ -18,9 +18,9 @@ from underspeech.paths import RESULTS
 from underspeech.store.rows import Outcome, Rows
 from underspeech.store.segment import clip_mark
 from underspeech.study.inspect_recording import recording_facts
+from underspeech.study.planner import Planner
 from underspeech.study.playable import playable
 from underspeech.study.running import build_streams
-from underspeech.study.study import Study
 
 _PITCH = "F0semitoneFrom27.5Hz_sma3nz"
 _FACE_CURVES = ("jawOpen", "mouthSmileLeft", "browInnerUp", "eyeBlinkLeft")
@@ -28,31 +28,31 @@ _FACE_CURVES = ("jawOpen", "mouthSmileLeft", "browInnerUp", "eyeBlinkLeft")
 
 def inspect_clip(dataset: str, name: str, out: Path | None) -> Path:
     """`name` is a clip's id, or an uncut recording's name."""
-    study = Study(build=build_streams)
-    clip = look_up("clip or recording" if study.cutting(dataset) else "clip", name, inspectable(study, dataset))
-    is_uncut = (cutting := study.cutting(dataset)) and clip in cutting.plan.dataset.clips
-    facts = recording_facts(study, dataset, name) if is_uncut else {}
-    facts |= {"dataset": dataset, "name": name, "playable": playable(clip, study.config.runtime)}
+    planner = Planner(build=build_streams)
+    clip = look_up("clip or recording" if planner.cutting(dataset) else "clip", name, inspectable(planner, dataset))
+    is_uncut = (cutting := planner.cutting(dataset)) and clip in cutting.plan.dataset.clips
+    facts = recording_facts(planner, dataset, name) if is_uncut else {}
+    facts |= {"dataset": dataset, "name": name, "playable": playable(clip, planner.config.runtime)}
     if not is_uncut:
-        facts |= _clip_facts(study, dataset, clip)
+        facts |= _clip_facts(planner, dataset, clip)
     out, template = out or page_of(dataset, name), "recording.html" if is_uncut else "inspect.html"
     write_page(out, "underspeech.study", template, page_mark(dataset) + clip_mark(name), **facts)
     return out
 
 
-def inspectable(study: Study, dataset: str) -> dict[str, Clip]:
-    uncut = cutting.plan.dataset.clips if (cutting := study.cutting(dataset)) else []
-    return {clip.id: clip for clip in (*study.dataset(dataset).dataset.clips, *uncut)}
+def inspectable(planner: Planner, dataset: str) -> dict[str, Clip]:
+    uncut = cutting.plan.dataset.clips if (cutting := planner.cutting(dataset)) else []
+    return {clip.id: clip for clip in (*planner.dataset(dataset).dataset.clips, *uncut)}
 
 
-def _clip_facts(study: Study, dataset: str, clip: Clip) -> dict[str, Any]:
+def _clip_facts(planner: Planner, dataset: str, clip: Clip) -> dict[str, Any]:
     rows: dict[str, Rows] = {}
     columns: dict[str, list[str]] = {}
     absent, memory = {}, InMemory()
     for stream in ("face", WORDS, "egemaps", "blendshapes"):
         try:
             with quiet_libraries():
-                outcome, columns[stream] = _outcome(study, dataset, stream, clip, memory)
+                outcome, columns[stream] = _outcome(planner, dataset, stream, clip, memory)
         except UserError as error:
             outcome = Outcome("failed", reason=str(error))
         if outcome.rows is None:
@@ -76,13 +76,13 @@ def page_mark(dataset: str) -> str:
     return f"inspect-{clip_mark(dataset)}-"
 
 
-def _outcome(study: Study, dataset: str, stream: str, clip: Clip, memory: InMemory) -> tuple[Outcome, list[str]]:
+def _outcome(planner: Planner, dataset: str, stream: str, clip: Clip, memory: InMemory) -> tuple[Outcome, list[str]]:
     """From the store if it is fresh there; otherwise computed now, for this clip alone."""
-    plan = study.stream(dataset, stream)
+    plan = planner.stream(dataset, stream)
     key = plan.keys.by_id[clip.id]
     if segment := plan.catalogue.holder(key):
         return segment.outcome(key), segment.about["columns"]
-    make_ready(plan.resolved.with_upstream(), study.config)
+    make_ready(plan.resolved.with_upstream(), planner.config)
     computed = memory.compute(plan.resolved, [clip])
     return computed.outcome(clip.id), computed.columns
 

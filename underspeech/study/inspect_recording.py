@@ -6,13 +6,13 @@ from extract.faces.matching import match_faces
 from underspeech.conversations.rows import PEOPLE, TURNS, stretches_of
 from underspeech.errors import UserError
 from underspeech.store.reader import open_keys
+from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams
-from underspeech.study.study import Study
 
 
-def recording_facts(study: Study, dataset: str, name: str) -> dict[str, Any]:
-    clips = [clip for clip in study.dataset(dataset).dataset.clips if clip.source == name]
-    cutting = study.cutting(dataset)
+def recording_facts(planner: Planner, dataset: str, name: str) -> dict[str, Any]:
+    clips = [clip for clip in planner.dataset(dataset).dataset.clips if clip.source == name]
+    cutting = planner.cutting(dataset)
     conversation = (
         next((each for each in cutting.conversations if each.recording.id == name), None) if cutting else None
     )

@@ -20,31 +20,31 @@ from underspeech.paths import FEATURES, RESULTS, stored_results, stored_streams,
 from underspeech.progress import tell
 from underspeech.store.index import keys_in
 from underspeech.study.behaviour import behaviour_streams
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 
-def plan_report(study: Study, name: str, targets: Collection[str] = ()) -> ReportPlan:
+def plan_report(planner: Planner, name: str, targets: Collection[str] = ()) -> ReportPlan:
     """It shows the results and streams that exist, and those that this run is asked for, all brought up to date."""
-    owner, config = study.dataset(name), study.config
+    owner, config = planner.dataset(name), planner.config
     dataset, notes = owner.dataset, list(owner.dataset.notes)
-    if cutting := study.cutting(name):
+    if cutting := planner.cutting(name):
         notes += cutting.remarks
     asked = [Path(target) for target in targets if target.endswith(".json")]
     asked += [RESULTS / name / f"{result}.json" for result, _ in explanations_among(targets, name)]
     streams = {path.stem for path in asked if path.parent == FEATURES / name and config.has_stream(path.stem)}
     if set(behaviour_files(name)).intersection(map(Path, targets)):
-        streams.update(behaviour_streams(study, name))
+        streams.update(behaviour_streams(planner, name))
     results = []
     for result in sorted({*stored_results(name), *(path.stem for path in asked if path.parent == RESULTS / name)}):
         try:
-            streams |= study.result(name, result).streams.keys()
+            streams |= planner.result(name, result).streams.keys()
             results.append(RESULTS / name / f"{result}.json")
         except UserError as error:
             notes.append(f"{result}.json is left out. {str(error).rstrip('.')}")
     # Whatever this run may build on the way is listed now, so that the page is still current when the run is over.
     streams |= {other.name for stream in streams for other in owner.stream(stream).resolved.with_upstream()}
     stored = {stream for stream in stored_streams(name) if config.has_stream(stream)}
-    streams, stored = ({each for each in names if study.owner(name, each) is owner} for names in (streams, stored))
+    streams, stored = ({each for each in names if planner.owner(name, each) is owner} for names in (streams, stored))
     # A stream that stopped its run has an index and no summary. The audit is most needed then, so it is read as it is.
     stopped = {stream for stream in stored - streams if not summary_of(name, stream).exists()}
     built = sorted((streams | stored) - stopped)
@@ -52,7 +52,7 @@ def plan_report(study: Study, name: str, targets: Collection[str] = ()) -> Repor
     shown |= {stream: keys_in(index, name, stream) for stream in stopped if (index := owner.stream(stream).index)}
     folds = []
     try:
-        folds = study.folds(name) if dataset.folds and dataset.labelled else []
+        folds = planner.folds(name) if dataset.folds and dataset.labelled else []
     except UserError as error:  # the audit is still of use
         notes.append(str(error).rstrip("."))
     owner.hashes.learn(clip.media for clip in dataset.clips if clip.media)
@@ -68,7 +68,7 @@ def plan_report(study: Study, name: str, targets: Collection[str] = ()) -> Repor
         leak_warnings=list(split_warnings(dataset)),
         quoted=config.report.transcripts,
         results=results,
-        explanations={kind: study.explainer(name).basis(kind) for kind in RECORDS} if results else {},
+        explanations={kind: planner.explainer(name).basis(kind) for kind in RECORDS} if results else {},
         streams=dict(sorted(shown.items())),
         clips={clip.id: _facts(clip, owner) for clip in dataset.clips},
         folds=folds,
@@ -88,7 +88,7 @@ def _facts(clip: Clip, owner: DatasetPlan) -> ClipFacts:
     )
 
 
-def plan_paper(study: Study, name: str) -> PaperPlan:
+def plan_paper(planner: Planner, name: str) -> PaperPlan:
     """Every row of the paper that we can run, on the datasets at hand."""
     paper = look_up("paper", name, papers())
     defaults = load_config(local=None)
@@ -98,15 +98,15 @@ def plan_paper(study: Study, name: str) -> PaperPlan:
         if not row.ours:
             return row
         dataset, (model, stream_set) = row.dataset, row.ours
-        if reason := absent.get(dataset) or _why_absent(study, dataset, stream_set):
+        if reason := absent.get(dataset) or _why_absent(planner, dataset, stream_set):
             absent[dataset] = reason
             return row
-        if reason := _why_not_run(study, row, model, stream_set):
+        if reason := _why_not_run(planner, row, model, stream_set):
             tell(f"Note on {name}: {row.title} on {dataset} is left out: {reason}")
             return row
-        differs = row.differs or paper.differs or _changes(study.config, defaults, dataset, stream_set)
+        differs = row.differs or paper.differs or _changes(planner.config, defaults, dataset, stream_set)
         if row.modalities:
-            plans = (study.stream(dataset, stream) for stream in study.config.streams_of(stream_set))
+            plans = (planner.stream(dataset, stream) for stream in planner.config.streams_of(stream_set))
             stream_set = "+".join(plan.name for plan in plans if plan.spec.modality in row.modalities)
         result = RESULTS / dataset / f"{model}_{stream_set}.json"
         return row.model_copy(update={"result": result, "differs": differs}) if stream_set else row
@@ -119,20 +119,20 @@ def plan_paper(study: Study, name: str) -> PaperPlan:
     return PaperPlan(output=output, inputs=results, paper=paper.model_copy(update={"tables": tables}), absent=absent)
 
 
-def _why_absent(study: Study, dataset: str, stream_set: str) -> str | None:
-    if not (layout := layout_of(study.config, dataset)).location.exists():
+def _why_absent(planner: Planner, dataset: str, stream_set: str) -> str | None:
+    if not (layout := layout_of(planner.config, dataset)).location.exists():
         return f"there is nothing at {layout.path}."
-    if any(study.stream(dataset, stream).has_no_input for stream in study.config.streams_of(stream_set)):
+    if any(planner.stream(dataset, stream).has_no_input for stream in planner.config.streams_of(stream_set)):
         return f"its recordings are not at {layout.path}. For other features, redefine `sets.{stream_set}`."
     return None
 
 
-def _why_not_run(study: Study, row: Row, model: str, stream_set: str) -> str | None:
+def _why_not_run(planner: Planner, row: Row, model: str, stream_set: str) -> str | None:
     """One row that a redefined set does not suit must not stop the others."""
-    least = recipe_for(study.config, model, row.dataset).network.least_streams
-    if len(study.config.streams_of(stream_set)) < least:
+    least = recipe_for(planner.config, model, row.dataset).network.least_streams
+    if len(planner.config.streams_of(stream_set)) < least:
         return f"it needs {least} streams, and `sets.{stream_set}` has fewer."
-    if row.needs and study.stream(row.dataset, row.needs).has_no_input:
+    if row.needs and planner.stream(row.dataset, row.needs).has_no_input:
         return f"it needs the stream '{row.needs}', which has nothing to read."
     return None
 

@@ -17,7 +17,7 @@ from underspeech.datasets import layout_of
 from underspeech.datasets.folders import SOUND_SUFFIXES
 from underspeech.datasets.recordings import RecordingSettings, RecordingsLayout
 from underspeech.errors import UserError
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 _ONE_VOICE = "One voice was heard, and taken for the participant's. If others speak, give --speakers and --participant"
 _NO_TURNS = ", so no participant is found. To score it whole, give --speakers 1, and --face if several are in view"
@@ -95,7 +95,7 @@ def _of_study(dataset: str, config: Config) -> tuple[RecordingSettings, list[Con
     if dataset not in config.datasets or not isinstance(layout := layout_of(config, dataset), RecordingsLayout):
         return RecordingSettings(), []
     with suppress(UserError):
-        if cutting := Study(config).cutting(dataset):
+        if cutting := Planner(config).cutting(dataset):
             cutting.turns(None)
             return layout, cutting.conversations
     return layout, []

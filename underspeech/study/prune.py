@@ -38,7 +38,7 @@ from underspeech.store.segment import PARTIAL, clip_mark
 from underspeech.study.behaviour import plan_behaviour
 from underspeech.study.copies import Copies
 from underspeech.study.pages import plan_report
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 _OUR_LOGS = ("*/*.log", "*.aligned.log", "report.log", "behaviour.log")
 
@@ -50,7 +50,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Erasure:
-    study: Study
+    planner: Planner
     datasets: list[str]
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # about what is left alone
@@ -67,13 +67,13 @@ class Erasure:
         remove(*(path for folder in logs for name in _OUR_LOGS for path in folder.glob(name)))
         remove(*Path(".snakemake/slurm_logs").glob(f"rule_*/{'[0-9]' * 8}-*_{dataset}_*"))
         remove(PLANS, ERRORS, FEATURES / dataset / PARTIAL, STATE / "pickles")
-        if dataset in self.study.datasets:
-            self.study.datasets[dataset].hashes.forget_unseen()
-        elif dataset not in self.study.config.datasets:
+        if dataset in self.planner.datasets:
+            self.planner.datasets[dataset].hashes.forget_unseen()
+        elif dataset not in self.planner.config.datasets:
             remove(HASHES / f"{dataset}.json", VOUCHERS / dataset)
 
 
-def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Erasure:
+def plan_erasure(planner: Planner, dataset: str | None, discarded: list[str]) -> Erasure:
     """With `discarded`, only those streams of the dataset, whole."""
     if discarded and not dataset:
         raise UserError(
@@ -81,11 +81,11 @@ def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Era
         )
     folders = sorted(folder.name for folder in FEATURES.glob("*/"))
     stored = [
-        name for name in folders if name in study.config.datasets or stored_streams(name) or unused_wavs(name, set())
+        name for name in folders if name in planner.config.datasets or stored_streams(name) or unused_wavs(name, set())
     ]
     if dataset:
-        look_up("dataset", dataset, dict.fromkeys([*stored, *study.config.datasets]))
-    erasure = Erasure(study, [dataset] if dataset else stored)
+        look_up("dataset", dataset, dict.fromkeys([*stored, *planner.config.datasets]))
+    erasure = Erasure(planner, [dataset] if dataset else stored)
     if dataset and discarded:
         stores = {name: store_of(dataset, name) for name in stored_streams(dataset)}
         erasure.steps += [
@@ -96,11 +96,11 @@ def plan_erasure(study: Study, dataset: str | None, discarded: list[str]) -> Era
         raise UserError(
             f"There is no {LOCAL} in {Path.cwd()}, so nothing says which rows of {some(erasure.datasets)} are in use."
         )
-    copies = Copies(study, stored)
+    copies = Copies(planner, stored)
     for name in erasure.datasets:
-        if name in study.config.datasets:
-            erasure.steps += [_removal(*found) for found in _derived(study, name, copies)]
-            erasure.steps += _unused_rows(study, name, erasure)
+        if name in planner.config.datasets:
+            erasure.steps += [_removal(*found) for found in _derived(planner, name, copies)]
+            erasure.steps += _unused_rows(planner, name, erasure)
         else:
             erasure.steps += _whole_dataset(name)
             if (RESULTS / name).exists():
@@ -127,15 +127,15 @@ def _whole_dataset(dataset: str) -> Iterator[Step]:
         yield _removal(others, why)
 
 
-def _derived(study: Study, dataset: str, copies: Copies) -> Iterator[tuple[list[Path], str]]:
+def _derived(planner: Planner, dataset: str, copies: Copies) -> Iterator[tuple[list[Path], str]]:
     """Models, pages, exports and WAVs, each with the reason why it goes."""
-    owner = study.dataset(dataset)
+    owner = planner.dataset(dataset)
     ids = {clip.id for clip in owner.dataset.clips}
     marks = set(map(clip_mark, ids))
 
     def current_plan(name: str) -> ResultPlan | None:
         try:
-            return study.result(dataset, name)
+            return planner.result(dataset, name)
         except UserError:
             return None
 
@@ -150,7 +150,7 @@ def _derived(study: Study, dataset: str, copies: Copies) -> Iterator[tuple[list[
         if "files" in listed and (named - ids or set(map(str, unused)).intersection(files.values())):
             yield [summary_of(dataset, AUDIO)], "it lists what is erased"
     for paths, plan in (([RESULTS / dataset / "report.html"], plan_report), (behaviour_files(dataset), plan_behaviour)):
-        if (found := [path for path in paths if path.exists()]) and not _is_current(partial(plan, study, dataset)):
+        if (found := [path for path in paths if path.exists()]) and not _is_current(partial(plan, planner, dataset)):
             yield found, "it is stale, and so may show a removed clip"
 
 
@@ -161,13 +161,13 @@ def _is_current(plan: Callable[[], GatheringPlan]) -> bool:
         return False
 
 
-def _unused_rows(study: Study, dataset: str, erasure: Erasure) -> Iterator[Step]:
+def _unused_rows(planner: Planner, dataset: str, erasure: Erasure) -> Iterator[Step]:
     holders: dict[str, set[str]] = {}
     for name in stored_streams(dataset):
-        store, ids = store_of(dataset, name), {clip.id for clip in study.owner(dataset, name).dataset.clips}
-        if not study.config.has_stream(name):
+        store, ids = store_of(dataset, name), {clip.id for clip in planner.owner(dataset, name).dataset.clips}
+        if not planner.config.has_stream(name):
             yield _whole(store, "it is not in config.yaml")
-        elif (pruning := _pruning(study, dataset, name, ids)).is_needed:
+        elif (pruning := _pruning(planner, dataset, name, ids)).is_needed:
             yield Step(f"{store}: {pruning.entries} unused clips, {pruning.megabytes:.1f} MB", pruning.carry_out)
             for other, clip in _other_holders(pruning, name, set(map(clip_mark, ids))):
                 holders.setdefault(other, set()).add(clip)
@@ -181,14 +181,14 @@ def _are_erased(erasure: Erasure, dataset: str, ids: set[str]) -> bool:
     """Whether this same prune takes those clips out of that dataset."""
     if dataset not in erasure.datasets:
         return False
-    clips = erasure.study.dataset(dataset).dataset.clips if dataset in erasure.study.config.datasets else ()
+    clips = erasure.planner.dataset(dataset).dataset.clips if dataset in erasure.planner.config.datasets else ()
     return ids.isdisjoint(clip.id for clip in clips)
 
 
-def _pruning(study: Study, dataset: str, name: str, ids: set[str]) -> Pruning:
+def _pruning(planner: Planner, dataset: str, name: str, ids: set[str]) -> Pruning:
     """While a clip's file, or the stream's weights or program, is away, its key is unknown: its rows are kept."""
     try:
-        plan = study.stream(dataset, name)
+        plan = planner.stream(dataset, name)
         used, unknown = set(plan.keys.by_id.values()), _clips_away(plan) if _has_weights(plan) else ids
     except UserError:  # as when all of an import is away
         used, unknown = set(), ids

@@ -30,8 +30,8 @@ from underspeech.paths import LOGS, PLANS, summary_of
 from underspeech.progress import tell
 from underspeech.study.doctor import trial_jobs
 from underspeech.study.graph import JobGraph, Outline
+from underspeech.study.planner import Planner
 from underspeech.study.snakemake_run import SnakemakeRun
-from underspeech.study.study import Study
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -88,10 +88,10 @@ class Jobs:
         snakemake.ignore_changed_inputs(lambda output: output in self._jobs)
         atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
         config = load_config(snakemake.overrides(self._config))
-        study = Study(config, None if snakemake.draws_rules else self._await)
-        cards = count_gpus() if snakemake.is_local and study.config.device != "cpu" else 0
+        planner = Planner(config, None if snakemake.draws_rules else self._await)
+        cards = count_gpus() if snakemake.is_local and planner.config.device != "cpu" else 0
         capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, cards)
-        return (Outline if snakemake.draws_rules else JobGraph)(study, capacity, snakemake.targets)
+        return (Outline if snakemake.draws_rules else JobGraph)(planner, capacity, snakemake.targets)
 
     def _await(self, dataset: str, streams: Sequence[str]) -> None:
         """Until they are built, this raises, and Snakemake asks about the target again afterwards."""
@@ -104,12 +104,12 @@ class Jobs:
 
     @exits_on_user_error
     def for_cut(self, wildcards: Any) -> list[Path]:
-        cutting = self._graph.study.cutting(wildcards.dataset)
+        cutting = self._graph.planner.cutting(wildcards.dataset)
         return [summary_of(wildcards.dataset, name) for name in cutting.streams] if cutting else []
 
     @exits_on_user_error
     def experiments(self, wildcards: Any) -> list[Path]:
-        targets = self._graph.study.experiments()
+        targets = self._graph.planner.experiments()
         self._graph.targets.update(map(str, targets))  # a report shows what this run builds
         return targets
 
@@ -151,7 +151,7 @@ class Jobs:
 
     @exits_on_user_error
     def for_doctor(self, wildcards: Any) -> list[str]:
-        return [self._output_of(job) for job in trial_jobs(self._graph.study, self._graph.capacity)]
+        return [self._output_of(job) for job in trial_jobs(self._graph.planner, self._graph.capacity)]
 
     def upstream(self, wildcards: Any) -> list[str]:
         """What a job with a receipt waits for. On a cluster node, that is over."""
@@ -225,7 +225,7 @@ class Jobs:
         """Runs once the jobs are known and before the first of them; not in a dry run."""
         outputs = self._snakemake.outputs_to_make()
         hers = [path for first, paths in outputs.items() if first not in self._jobs for path in paths]
-        if made := self._graph.study.inputs_among(hers):
+        if made := self._graph.planner.inputs_among(hers):
             raise UserError(
                 f"A rule of yours is about to make {some(made)}, and our jobs were planned from what is there now. "
                 "Build that first, or make the rule a checkpoint (docs/workflow.md)."
@@ -241,7 +241,7 @@ class Jobs:
             self._memory_mb = self._snakemake.limit_resource("mem_mb", memory_mb())
             if cards := self._graph.capacity.cards:
                 self._snakemake.limit_resource("gpu", cards)
-            elif self._graph.study.config.device != "cpu" and (fault := driver_fault()):
+            elif self._graph.planner.config.device != "cpu" and (fault := driver_fault()):
                 tell(f"Note: {fault}")
 
     def _write_plan(self, job: Job) -> None:
@@ -257,7 +257,7 @@ class Jobs:
                 hold_target(str(job.target))
         streams = self._graph.extraction.computed
         if self._prepared < len(streams):
-            make_ready(streams[self._prepared :], self._graph.study.config)
+            make_ready(streams[self._prepared :], self._graph.planner.config)
             self._prepared = len(streams)
 
     def _repeat_errors(self) -> None:

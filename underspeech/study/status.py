@@ -12,7 +12,7 @@ from underspeech.conversations.rows import TURNS, UNCUT_STREAMS
 from underspeech.errors import UserError
 from underspeech.files import read_record
 from underspeech.paths import RESULTS, stored_results, stored_streams, summary_of
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 
 class StreamStatus(NamedTuple):
@@ -27,20 +27,20 @@ class StoredResult(NamedTuple):
     unchecked: str | None  # why it cannot be planned, and so cannot be called current
 
 
-def stream_statuses(study: Study, dataset: str, named: list[str]) -> dict[str, StreamStatus]:
+def stream_statuses(planner: Planner, dataset: str, named: list[str]) -> dict[str, StreamStatus]:
     """Of the sets and streams named; or else of those that have a store or that `experiments` asks for."""
-    config = study.config
+    config = planner.config
     streams = [stream for name in named for stream in config.streams_of(name)]
     if not streams:
         sets = [name for experiment in config.experiments if dataset in experiment.datasets for name in experiment.sets]
         wanted = {stream for name in sets for stream in config.streams_of(name)}
         streams = sorted({*filter(config.has_stream, stored_streams(dataset)), *wanted}) or config.streams_of("lite")
-        if cutting := study.cutting(dataset):
+        if cutting := planner.cutting(dataset):
             later = [] if cutting.waiting else [name for name in streams if name not in UNCUT_STREAMS]
             streams = [*cutting.streams[TURNS].upstream, TURNS, *later]
-        elif study.dataset(dataset).dataset.recognised:  # those of whole recordings have no place in a table of turns
+        elif planner.dataset(dataset).dataset.recognised:  # those of whole recordings have no place in a table of turns
             streams = [name for name in streams if name not in UNCUT_STREAMS]
-    return {name: _status(study.stream(dataset, name)) for name in streams}
+    return {name: _status(planner.stream(dataset, name)) for name in streams}
 
 
 def _status(plan: StreamPlan) -> StreamStatus:
@@ -54,13 +54,13 @@ def _status(plan: StreamPlan) -> StreamStatus:
     return StreamStatus(plan.counts(), reasons, warnings)
 
 
-def check_results(study: Study, dataset: str) -> dict[str, StoredResult]:
+def check_results(planner: Planner, dataset: str) -> dict[str, StoredResult]:
     """Each stored result by its name, and whether it still follows from the data and the configuration."""
     results = {}
     for name in stored_results(dataset):
         if record := ResultRecord.read(RESULTS / dataset / f"{name}.json"):
             try:
-                results[name] = StoredResult(record, not study.result(dataset, name).is_scored, None)
+                results[name] = StoredResult(record, not planner.result(dataset, name).is_scored, None)
             except UserError as error:
                 results[name] = StoredResult(record, False, str(error))
     return results

@@ -7,14 +7,14 @@ from extract.jobs.preflight import make_ready
 from extract.spec import Resolver
 from underspeech.datasets import layout_of
 from underspeech.errors import UserError
-from underspeech.study.study import Study
+from underspeech.study.planner import Planner
 
 
-def fetch_for(study: Study, sets: list[str]) -> dict[str, set[Path]]:
+def fetch_for(planner: Planner, sets: list[str]) -> dict[str, set[Path]]:
     """Returns where each stream's weights are. Streams are taken with every dataset's exceptions."""
-    config = study.config
+    config = planner.config
     resolvers = [
-        Resolver(config, config.runtime, dataset, language=partial(_language_of, study, dataset))
+        Resolver(config, config.runtime, dataset, language=partial(_language_of, planner, dataset))
         for dataset in (None, *config.datasets)
     ]
     names = [stream for name in sets for stream in config.streams_of(name)]
@@ -27,11 +27,11 @@ def fetch_for(study: Study, sets: list[str]) -> dict[str, set[Path]]:
     return paths
 
 
-def _language_of(study: Study, dataset: str | None) -> str | None:
+def _language_of(planner: Planner, dataset: str | None) -> str | None:
     """None for English. Of a dataset whose clips are not at hand, only its setting tells."""
     if dataset is None:
         return None
     try:
-        return study.dataset(dataset).language
+        return planner.dataset(dataset).language
     except UserError:
-        return language if (language := layout_of(study.config, dataset).language) != "en" else None
+        return language if (language := layout_of(planner.config, dataset).language) != "en" else None

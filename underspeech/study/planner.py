@@ -28,7 +28,7 @@ from underspeech.study.cutting import Cutting
 from underspeech.study.identities import identities
 
 
-class Study:
+class Planner:
     def __init__(self, config: Config | None = None, build: Build | None = None) -> None:
         """By default, with the working folder's configuration. Without `build`, it cuts no recordings."""
         self.config = config or load_config()
