@@ -101,6 +101,19 @@ def test_a_csv_holds_what_a_workbook_does_with_her_own_columns(folder, rows):
     assert [float(written[name]) for name in header[6:]] == list(second[6:])
 
 
+def test_a_second_tables_id_column_does_not_replace_the_clips_ids(folder, rows):
+    folder.table([{**row, "speaker": "anna"} for row in rows], labels="people.csv")
+    folder.write("people.csv", "id,speaker,age\n17,anna,30")
+    export.export_set("d", "a", folder / "out.csv")
+    assert [(row["id"], row["id_own"]) for row in read_csv(folder / "out.csv")] == [(row["id"], "17") for row in rows]
+
+
+def test_a_pickle_that_would_hold_no_clip_is_refused(folder, rows):
+    folder.table([{**row, "y": ""} for row in rows])
+    with pytest.raises(UserError, match="no clip has both"):
+        export.export_set("d", "a+v", folder / "out.pkl")
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_a_row_a_word(folder, rows, name):
     (folder / "v/c1.npy").unlink()

@@ -24,6 +24,8 @@ def write_mmsa(
 ) -> None:
     """Streams of one modality are put side by side, so they must be word-pooled. `token_ids` fills `text_bert`."""
     clips = [clip for clip in dataset.clips if clip.split and (clip.labels or not dataset.targets)]
+    if not clips:
+        raise UserError("A .pkl holds clips with a label and a split, and no clip has both. Export to .zarr instead.")
     if len(clips) < len(dataset.clips):
         tell(f"{len(dataset.clips) - len(clips)} clips without a label or a split are left out.")
     aligned = all(name.endswith(POOLED) for name in streams)

@@ -60,13 +60,13 @@ def write_words(out: Path, dataset: Dataset, streams: Mapping[str, Stream]) -> N
 
 
 def _clip_columns(dataset: Dataset, features: Mapping[str, Column]) -> dict[str, Column]:
-    clips, hers = dataset.clips, user_columns(dataset)
+    clips, given = dataset.clips, user_columns(dataset)
     columns: dict[str, Column] = {"id": [clip.id for clip in clips], "split": [clip.split for clip in clips]}
     for name in ("speaker", "source", "role", "start", "end", "language"):
         cells = [getattr(clip, name) for clip in clips]
-        if any(cell is not None for cell in cells) and name not in hers:
+        if any(cell is not None for cell in cells) and name not in given:
             columns[name] = cells
-    return columns | {free_name(name, features): cells for name, cells in hers.items()}
+    return columns | {free_name(name, {"id", *features}): cells for name, cells in given.items()}
 
 
 def _write(out: Path, sheet: str, columns: Mapping[str, Column], dataset: str) -> None:
