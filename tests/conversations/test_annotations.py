@@ -137,8 +137,9 @@ def test_elan_text_on_a_dependent_tier(folder):
 def test_a_file_of_a_recording_that_is_gone_is_not_given_to_another(folder):
     folder.write("p01_2.srt", "1\n00:00:00,400 --> 00:00:02,100\nHello.\n")
     folder.write("p01_2.TextGrid", grid(anna=[(0, 1, "Hello.")]))
+    folder.write("p012.TextGrid", grid(gaze=[(0, 1, "left")]))  # it would be refused if it were opened
     found, notes = read(folder.root)
-    assert not found and "p01_2.TextGrid, p01_2.srt" in notes[0]
+    assert not found and "p012.TextGrid, p01_2.TextGrid, p01_2.srt" in notes[0]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The user's own annotations of uncut recordings: which file is whose, and what they say together."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -84,9 +85,9 @@ class AnnotationReader:
                 yield f"'{name}' in {path.name}", named, utterances
         elif kind == "subtitles":
             yield path.name, owner, _checked(path, read_subtitles(path, self.encoding)) if owner else []
-        elif owner or self._owner(path.stem[: max(map(path.stem.rfind, "_- "))], path):
+        elif owner or self._owner(re.sub(r"[-_ ][^-_ ]*$", "", path.stem), path):  # a file for each speaker: p01_doctor
             utterances = self._with_words(*read_speech_tiers(path, self.tiers))
-            for speaker in {utterance.speaker or "" for utterance in utterances}:  # a file for each: p01_doctor
+            for speaker in {utterance.speaker or "" for utterance in utterances}:
                 if not owner and speaker and caseless_key(path.stem).endswith(caseless_key(speaker)):
                     owner = self._owner(path.stem[: -len(speaker) - 1], path)
             yield path.name, owner, _checked(path, utterances)
