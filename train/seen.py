@@ -1,4 +1,4 @@
-"""Which clips a model has learnt from, in a form that knows them again under other ids and that quotes nothing."""
+"""Which clips a model has learnt from. Hashes recognise them under other ids, and store no text or name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -23,6 +23,8 @@ class Identity(NamedTuple):
 
 
 class Seen(Record):
+    """A mark is a short hash, made by `clip_mark`."""
+
     ids: list[str]  # marks
     recordings: dict[str, list[tuple[float, float]]]  # the spans of each
     contents: list[str]  # marks of the imported rows, or else of the texts, of the clips without a recording
@@ -69,17 +71,18 @@ class Seen(Record):
     def has_id(self, clip: str) -> bool:
         return clip_mark(clip) in self._marks
 
-    def has_text_under_id(self, clip: str, identity: Identity) -> bool:
-        return identity.text is not None and clip_mark(identity.text + clip) in self._marks
+    def has_content(self, clip: str, identity: Identity, streams: Mapping[str, Stream], needs_id: bool = False) -> bool:
+        """Two spans of one recording are the same clip if they share more than half of the shorter.
 
-    def has_content(self, clip: str, identity: Identity, streams: Mapping[str, Stream]) -> bool:
-        """Two spans of one recording are the same clip if they share more than half of the shorter."""
+        With `needs_id`, the same text or imported rows count only if the clip's id is the same too.
+        """
         start, end = identity.span
         for first, last in self.recordings.get(identity.recording or "", ()):
             if min(end, last) - max(start, first) > min(end - start, last - first) / 2:
                 return True
         contents = filter(None, (_imported_rows(clip, streams), identity.text))
-        return any(clip_mark(content + suffix) in self._marks for content in contents for suffix in ("", clip))
+        suffixes = [clip] if needs_id else [clip, ""]
+        return any(clip_mark(content + suffix) in self._marks for content in contents for suffix in suffixes)
 
     @cached_property
     def _marks(self) -> set[str]:

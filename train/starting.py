@@ -14,8 +14,8 @@ from underspeech.clips import Clip
 from underspeech.errors import UserError, counted, some
 from underspeech.store.entries import before_pooling
 
-_TELLING_CHARACTERS = 50  # two people may well say the same shorter text
-_ECHOED_SHARE = 0.05  # of the test clips; more such texts than this are hardly chance
+_SHORT_TEXT = 50  # characters; two people may well say the same text if it is shorter
+_REPEATED_SHARE = 0.05  # if more test clips than this have a short text that was trained on, it is hardly chance
 
 
 class Start:
@@ -33,7 +33,7 @@ class Start:
         self._runs = whole_runs(self.folder, about)
 
     def check_network(self, streams: Mapping[str, Mapping[str, Any]], task: Task) -> None:
-        """`streams` are the recipes of ours."""
+        """Refuses a new model that these weights do not fit. `streams` are the recipes of its streams."""
         ours, theirs = self._recipe, self.about.recipe
         if not isinstance(theirs, NetworkRecipe) or _module_of(ours) != _module_of(theirs):
             raise UserError(f"{self._where}, a `{theirs.architecture}`. Name a `{ours.architecture}`.")
@@ -58,11 +58,9 @@ class Start:
         by_id = dataset == self.about.dataset or any("origin" in each.recipe for each in self.about.streams.values())
 
         def is_known(clip: Clip, seen: Seen) -> bool:
-            identity = identities[clip.id]
-            if (by_id and seen.has_id(clip.id)) or seen.has_text_under_id(clip.id, identity):
+            if by_id and seen.has_id(clip.id):
                 return True
-            is_short = len(clip.text or "") < _TELLING_CHARACTERS
-            return seen.has_content(clip.id, identity._replace(text=None) if is_short else identity, {})
+            return seen.has_content(clip.id, identities[clip.id], {}, needs_id=len(clip.text or "") < _SHORT_TEXT)
 
         parts = self._seen.values()
         if known := [f"'{clip.id}'" for clip in clips if any(is_known(clip, seen) for seen in parts)]:
@@ -72,16 +70,16 @@ class Start:
             )
         speakers = sorted({clip.speaker for clip in clips if clip.speaker})
         heard = [name for name in speakers if any(seen.has_speaker(name) for seen in parts)]
-        warning = (
+        of_speakers = (
             f"{self._where}, which has learnt from speakers with the names of test speakers: {some(heard)}. "
             "If they are the same people, the scores say little about new ones."
         )
-        echoed = sum(any(seen.has_content(clip.id, identities[clip.id], {}) for seen in parts) for clip in clips)
-        echo = (
-            f"{self._where}, which has learnt from the short texts of {echoed:,} of the {len(clips):,} test clips. "
+        repeated = sum(any(seen.has_content(clip.id, identities[clip.id], {}) for seen in parts) for clip in clips)
+        of_texts = (
+            f"{self._where}, which has learnt from the short texts of {repeated:,} of the {len(clips):,} test clips. "
             "If they are the same clips under other ids, the scores are too good."
         )
-        return [warning] * bool(heard) + [echo] * (echoed > _ECHOED_SHARE * len(clips))
+        return [of_speakers] * bool(heard) + [of_texts] * (repeated > _REPEATED_SHARE * len(clips))
 
     def has_targets_of(self, task: Task) -> bool:
         """Whether its outputs mean what this task's do."""
@@ -90,12 +88,12 @@ class Start:
         return same_classes and (task.task, task.names) == (theirs.task, theirs.names)
 
     def weights(self, seed: int) -> Path:
-        """The seeds take its runs in turn."""
+        """The new model's seeds cycle through the trained model's runs."""
         return list(self._runs)[seed % len(self._runs)] / WEIGHTS
 
     def add_seen(self, dataset: str, seen: Mapping[str, Seen]) -> dict[str, Seen]:
         """The new model has also learnt from all that this one has."""
-        return {split: own.joined(self._seen[split], dataset == self.about.dataset) for split, own in seen.items()}
+        return {split: new.joined(self._seen[split], dataset == self.about.dataset) for split, new in seen.items()}
 
 
 def start_of(recipe: object) -> Start | None:

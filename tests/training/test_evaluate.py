@@ -89,6 +89,13 @@ def test_a_span_is_known_when_cut_again_and_a_common_text_identifies_nothing():
     assert [seen.has_content(clip, made_of["b"], {}) for clip in "bcx"] == [True, False, False]
 
 
+def test_a_text_that_needs_its_id_is_not_known_under_another():
+    said = Identity(None, (0, 9), "hello")
+    seen = Seen.of(["a"], {"a": said}, {})
+    assert seen.has_content("x", said, {})
+    assert [seen.has_content(clip, said, {}, needs_id=True) for clip in "ax"] == [True, False]
+
+
 def test_a_model_of_format_1_is_held_to_what_can_be_known(folder):
     with tarfile.open(CHECKOUT / "tests/released/format-1.tar.xz") as file:
         file.extractall(folder.root, filter="data")
@@ -118,7 +125,7 @@ def test_people_who_were_learnt_from_are_not_scored_as_new(folder, settings):
     first_wave = [{**row, "split": ("train", "valid", "test")[row["site"]]} for row in rows if row["id"][-1] < "2"]
     folder.table([row for row in first_wave if row["speaker"] not in ("p2", "p11")])
     folder.result("linear_a")
-    # Under folds, everyone is tested. p0 is known only by her old clips, and the others only by name.
+    # Under folds, everyone is tested. p0 is known only by old clips, and the others only by name.
     later = [{**row, "speaker": "anna" if row["speaker"] == "p0" else row["speaker"].upper()} for row in rows]
     later = [
         row for row in later if row["speaker"] in ("anna", "P2", "P11") or (row["site"] < 2 and row["id"][-1] > "1")
