@@ -22,7 +22,7 @@ class StreamShape:
     width: int
     longest: int = 1  # steps, among the training clips
     has_start_token: bool = False  # the first step is a text encoder's own summary token
-    embeds: bool = False  # the rows are an encoder's, and no measurements
+    embeds: bool = False  # the rows are an encoder's embeddings, and not measurements
 
 
 class Steps(NamedTuple):
@@ -63,13 +63,13 @@ def with_start(stream: Steps, start: Tensor) -> Steps:
 
 
 def mean_over(values: Tensor, counts: Tensor) -> Tensor:
-    """The mean along the first axis, of the clips that count. Zero if none does."""
+    """The mean along the first axis, over the clips where `counts` is True. Zero if there is none."""
     shares = counts / counts.sum().clamp(min=1)
     return (values.movedim(0, -1) * shares).sum(-1)
 
 
 def covariance(values: Tensor, counts: Tensor) -> Tensor:
-    """(..., width, width) of (clips, width) values, over those that (..., clips) counts. Zero for fewer than two."""
+    """(..., width, width) from (clips, width), over the clips where (..., clips) `counts` is True. Zero below two."""
     counts = counts[..., None]
     total = counts.sum(-2, keepdim=True)
     centred = (values - (values * counts).sum(-2, keepdim=True) / total.clamp(min=1)) * counts
@@ -95,7 +95,7 @@ def fit_to_heads(width: int, heads: int) -> int:
     return math.ceil(width / heads) * heads
 
 
-@cache  # for good, as a CUDA graph may read a table; their lengths are powers of two
+@cache  # never evicted, as a CUDA graph may read a table. There are few, since their lengths are powers of two
 def _sinusoids(steps: int, width: int, interleaved: bool, device: torch.device) -> Tensor:
     half = math.ceil(width / 2)
     if interleaved:  # Vaswani et al.: positions from 0, sine on the even channels
@@ -175,6 +175,12 @@ def read_out(steps: Steps, readout: str) -> Tensor:
     with torch.autocast(shares.device.type, enabled=False):
         values = steps.values.to(torch.promote_types(steps.values.dtype, torch.float32))
         return (shares[:, None].to(values.dtype) @ values)[:, 0]
+
+
+def softmax_over_steps(scores: Tensor, mask: Tensor) -> Tensor:
+    """Weights in float32 from (batch, steps, heads) scores. They are zero at masked steps, even if all steps are."""
+    real = mask[..., None]
+    return scores.float().masked_fill(~real, -1e30).softmax(1) * real
 
 
 class FullPrecision(nn.Sequential):

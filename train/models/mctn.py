@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from train.layers.blocks import FullPrecision, Output, Steps, StreamShape, mean_over, to_length
+from train.layers.blocks import FullPrecision, Output, Steps, StreamShape, mean_over, softmax_over_steps, to_length
 from train.layers.dropout import Dropout
 from train.layers.recurrent import Recurrent, lstm_step, real_first, reordered
 from train.models.comparison_settings import MCTNSettings
@@ -15,8 +15,7 @@ from train.models.roles import anchor_and_partners
 
 def weighted_mean(steps: Steps, scores: Tensor) -> Tensor:
     """(batch, width), by the softmax of (batch, steps, 1) scores over the real steps."""
-    real = steps.mask[..., None]
-    return (scores.float().masked_fill(~real, -1e30).softmax(1) * real * steps.values).sum(1)
+    return (softmax_over_steps(scores, steps.mask) * steps.values).sum(1)
 
 
 class Translator(nn.Module):

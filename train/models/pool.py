@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from train.layers.blocks import FullPrecision, Steps, StreamShape, fit_to_heads
+from train.layers.blocks import FullPrecision, Steps, StreamShape, fit_to_heads, softmax_over_steps
 from train.layers.dropout import Dropout
 from train.models.settings import PoolSettings
 
@@ -23,8 +23,7 @@ class AttentionPool(nn.Module):
 
     def forward(self, stream: Steps) -> Tensor:
         steps = self.embed(stream.values)  # (batch, steps, width)
-        real = stream.mask[..., None]
-        weights = self.weigh(steps).float().masked_fill(~real, -1e30).softmax(1) * real  # (batch, steps, heads)
+        weights = softmax_over_steps(self.weigh(steps), stream.mask)  # (batch, steps, heads)
         return (steps.unflatten(-1, (weights.shape[-1], -1)) * weights[..., None]).sum(1).flatten(1)
 
 

@@ -97,7 +97,10 @@ class Measure(ABC):
 
     @cached_property
     def _least_variance(self) -> float:
-        """That of one answer going the other way, in each part. A person's clips with one label are one answer."""
+        """A floor for the variance: what one right answer turning wrong would cause, in each class or target.
+
+        All of a person's clips that have the same label count as one answer.
+        """
         if not self.right_or_wrong:
             return 0
         kinds = np.unique(np.nan_to_num(self.labels, nan=-1), axis=0, return_inverse=True)[1]
@@ -113,8 +116,7 @@ class AbsoluteError(Measure):
     right_or_wrong = False
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
-        scales = [deviation or 1 for deviation in self.task.deviations] if self.metric == "scaled_mae" else 1
-        return np.abs(predictions - self.labels) / scales
+        return self.task.absolute_errors(self.labels, predictions)
 
     def best_constant(self) -> tuple[np.ndarray, str]:
         return np.ma.median(np.ma.masked_invalid(self.labels), axis=0).filled(0), "the median of the test labels"

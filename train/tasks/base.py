@@ -86,7 +86,7 @@ class Task(Record):
     def class_weights(
         self, wanted: ClassWeights, training_labels: np.ndarray, weights: np.ndarray | None, labels: np.ndarray
     ) -> np.ndarray:
-        """The weight of the class of each of `labels`. What is balanced are the training labels, with their weights."""
+        """The class weight for each of `labels`. `balanced` counts the classes in the weighted training labels."""
         raise NotImplementedError
 
     def check_recipe(self, dataset: str, recipe: Recipe, clip: Clip) -> None:
@@ -127,9 +127,9 @@ class Task(Record):
     def constant(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """The outputs of a model that knows only these training labels."""
 
-    @abstractmethod
     def output_scaling(self, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the scale that bring a network's values, which start near 0, to `outputs`."""
+        """The mean and the scale that bring a network's values, which start near 0, to `outputs`. Logits need none."""
+        return np.zeros(self.outputs), np.ones(self.outputs)
 
     @abstractmethod
     def loss(
@@ -167,10 +167,10 @@ class Task(Record):
 
     @abstractmethod
     def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """The headline follows from it, and lower is better."""
+        """The headline metric as an error, so that lower is better."""
 
     def headline_from(self, error: float) -> float:
-        """Also its own inverse."""
+        """The headline metric for this error. Given the metric, it returns the error."""
         return error
 
     @property

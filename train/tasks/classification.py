@@ -81,9 +81,6 @@ class Classification(Task):
         counts = np.bincount(labels, weights, self.outputs)
         return np.log(counts.clip(1e-9) / counts.sum())
 
-    def output_scaling(self, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        return np.zeros(self.outputs), np.ones(self.outputs)
-
     def loss(
         self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
     ) -> "Tensor":

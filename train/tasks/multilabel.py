@@ -69,9 +69,6 @@ class Multilabel(Targets):
         shares = weighted_moments(labels, weights)[0].clip(1e-9, 1 - 1e-9)
         return np.log(shares / (1 - shares))
 
-    def output_scaling(self, labels: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        return np.zeros(self.outputs), np.ones(self.outputs)
-
     def loss(
         self, outputs: "Tensor", labels: "Tensor", training: Training, weights: "Tensor | None" = None
     ) -> "Tensor":

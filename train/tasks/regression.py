@@ -96,10 +96,13 @@ class Regression(Targets):
 
         return regression_scores(labels, predictions)
 
+    def absolute_errors(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Where the targets may have different units, each one's errors are in its standard deviations."""
+        return np.abs(predictions - labels) / (self._units if self._mixes_units else 1)
+
     def error(self, labels: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> float:
-        errors = np.abs(predictions - labels) / (self._units if self._mixes_units else 1)
         # A target counts as much as any other, however many clips lack it.
-        return float(np.nanmean(weighted_moments(errors, weights)[0]))
+        return float(np.nanmean(weighted_moments(self.absolute_errors(labels, predictions), weights)[0]))
 
     @property
     def table_metrics(self) -> list[str]:
@@ -119,7 +122,7 @@ class Regression(Targets):
 
 
 class Ratings(Regression):
-    """Numbers on one known scale, in which the papers take their losses."""
+    """Numbers on one known scale. As in the papers, losses are in that scale, and are not divided by a deviation."""
 
     def scaled_by(self, labels: np.ndarray, weights: np.ndarray | None = None) -> Self:
         return self
