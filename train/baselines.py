@@ -57,7 +57,7 @@ class Linear(Constant):
         for index, target in enumerate(data.by_target()):
             each = solver.fits(np.isin(data.train.ids, target.train.ids), target)
             if chosen:
-                best.append(_down_to(np.ravel(chosen.penalty or [])[index], each))
+                best.append(_fit_with(np.ravel(chosen.penalty or [])[index], each))
                 continue
             fits = list(each)
             known = valid[np.isin(data.valid.ids, target.valid.ids)]
@@ -86,23 +86,24 @@ class Linear(Constant):
         silent = np.concatenate([np.tile(np.isinf(scale), 2) for scale in scales])
         self.weights = {"mean": np.nan_to_num(mean), "scale": np.where(silent, np.inf, divisors(mean, deviation))}
 
-    def _standardise(self, summaries: np.ndarray, chosen: np.ndarray | slice = np.s_[:]) -> np.ndarray:
+    def _standardise(self, summaries: np.ndarray, columns: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """What a clip lacks counts as the training mean."""
-        features = (summaries - self.weights["mean"][chosen]) / self.weights["scale"][chosen]
+        features = (summaries - self.weights["mean"][columns]) / self.weights["scale"][columns]
         return np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST)
 
 
 def _valid_errors(target: TrainingData, features: np.ndarray, fit: Fit) -> list[float]:
-    """By `select`, and then by the main metric.
+    """A sort key for the penalties: the metric that `select` names, the main metric, and last the squared error.
 
-    On a few people many penalties tie in those, and the squared error of the probabilities decides (Brier's score).
+    On a few people many penalties tie in the first two, and the squared error of the probabilities (Brier) decides.
     """
     predictions = target.task.finish(features @ fit.weight + fit.bias)
     metrics = dict.fromkeys([target.inputs.reading.metric or "score", "score"])
     return [*(target.valid_error(predictions, metric) for metric in metrics), target.valid_squared_error(predictions)]
 
 
-def _down_to(penalty: float, fits: Iterator[Fit]) -> Fit:
+def _fit_with(penalty: float, fits: Iterator[Fit]) -> Fit:
+    """The stronger penalties are fitted first, since a logistic fit starts from the weights of the one before."""
     for fit in fits:
         if fit.penalty <= penalty:
             break
@@ -130,8 +131,8 @@ class Ridge(Solver):
         centre = np.average(features, axis=0, weights=weights)
         features -= centre
         features *= np.sqrt(weights)[:, None]
-        short = features.T if _is_tall(features) else features  # its Gram matrix is quicker than its singular values
-        return centre, features, *np.linalg.eigh(short @ short.T)
+        wide = features.T if _is_tall(features) else features
+        return centre, features, *np.linalg.eigh(wide @ wide.T)  # the smaller Gram matrix; quicker than an SVD
 
     def fits(self, known: np.ndarray, target: TrainingData) -> Iterator[Fit]:
         labels, weights = target.train.labels, target.train.weights

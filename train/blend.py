@@ -37,12 +37,12 @@ class Blend:
         )
 
     def _best_share(self, data: TrainingData) -> float:
-        """Accuracy on a few people is too coarse to choose by, so classes go by their probabilities."""
-        ours, theirs = (model.outputs(data.inputs, data.valid.ids) for model in (self._network, self._linear))
+        """Accuracy on a few people is too coarse to choose by, so classes are judged by the Brier score."""
+        network, linear = (model.outputs(data.inputs, data.valid.ids) for model in (self._network, self._linear))
         metric = data.inputs.reading.metric
 
         def errors(share: float) -> list[float]:
-            predictions = data.task.finish(ours + share * (theirs - ours))
+            predictions = data.task.finish(network + share * (linear - network))
             smooth = data.valid_error if data.task.linear_fit == "ridge" else data.valid_squared_error
             return [data.valid_error(predictions, metric) if metric else 0, smooth(predictions)]
 
@@ -53,7 +53,7 @@ class Blend:
         return outputs + self._share * (self._linear.outputs(inputs, clips) - outputs) if self._share else outputs
 
     def save(self, path: Path) -> None:
-        """In the network's file."""
+        """`linear`'s weights and its share are added to the network's file."""
         self._network.save(path)
         if self._share:
             with safe_open(path, "np") as file:

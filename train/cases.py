@@ -10,14 +10,14 @@ from train.people import clips_by_person, person_means
 
 @dataclass(frozen=True)
 class Cases:
-    """Every list has an entry a case. A clip that validates in several folds is a case in each."""
+    """Every list has one entry for each case. A clip that validates in several folds is a case in each."""
 
     ids: list[str]  # of the clips, or the people's names
     labels: np.ndarray  # as the task encodes them
     speakers: list[str | None]
     folds: list[int | None]
-    clips: list[list[str]] | None = None  # each person's
-    members: list[list[int]] | None = None  # and their indices among all the clips
+    clips: list[list[str]] | None = None  # under `unit: speaker`, the ids of each person's clips
+    members: list[list[int]] | None = None  # the indices of those clips among all the clips
 
     def by_person(self) -> "Cases":
         members = clips_by_person(list(zip(self.folds, self.speakers, strict=True)))
@@ -33,7 +33,7 @@ class Cases:
         )
 
     def predicted(self, of_clips: np.ndarray) -> np.ndarray:
-        """(cases, outputs) from (clips, outputs). A person's prediction is the mean of her clips'."""
+        """(cases, outputs) from (clips, outputs). A person's prediction is the mean over their clips."""
         return of_clips if self.members is None else person_means(of_clips, self.members)
 
     def in_fold(self, number: int | None) -> Sequence[int]:

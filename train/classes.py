@@ -17,7 +17,7 @@ def with_classes(task: Task, classes: Sequence[str]) -> Task:
 
 
 def knowing(task: Task, labels: Iterable[Sequence[Label]]) -> Task:
-    """The task of a model that is shown only these labels."""
+    """The task, without the classes that none of these labels has."""
     shown = {label for label, *_ in labels} if classes_of(task) else set()
     return with_classes(task, [name for name in classes_of(task) if name in shown])
 

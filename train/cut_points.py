@@ -1,4 +1,4 @@
-"""Where each text stream left its encoder, which is where a `tail` goes on from. Imports no torch."""
+"""The encoder and the layers that each text stream stores. A `tail` trains the layers above. Imports no torch."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -38,7 +38,7 @@ class Dealer:
         first_ids = {clip.media: clip.id for clip in reversed(clips) if clip.media}
         names = [clip.speaker or clip.source or first_ids.get(clip.media or "", clip.id) for clip in clips]
         self._people = _numbered(names, key=lambda name: digest_text(f"{dataset.split_seed} {name}"))
-        # A clip lies in a file, and maybe in a longer source. Only those that several clips share matter.
+        # A recording is a longer source, or a file. Only those that several clips share get a number.
         self._recordings = [_shared([clip.source for clip in clips]), _shared([clip.media for clip in clips])]
         # A clip's answers are its classes; or, where labels are numbers, the names of the targets that it has.
         self._is_discrete = has_classes(dataset.task) or dataset.task == "multilabel"
@@ -51,10 +51,10 @@ class Dealer:
         groups = self._groups(self.everyone, count)
         blind = _deal_blind(groups, count)
         classes = self._classes(self.everyone)
-        # Labels stay out of the dealing unless it needs them.
+        # Labels steer the dealing only if they belong to people, or if the classes would otherwise be uneven.
         if classes is None or (not _are_pure(groups, classes) and _is_even(blind, classes, count)):
-            return _parts(blind, count)
-        return _parts(_deal_by_class(groups, classes, count), count)
+            return _indices_by_part(blind, count)
+        return _indices_by_part(_deal_by_class(groups, classes, count), count)
 
     def apart_from(self, held_out: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Those clips that share no recording with a held-out one."""
@@ -64,15 +64,15 @@ class Dealer:
     def count_people(self, clips: np.ndarray) -> int:
         return len(np.unique(self._people[clips]))
 
-    def divide(self, side: np.ndarray, turn: int) -> Sides:
-        """A training side of two people or more. No label outside it is read. `turn` varies who validates."""
+    def divide(self, side: np.ndarray, seed: int) -> Sides:
+        """Into train and valid. `side` holds two people or more, and no label outside it is read."""
         classes, people = self._classes(side), self.count_people(side)
         count = min(_VALID_PARTS, people)
         if classes is not None and _are_pure(self._people[side], classes):  # try for someone of each class
             count = min(count, max(3, people // (classes.max() + 1)))
         groups = self._groups(side, min(count, 3))
         count = min(count, groups.max() + 1)
-        groups = np.random.RandomState(turn).permutation(groups.max() + 1)[groups]
+        groups = np.random.RandomState(seed).permutation(groups.max() + 1)[groups]
         dealt = _deal_blind(groups, count) if classes is None else _deal_by_class(groups, classes, count)
         wanted = self._coverage(side)
         choices: list[tuple[int, int, int, Sides]] = []
@@ -86,7 +86,7 @@ class Dealer:
         for part in range(count):
             valid, rest = side[dealt == part], side[dealt != part]
             apart = self.apart_from(valid, rest)
-            # To keep validation clean is not worth most of the training clips.
+            # Clips that share a recording with validation are left out, unless they are half of the rest or more.
             yield Sides(apart if 2 * len(apart) > len(rest) else rest, valid)
 
     def examples(self, clips: np.ndarray) -> list[Clip]:
@@ -133,7 +133,7 @@ def _shared(names: Sequence[str | None]) -> np.ndarray:
     return np.array([numbers.get(name or "", -1) for name in names], int)
 
 
-def _parts(dealt: np.ndarray, count: int) -> list[np.ndarray]:
+def _indices_by_part(dealt: np.ndarray, count: int) -> list[np.ndarray]:
     return [np.flatnonzero(dealt == part) for part in range(count)]
 
 
@@ -149,7 +149,10 @@ def _are_pure(groups: np.ndarray, classes: np.ndarray) -> bool:
 
 
 def _is_even(dealt: np.ndarray, classes: np.ndarray, count: int) -> bool:
-    """Whether all folds but one have every class in like shares. So no change within one fold undoes an even deal."""
+    """Whether all folds but one have every class in similar shares.
+
+    One fold may differ, so that changing a single fold's test labels cannot change how the folds are dealt.
+    """
     tally = _tally(dealt, classes)
     shares = tally / tally.sum(axis=1, keepdims=True)
     others = [np.delete(shares, part, axis=0) for part in range(count)] if count > 2 else [shares]
@@ -157,7 +160,7 @@ def _is_even(dealt: np.ndarray, classes: np.ndarray, count: int) -> bool:
 
 
 def _deal_blind(groups: np.ndarray, count: int) -> np.ndarray:
-    """Each clip's part. The parts get as many groups each."""
+    """Each clip's part, chosen without labels. The parts get equally many groups, as far as those divide."""
     size = groups.max() + 1
     return _part_numbers(KFold(count).split(np.zeros(size)), size)[groups]
 

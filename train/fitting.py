@@ -22,8 +22,8 @@ class Diverged(UserError):
 class Split(NamedTuple):
     ids: list[str]
     labels: np.ndarray  # as the task encodes them
-    # (clips,) How much each clip counts in fitting and in choices; None: each counts once. A weight of 2 is as if the
-    # clip were there twice, so their sum is the size of the data that `linear` sets against its penalty.
+    # (clips,) How much each clip counts in fitting and in validation; None if each counts once. A weight of 2 is as if
+    # the clip were there twice, so scaling all the weights changes how strong `linear`'s penalty is.
     weights: np.ndarray | None = None
     people: list[str] | None = None  # each clip's speaker, where labels belong to people
 

@@ -82,7 +82,7 @@ def folds_of(name: str, dataset: Dataset) -> list[Fold]:
 
 
 def _as_every_split(clips: Sequence[Clip]) -> list[Clip]:
-    """A fold's few held-out people may all lack a target, so its training clips stand in for them."""
+    """A copy of each clip in every split, so that `check_training` lets a fold's few held-out people lack a target."""
     return [replace(clip, split=split) for clip in clips for split in SPLITS]
 
 
@@ -128,7 +128,7 @@ def training_subset(clips: Sequence[str], most: int | None) -> list[str]:
 
 
 def split_warnings(dataset: Dataset) -> Iterator[str]:
-    """If nothing shows that the test clips are of other people than the training clips, or if those are few."""
+    """Warns if nothing shows that the test clips are of other people than the training clips, or if those are few."""
     clips = dataset.labelled
     if (unknown := sum(not clip.speaker for clip in clips)) and not dataset.standard_split:
         which = "No clip names its" if unknown == len(clips) else f"{unknown:,} of {len(clips):,} clips name no"
@@ -147,7 +147,7 @@ def split_warnings(dataset: Dataset) -> Iterator[str]:
 
 
 def fold_warnings(dataset: Dataset, folds: Sequence[Fold]) -> Iterator[str]:
-    """If test clips share people or recordings with training clips, or if clips were left out so that they do not."""
+    """Warns if test clips share people or recordings with training, or if clips were left out so that they do not."""
     clips = dataset.labelled
     tested = sum(len(fold.clips["test"]) for fold in folds)
     if shared := _shared(folds, {clip.id: clip.speaker for clip in clips}):

@@ -1,4 +1,4 @@
-"""Under `unit: speaker`, each person counts once however many clips she has. `speakers` name each clip's person."""
+"""Under `unit: speaker`, people count once each, however many clips they have. `speakers` has one entry a clip."""
 
 from collections.abc import Hashable, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def person_weights(speakers: Sequence[Hashable]) -> np.ndarray:
-    """(clips,) Each person's add up to 1."""
+    """(clips,) The weights of each person's clips add up to 1."""
     weights = np.empty(len(speakers))
     for clips in clips_by_person(speakers):
         weights[clips] = 1 / len(clips)
@@ -22,5 +22,5 @@ def clips_by_person(speakers: Sequence[Hashable]) -> list[list[int]]:
 
 
 def person_means(predictions: np.ndarray, people: Sequence[Sequence[int]]) -> np.ndarray:
-    """(people, outputs) from (clips, outputs). It is taken around her first clip's, so that a constant stays exact."""
+    """(people, outputs) from (clips, outputs). Subtracting a person's first clip keeps a constant exact."""
     return np.array([predictions[clips[0]] + (predictions[clips] - predictions[clips[0]]).mean(0) for clips in people])

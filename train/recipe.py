@@ -71,6 +71,8 @@ class Reading(Settings):
 
 
 class Training(Reading):
+    """`standardise` and `select` are declared again without defaults, since a network's recipe must state them."""
+
     per_target: bool
     standardise: Standardise
     epochs: PositiveInt | Auto
@@ -164,7 +166,7 @@ class NetworkRecipe(Recipe, Training):
 
 
 def plugin_digest(name: str) -> str | None:
-    """Of the user's code, if the name is of hers."""
+    """A digest of the user's code, for a name such as file.py:Class. None for a built-in name."""
     return code_digest(name) if is_plugin(name) else None
 
 

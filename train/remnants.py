@@ -25,7 +25,7 @@ def find_remnants(
             yield files, "the result was made with a removed clip"
         if explanations := outdated_files(folder, model.digest if model and not tainted else None):
             yield explanations, "the model that it explains is gone"
-        # A run says nothing of its clips. It stays if a clean model is made of it, or if it would be made the same.
+        # A run does not list its clips. It stays if its model has no removed clip, or if today's plan asks for it.
         kept: set[tuple[str, str | None]] = set(model.runs.items()) if model and not tainted else set()
         if plan := current_plan(name):
             kept |= {(run.name, digest) for run, digest in plan.run_digests.items()}

@@ -55,7 +55,7 @@ class Moments:
         return np.where(dead, np.inf, divisors(self.mean, np.sqrt(self.squares / np.maximum(self.count, 1))))
 
     def constant_columns(self, stream: Outcomes) -> list[str]:
-        """The measured columns that are silenced although they are not known to be dead."""
+        """The measured columns that did not vary, other than those known to hold only noise."""
         silenced = (column for column, scale in zip(stream.columns, self.scale(stream), strict=True) if np.isinf(scale))
         return [] if stream.recipe["embeds"] else [column for column in silenced if column not in _dead_columns(stream)]
 
@@ -67,7 +67,7 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
     def apply(self, rows: np.ndarray, valid: np.ndarray, columns: Sequence[str]) -> np.ndarray:
-        """Invalid rows and placeholders become 0, by which averages still know them."""
+        """Invalid rows and placeholders become 0, so that averages still recognise them and leave them out."""
         defined = defined_values(rows, columns)
         return (rows - self.mean) / self.scale * (valid[:, None] if defined is None else defined & valid[:, None])
 
@@ -85,5 +85,5 @@ def weighted_moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[np
 
 
 def divisors(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """The deviations. A column that is constant but for rounding gets infinity, which silences it in any unit."""
+    """The deviations. A column that is constant but for rounding gets infinity, so that dividing gives zeros."""
     return np.where(deviation > _ROUNDING * np.abs(mean), deviation, np.inf)

@@ -1,4 +1,4 @@
-"""`standardise: speaker`: each person's rows are scaled by the mean and deviation of her own."""
+"""`standardise: speaker`: each person's rows are scaled by that person's own mean and deviation."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -22,23 +22,23 @@ def _stretched(have: int, want: int) -> np.ndarray:
     return np.arange(want) * have // max(want, 1)
 
 
-def with_columns_of(own: Input, donor: Input, columns: Sequence[int], placeholders: Sequence[str]) -> Input:
-    """The donor's course of these columns, fitted to the clip's length, with its level, spread and shape.
+def with_columns_of(rows: Input, donor: Input, columns: Sequence[int], placeholders: Sequence[str]) -> Input:
+    """Replaces these columns by the donor's, stretched to the clip's length. Their level, spread and shape carry over.
 
     Only measurements move. Which frames are voiced or tracked stays the clip's own, because the other columns depend
     on that: given a donor's unvoiced frames, pitch would be credited with the damage to the formants.
     """
-    data = np.array(as_float32(own.data))
-    here, there = measured(own, placeholders), measured(donor, placeholders)
+    data = np.array(as_float32(rows.data))
+    here, there = measured(rows, placeholders), measured(donor, placeholders)
     for column in columns:
         targets, values = here[:, column].nonzero()[0], donor.data[there[:, column], column]
         if len(values):
             data[targets, column] = values[_stretched(len(values), len(targets))]
-    return own._replace(data=data)
+    return rows._replace(data=data)
 
 
 def at_length(donor: Input, length: int, rows_a_word: int = 1) -> Input:
-    """A whole stream for a clip of so many words. One without rows stays so."""
+    """The donor's whole stream, stretched to `length` words. It is unchanged if it has no rows or `length` is 0."""
     if not len(donor.data) or not length:
         return donor
     words = np.arange(len(donor.data)).reshape(-1, rows_a_word)
@@ -46,22 +46,22 @@ def at_length(donor: Input, length: int, rows_a_word: int = 1) -> Input:
     return donor._replace(data=donor.data[chosen], valid=donor.valid[chosen])
 
 
-def with_time_lost(own: Input, share: float, max_seconds: float | None, random: np.random.Generator) -> Input:
+def with_time_lost(rows: Input, share: float, max_seconds: float | None, random: np.random.Generator) -> Input:
     """Masks this share of the rows, in stretches. With the same draws, a greater share loses these rows and more."""
-    first = int(own.has_start_token and share < 1)  # it is no part of the speech
-    count, seconds = len(own.valid) - first, min(own.seconds, max_seconds or np.inf)
+    first = int(rows.has_start_token and share < 1)  # a start token is no part of the speech
+    count, seconds = len(rows.valid) - first, min(rows.seconds, max_seconds or np.inf)
     if count <= 0:
-        return own
-    size = max(1, round(len(own.valid) * _STRETCH_SECONDS / seconds)) if seconds > 0 else _STRETCH_ROWS
+        return rows
+    size = max(1, round(len(rows.valid) * _STRETCH_SECONDS / seconds)) if seconds > 0 else _STRETCH_ROWS
     stretches = (np.arange(count) + random.integers(size)) // size
     order = np.argsort(random.random(stretches[-1] + 1)[stretches], kind="stable")
-    valid = own.valid.copy()
+    valid = rows.valid.copy()
     # Rounded at random, so that a stream with one row a clip loses it in this share of the clips.
     valid[first + order[: int(share * count + random.random())]] = False
-    return own._replace(valid=valid)
+    return rows._replace(valid=valid)
 
 
-def with_noise(own: Input, deviations: np.ndarray, placeholders: Sequence[str], random: np.random.Generator) -> Input:
+def with_noise(rows: Input, deviations: np.ndarray, placeholders: Sequence[str], random: np.random.Generator) -> Input:
     """Adds independent Gaussian noise to each measurement. `deviations` has one for each column."""
-    noise = random.standard_normal(own.data.shape, np.float32) * deviations.astype(np.float32)
-    return own._replace(data=as_float32(own.data) + noise * measured(own, placeholders))
+    noise = random.standard_normal(rows.data.shape, np.float32) * deviations.astype(np.float32)
+    return rows._replace(data=as_float32(rows.data) + noise * measured(rows, placeholders))

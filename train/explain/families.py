@@ -32,7 +32,7 @@ _FAMILIES = {
     }.items()
 }
 
-# Names that mean something only in company: beside `yaw` and `roll`, `pitch` is a nod.
+# Names whose meaning depends on the stream's other columns: beside `yaw` and `roll`, `pitch` is an angle of the head.
 _HEAD_ANGLES, _HEAD_POSITION = {"pitch", "yaw", "roll"}, {"x", "y", "z"}
 _LANDMARKS = {f"{axis}_{point}" for axis in "xy" for point in range(68)}
 
@@ -40,20 +40,20 @@ _NUMBERED = re.compile(r"dim\d+")
 
 
 def named_columns(stream: Outcomes) -> list[str]:
-    """None of an embedding's, nor of a stream whose columns we have only numbered."""
+    """Empty for an embedding, and for a stream whose columns are only numbered (dim0, dim1, ...)."""
     return [] if stream.recipe["embeds"] or all(map(_NUMBERED.fullmatch, stream.columns)) else stream.columns
 
 
 def families_of(columns: Sequence[str], given: Mapping[str, Sequence[str]]) -> list[str | None]:
     """The family of each of a stream's columns. `given` are the user's, as patterns with `*`, and come first."""
     names = {column.lower() for column in columns}
-    in_company = dict.fromkeys(_HEAD_ANGLES | _HEAD_POSITION, "head") if names >= _HEAD_ANGLES else {}
-    in_company |= dict.fromkeys(_LANDMARKS, "landmarks") if names >= _LANDMARKS else {}
+    by_context = dict.fromkeys(_HEAD_ANGLES | _HEAD_POSITION, "head") if names >= _HEAD_ANGLES else {}
+    by_context |= dict.fromkeys(_LANDMARKS, "landmarks") if names >= _LANDMARKS else {}
 
     def family_of(column: str) -> str | None:
-        hers = (family for family, patterns in given.items() if any(is_match(column, each) for each in patterns))
-        ours = (family for family, pattern in _FAMILIES.items() if pattern.search(column))
-        return next(hers, None) or in_company.get(column.lower()) or next(ours, None)
+        users = (family for family, patterns in given.items() if any(is_match(column, each) for each in patterns))
+        built_in = (family for family, pattern in _FAMILIES.items() if pattern.search(column))
+        return next(users, None) or by_context.get(column.lower()) or next(built_in, None)
 
     return list(map(family_of, columns))
 

@@ -25,7 +25,7 @@ from underspeech.hashes import digest_text
 
 _LINEAR_PREDICTIONS = 10_000
 _MOST_REPEATS = 20
-_LEAST_REPEATS_BY_PERSON = 3  # a person is one case, so her one donor would decide too much
+_LEAST_REPEATS_BY_PERSON = 3  # a person is one case, so a single donor would decide too much
 _ENOUGH_DONORS = 5  # people
 
 Bounded = tuple[float, float | None, float | None]  # a figure, and the ends of its interval if it has one
@@ -66,7 +66,10 @@ class MadeInputs(Inputs):
 
 
 class HeldOut:
-    """Clips go by index: first the `count` test clips, fold by fold, and then those that serve only as donors."""
+    """Clips go by index: first the `count` test clips, fold by fold, and then those that serve only as donors.
+
+    A donor is a clip whose values are swapped into a test clip.
+    """
 
     def __init__(self, plan: Candidate, most_clips: int) -> None:
         streams, model = open_streams(plan), TrainedModel(plan.folder, plan.runtime)
@@ -101,7 +104,7 @@ class HeldOut:
     # Clips.
 
     def rows(self, clip: int) -> list[Input]:
-        """As its fold's model reads them. They are read and thinned once, as far as memory goes."""
+        """As the model of the clip's fold reads them. Up to ROWS_MB of them are cached."""
         if not (rows := self._kept.get(clip)):
             rows = self._readers[self._fold_of[clip]].read(self._ids[clip])
             if (size := sum(stream.data.nbytes for stream in rows)) <= self._room:
@@ -120,19 +123,19 @@ class HeldOut:
         donors = np.tile(np.arange(self.count), (draws, 1))
 
         def dealt(among: np.ndarray, *shape: int) -> np.ndarray:
-            """Each about equally often."""
+            """An array of this shape, in random order, that holds each of them about equally often."""
             return np.resize(random.permutation(among), shape)
 
         for fold in self._folds:
             inside, tested = np.flatnonzero((self._fold_of == fold.number) & eligible), self._tested_in(fold)
-            for own in (tested[members] for members in clips_by_person(self.people[tested].tolist())):
-                others = inside[self.people[inside] != self.people[own[0]]]
+            for clips in (tested[members] for members in clips_by_person(self.people[tested].tolist())):
+                others = inside[self.people[inside] != self.people[clips[0]]]
                 if len(others) and self._plan.unit == "speaker":
-                    # All her clips get one person's. A mix of people would average out in her prediction.
+                    # All of a person's clips get one donor's. Several donors would average out in the prediction.
                     for draw, person in enumerate(dealt(np.unique(self.people[others]), draws)):
-                        donors[draw, own] = dealt(others[self.people[others] == person], len(own))
-                elif len(inside):  # in a study of one person, her own other clips
-                    donors[:, own] = dealt(others if len(others) else inside, draws, len(own))
+                        donors[draw, clips] = dealt(others[self.people[others] == person], len(clips))
+                elif len(inside):  # in a study of one person, that person's clips
+                    donors[:, clips] = dealt(others if len(others) else inside, draws, len(clips))
         return donors.reshape(-1, repeats, self.count)
 
     def _person(self, clip: str) -> str:
@@ -216,8 +219,8 @@ class HeldOut:
         value, margin = estimate.value, estimate.margin
         if np.isnan(margin):
             return value, None, None
-        # What one fold's people show by chance, the other folds' models learn, and then miss in their own people. So
-        # under cross-validation a useless column often seems to harm everyone a little. That is never a finding.
+        # Under cross-validation, a pattern that the training folds show by chance tends to be reversed in the test
+        # fold. Swapping a useless column then seems to help a little, so the interval always reaches up to zero.
         return value, value - margin, max(value + margin, 0) if view.measure.units.folded else value + margin
 
     def facts(self, repeats: int, notes: list[str]) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def _plan_swaps(held: HeldOut, settings: Explain) -> tuple[list[Swap], list[str]
 
 
 class Swapper:
-    """Predicts the test clips with parts of their donors'. Parts of one stream share donors, which steadies ranks."""
+    """Predicts the test clips with one part swapped. A stream's columns share donors, which steadies their ranks."""
 
     def __init__(self, held: HeldOut, repeats: int) -> None:
         self._held, self._repeats = held, repeats
@@ -132,7 +132,7 @@ class Swapper:
                 yield Direction(**names, aspect=aspect, output=output, effect=parts.sum() / size, agreement=agreement)
 
     def _donors_for(self, swap: Swap) -> np.ndarray:
-        """That a stream is absent from a clip is part of the stream. Columns can only come from a clip with rows."""
+        """Any clip can give a whole stream, even an absent one. Columns can only come from a clip that has rows."""
         return self._donors(() if swap.is_whole else tuple(swap.columns))
 
     def _draw_donors(self, streams: tuple[str, ...]) -> np.ndarray:
@@ -143,13 +143,13 @@ class Swapper:
 
     def _swapped(self, swap: Swap, clip: int, donor: int) -> list[Input]:
         inputs = self._held.inputs
-        own, other = self._held.rows(clip), self._held.rows(donor)
+        original, donated = self._held.rows(clip), self._held.rows(donor)
         frames = inputs.reading.frames_a_word
         rows_a_word = {name: 1 if name.endswith(POOLED) else frames or 1 for name in inputs.streams}
-        counts = [len(rows.data) // each for rows, each in zip(own, rows_a_word.values(), strict=True)]
-        words = max(counts) if (inputs.reading.aligned or frames) and len(own) > 1 else 0
+        counts = [len(rows.data) // each for rows, each in zip(original, rows_a_word.values(), strict=True)]
+        words = max(counts) if (inputs.reading.aligned or frames) and len(original) > 1 else 0
         changed = []
-        for name, rows, given in zip(inputs.streams, own, other, strict=True):
+        for name, rows, given in zip(inputs.streams, original, donated, strict=True):
             if name not in swap.columns:
                 changed.append(rows)
             elif swap.is_whole:
@@ -165,10 +165,10 @@ class Swapper:
         values = self._summaries[:, features]
 
         def outputs(run: TrainedRun, seed: int, clips: np.ndarray) -> np.ndarray:
-            own, given = values[clips], values[donors[seed][:, clips]]
+            original, given = values[clips], values[donors[seed][:, clips]]
             if not swap.is_whole:
-                given = np.where(np.isnan(own) | np.isnan(given), own, given)
+                given = np.where(np.isnan(original) | np.isnan(given), original, given)
             added = run.share_of(given.reshape(-1, len(features)), features).reshape(self._repeats, len(clips), -1)
-            return held.outputs[seed, 0, clips] + (added - run.share_of(own, features))
+            return held.outputs[seed, 0, clips] + (added - run.share_of(original, features))
 
         return held.finish(held.by_run(self._repeats, outputs))

@@ -17,10 +17,10 @@ from underspeech.jobs.plans import Job, Needs, Plan
 
 EXPLAIN_VERSION = 1  # raise it whenever the same model would get other figures; that makes explanations stale
 
-MOST_PREDICTIONS = 50_000  # a network's clips are repeated only within this many
+MOST_PREDICTIONS = 50_000  # caps the repeats that a network gets by default
 ROWS_MB = 1000  # of clips that are kept in memory
 
-# For the time limit, and so generous: changes of one stream, and seconds for one stream of one changed clip.
+# Generous estimates for the time limit: how many changes a stream gets, and seconds to predict one stream of a clip.
 _CHANGES, _CPU_SECONDS, _GPU_SECONDS = 100, 0.05, 0.003
 
 
@@ -29,7 +29,7 @@ class Candidate(LearningPlan):
 
     folds: list[Fold]
     sources: dict[str, str]  # by id, for clips that were cut from a longer recording
-    basis: str
+    basis: str  # see `Explainer.basis`
 
 
 class ExplainPlan(Plan):
@@ -135,7 +135,10 @@ def best_on_validation(results: Sequence[Path]) -> int:
 
 
 def _rank(record: ResultRecord) -> tuple[float, ...]:
-    """Where no model is more accurate than a constant, the most accurate may be one, and have nothing to explain."""
+    """Lower is better. Classifiers that are no more accurate than a constant tie, and UAR decides between them.
+
+    Otherwise one that always gives the same answer could win, and there would be nothing to explain.
+    """
     if record.task != "classification":
         return (record.valid_error,)
     scores = record.metrics["valid"]

@@ -1,7 +1,8 @@
 """Softmax attention for narrow heads on a CPU, where torch's fused kernel spends its time on thin products.
 
-Here channels come before steps, which makes those products several times quicker. The mask, the normaliser and the
-sums ride in the products as extra channels. The weights exist a block at a time, and are made again for the gradient.
+Here channels come before steps, which makes those products several times quicker. Extra channels let the same
+products apply the mask, subtract the normaliser and sum the weights. The attention weights are computed one block at a
+time, and computed again for the gradient.
 """
 
 import math
@@ -12,9 +13,9 @@ import torch
 from torch import Tensor
 
 WIDEST = 16  # channels a head; the gain was measured at 4 and 8, and wider heads' products are no longer thin
-_BLOCK = 2**18  # weights in hand at once, to stay in the cache
+_BLOCK = 2**18  # attention weights in a block, few enough to stay in the cache
 _LEAST_QUERIES = 64  # in a block
-_NEVER = -1e30
+_MASKED = -1e30  # added to the score of a masked key
 _LOG2_E = math.log2(math.e)  # powers of 2 cost half of what powers of e do
 
 
@@ -25,7 +26,7 @@ class NarrowSoftmax(torch.autograd.Function):
     def forward(context: Any, queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor) -> Tensor:
         width = queries.shape[1]
         queries = _with_channels(queries * (_LOG2_E * width**-0.5), 1, 0)  # the last will be -log2(normaliser)
-        keys = _with_channels(keys, torch.where(allowed, 0, _NEVER), 1)
+        keys = _with_channels(keys, torch.where(allowed, 0, _MASKED), 1)
         values = _with_channels(values, 1)
         mixed = torch.empty_like(queries[:, :width])
         for heads, steps in _blocks(queries, keys):

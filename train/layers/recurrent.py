@@ -52,8 +52,7 @@ class Recurrent(nn.Module):
 
 def lstm_step(gates: Tensor, hidden: Tensor, cell: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
     """The next hidden and cell states, from (batch, 4 x width) gates in torch's order. Where not `real`, they stay."""
-    write, keep, proposal, show = gates.float().chunk(4, -1)
-    updated = keep.sigmoid() * cell + write.sigmoid() * proposal.tanh()
-    return torch.where(real[:, None], show.sigmoid() * updated.tanh(), hidden), torch.where(
-        real[:, None], updated, cell
-    )
+    input_gate, forget_gate, candidate, output_gate = gates.float().chunk(4, -1)
+    next_cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
+    next_hidden = output_gate.sigmoid() * next_cell.tanh()
+    return torch.where(real[:, None], next_hidden, hidden), torch.where(real[:, None], next_cell, cell)

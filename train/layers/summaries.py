@@ -40,7 +40,7 @@ class TextNetwork(nn.Module):
     def __init__(self, inputs: Sequence[int], width: int, settings: SummarySettings) -> None:
         super().__init__()
         self.each = nn.ModuleList(
-            RecurrentSummary(own, settings.recurrent_width, width, settings.dropout) for own in inputs
+            RecurrentSummary(size, settings.recurrent_width, width, settings.dropout) for size in inputs
         )
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:
@@ -51,7 +51,7 @@ class MeanNetwork(nn.Module):
     def __init__(self, inputs: Sequence[int], width: int, settings: SummarySettings) -> None:
         super().__init__()
         self.norm = nn.BatchNorm1d(sum(inputs))
-        layers = (layer for own in (sum(inputs), width, width) for layer in (nn.Linear(own, width), nn.ReLU()))
+        layers = (layer for size in (sum(inputs), width, width) for layer in (nn.Linear(size, width), nn.ReLU()))
         self.layers = nn.Sequential(Dropout(settings.dropout), *layers)
 
     def forward(self, streams: Sequence[Steps]) -> Tensor:

@@ -65,7 +65,8 @@ class Complementation(nn.Module):
             assert isinstance(of_text, GatedLayer) and isinstance(of_other, GatedLayer)
             summaries = of_text.summarise(text), of_other.summarise(other)
             losses += [
-                functional.softplus(sign * separator(own).float()) for sign, own in zip((1, -1), summaries, strict=True)
+                functional.softplus(sign * separator(summary).float())
+                for sign, summary in zip((1, -1), summaries, strict=True)
             ]
             both = torch.cat(summaries, -1)
             text, other = of_text.update(text, other, both), of_other.update(other, text, both)

@@ -56,7 +56,8 @@ class TextSettings(ComparisonSettings):
             raise UserError(f"config.yaml: `{model}` reads its streams word by word. Leave its `aligned` true.")
         warnings = super().check(model, streams, batch_size, numeric)
         anchor = streams[find_anchor(streams, self.anchor)]
-        stands_in = self.least_streams > 1 or "text" in roles_of(streams, self.anchor)  # those are built around one
+        # A model that needs several streams always puts one of them in text's part.
+        stands_in = self.least_streams > 1 or "text" in roles_of(streams, self.anchor)
         if stands_in and anchor.modality != "text" and not self.anchor:
             warnings.append(
                 f"The set has no text, so in `{model}` {anchor.name} takes its part. `anchor` names another."

@@ -34,7 +34,7 @@ class Branch(nn.Module):
 
 
 def quartile_bins(signed: Tensor, known: Tensor) -> Tensor:
-    """(clips, outputs). However many labels tie, the highest are parted from the rest; so a yes is from a no."""
+    """(clips, outputs). The highest label always gets the top bin, so that yes and no differ however many tie."""
     edges = signed.masked_fill(~known, torch.nan).nanquantile(signed.new_tensor(_QUARTILES), dim=0)
     highest = signed.masked_fill(~known, -torch.inf).amax(0)
     return ((signed > edges[:, None]) | (signed == highest)).sum(0)
@@ -57,9 +57,8 @@ class CRNet(Supervised):
 
         clips, epoch, epochs = supervision.indices, supervision.epoch, supervision.epochs
         weight = _LAST_BIN_WEIGHT * epoch / (epochs + 1)
-        if (
-            epoch <= self.settings.classify_first * epochs
-        ):  # the head learns all the while, so that any epoch can be kept
+        if epoch <= self.settings.classify_first * epochs:
+            # The branches learn only the bins at first. The head learns all the while, so that any epoch can be kept.
             guided, weight = guided.detach(), 1
         losses = -logits.log_softmax(-1).gather(-1, self._bins(supervision)[clips][..., None])[..., 0]
         return Output(self.head(guided)[..., 0], {"bins": weight * (losses * supervision.weights[clips]).mean()})

@@ -47,10 +47,12 @@ class FactorisedAttention(nn.Module):
             members = [normed[index] for index in factor]
             joined = torch.cat([member.values for member in members], -1)
             attended = self.dropout(attention(joined, joined, any_real(members)))
-            for index, part in zip(factor, attended.split([own.shape[-1] for own, _ in members], -1), strict=True):
+            for index, part in zip(
+                factor, attended.split([values.shape[-1] for values, _ in members], -1), strict=True
+            ):
                 versions[index].append(given[index] + part)
         return torch.cat(
-            [mix(torch.stack(own, -1))[..., 0] for mix, own in zip(self.mixers, versions, strict=True)], -1
+            [mix(torch.stack(each, -1))[..., 0] for mix, each in zip(self.mixers, versions, strict=True)], -1
         )
 
 
@@ -77,7 +79,8 @@ class FMT(nn.Module):
         widths = [settings.widths[role] for role in self.members]
         given = [sum(streams[index].width for index in members) for members in self.members.values()]
         self.project = nn.ModuleList(
-            nn.Identity() if own == width else nn.Linear(own, width) for own, width in zip(given, widths, strict=True)
+            nn.Identity() if size == width else nn.Linear(size, width)
+            for size, width in zip(given, widths, strict=True)
         )
         self.layers = nn.ModuleList(FactorisedLayer(widths, settings) for _ in range(settings.layers))
         self.finish = nn.Sequential(nn.Linear(sum(widths), sum(widths)), nn.LayerNorm(sum(widths)))

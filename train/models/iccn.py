@@ -36,8 +36,8 @@ class Interaction(nn.Module):
         self.convolve = nn.Sequential(
             *(
                 layer
-                for own in (1, channels)
-                for layer in (nn.Conv2d(own, channels, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True))
+                for incoming in (1, channels)
+                for layer in (nn.Conv2d(incoming, channels, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True))
             ),
             nn.Flatten(),
             nn.Linear(channels * ((width + 3) // 4) ** 2, settings.components),

@@ -17,7 +17,7 @@ class HybridLSTM(nn.Module):
     def __init__(self, inputs: int, width: int, code_width: int) -> None:
         super().__init__()
         self.input = nn.Linear(inputs, 4 * width)
-        self.recur, self.shared = (nn.Linear(own, 4 * width, bias=False) for own in (width, code_width))
+        self.recur, self.shared = (nn.Linear(size, 4 * width, bias=False) for size in (width, code_width))
 
     def forward(
         self, values: Tensor, real: Tensor, hidden: Tensor, cell: Tensor, code: Tensor

@@ -12,7 +12,7 @@ from train.models.roles import roles_of
 
 
 class OpenLSTM(nn.Module):
-    """torch's own does not show its cell states."""
+    """An LSTM that returns every step's cell state, which torch's does not."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class MFN(nn.Module):
         super().__init__()
         widths = [settings.widths[role] for role in roles_of(streams, settings.anchor)]
         joined, memory, inner, dropout = sum(widths), settings.memory_width, settings.inner_width, settings.dropout
-        self.lstms = nn.ModuleList(OpenLSTM(stream.width, own) for stream, own in zip(streams, widths, strict=True))
+        self.lstms = nn.ModuleList(OpenLSTM(stream.width, width) for stream, width in zip(streams, widths, strict=True))
         self.attend = mlp(2 * joined, inner, 2 * joined, dropout)
         self.propose = mlp(2 * joined, inner, memory, dropout)
         self.keep, self.write = (mlp(2 * joined + memory, inner, memory, dropout) for _ in range(2))

@@ -44,7 +44,7 @@ class StackedSummary(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.width = 4 * width
-        self.first, self.second = (Recurrent(own, width, both_ways=True) for own in (inputs, 2 * width))
+        self.first, self.second = (Recurrent(size, width, both_ways=True) for size in (inputs, 2 * width))
         self.norm = nn.LayerNorm(2 * width)
 
     def forward(self, stream: Steps) -> Tensor:
@@ -79,7 +79,7 @@ class MISA(nn.Module):
         has = list(map(present, streams))
         wholes = [encode(stream).float() for encode, stream in zip(self.encode, streams, strict=True)]
         shared = [self.shared(whole).float().sigmoid() for whole in wholes]
-        private = [own(whole).float().sigmoid() for own, whole in zip(self.private, wholes, strict=True)]
+        private = [layer(whole).float().sigmoid() for layer, whole in zip(self.private, wholes, strict=True)]
         parts = torch.stack([*private, *shared], 1) * torch.stack(has * 2, 1)[..., None]  # (batch, 2 x streams, width)
         prediction = self.head(self.fuse(parts).flatten(1))
         if not self.training:
@@ -91,8 +91,8 @@ class MISA(nn.Module):
             *(overlap(private[a], private[b], has[a] & has[b]) for a, b in pairs),
         ]
         errors = [
-            mean_over(functional.mse_loss(rebuild(common + own).float(), whole, reduction="none").mean(-1), counts)
-            for rebuild, common, own, whole, counts in zip(self.rebuild, shared, private, wholes, has, strict=True)
+            mean_over(functional.mse_loss(rebuild(common + specific).float(), whole, reduction="none").mean(-1), counts)
+            for rebuild, common, specific, whole, counts in zip(self.rebuild, shared, private, wholes, has, strict=True)
         ]
         losses = {
             "difference": settings.difference_weight * torch.stack(overlaps).sum(),

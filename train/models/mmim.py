@@ -50,7 +50,7 @@ class InformationBound(nn.Module):
         self.narrow = nn.Sequential(nn.Linear(width, max(width // 4, 1)), nn.Tanh())
 
     def likelihood(self, text: Tensor, other: Tensor) -> Tensor:
-        """Of each clip. The variance is bounded, or a stream could gain without end by saying nothing."""
+        """Each clip's log-likelihood. The variance is bounded, or a constant summary would raise it without limit."""
         log_variance = self.log_variance(text).float().tanh()
         return -((other - self.mean(text)).square() / log_variance.exp() + log_variance).sum(-1) / 2
 

@@ -9,6 +9,8 @@ from underspeech.errors import UserError
 
 
 class Described(Protocol):
+    """A `StreamKind` while planning, and a `StreamShape` when the network is built."""
+
     @property
     def name(self) -> str: ...
 

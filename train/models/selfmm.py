@@ -72,11 +72,11 @@ class SelfMM(Supervised):
         of_fusion = _measure_and_store("fusion", fused, present(*streams), given, supervision)
         losses = []
         for index, (head, summary, stream) in enumerate(zip(self.stream_heads, summaries, streams, strict=True)):
-            own, features = head(summary)
+            predicted, features = head(summary)
             labels, has = supervision.memory.get(f"labels {index}", given), present(stream)
             old, weights = labels[clips], supervision.weights[clips] * has[:, None]
             # A stream is trained where its label differs from the given one, so not at all in the first epoch.
-            losses.append((weights * (old - given[clips]).abs().tanh() * (own - old).abs()).mean())
+            losses.append((weights * (old - given[clips]).abs().tanh() * (predicted - old).abs()).mean())
             of_stream = _measure_and_store(str(index), features, has, labels, supervision)
             if epoch > 1:
                 new = stream_labels(given[clips], of_stream, of_fusion).clamp(given.amin(0), given.amax(0))

@@ -12,7 +12,7 @@ _BELL_HEIGHT, _BELL_WIDTH = 300, 9  # gamma and sigma of Li et al. 2020
 
 @cache
 def constants(values: tuple[float, ...], device: torch.device) -> Tensor:
-    """Copied to the device once: each copy waits for a card, which a CUDA graph cannot."""
+    """Copied to the device once. A copy waits for the GPU, which is not allowed inside a CUDA graph."""
     return torch.tensor(values, device=device)
 
 

@@ -59,7 +59,7 @@ class PassSize:
 
 
 def free_memory(device: torch.device, precision: str) -> int | None:
-    """Bytes; None for a CPU. Under `exact` it is the card's all, so that other programs on it change no sum."""
+    """Bytes; None for a CPU. Under `exact` it is the GPU's total, so that other programs cannot change the passes."""
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

@@ -22,14 +22,14 @@ class Objective:
         if (weights := data.label_weights(split)) is not None:
             # They average 1 over the split, not over a batch, so that a batch of rare classes counts for more.
             self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
-        self._own = _load(recipe, device) if is_plugin(recipe.loss) else None
+        self._plugin = _load(recipe, device) if is_plugin(recipe.loss) else None
 
     def __call__(self, outputs: Tensor, indices: list[int] | slice | Tensor) -> Tensor:
         """A mean over the clips at these indices of the split."""
         labels, weights = self._labels[indices], None if self._weights is None else self._weights[indices]
-        if self._own is None:
+        if self._plugin is None:
             return self._task.loss(outputs, labels, self._recipe, weights)
-        losses = self._own_losses(outputs, labels)
+        losses = self._plugin_losses(outputs, labels)
         if weights is None:
             return losses.mean()
         if losses.ndim == 1 and weights.ndim == 2 and (weights == weights[:, :1]).all():
@@ -50,18 +50,18 @@ class Objective:
 
     def compares_clips(self) -> bool:
         """Whether it gives one number for a batch, as a correlation does. Such a batch cannot be cut into passes."""
-        if self._own is None:
+        if self._plugin is None:
             return False
         labels = self._labels[:2]
-        return not self._own_losses(torch.zeros(len(labels), self._task.outputs, device=labels.device), labels).ndim
+        return not self._plugin_losses(torch.zeros(len(labels), self._task.outputs, device=labels.device), labels).ndim
 
-    def _own_losses(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        assert self._own is not None
+    def _plugin_losses(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        assert self._plugin is not None
         name, learns = self._recipe.loss, outputs.requires_grad
         if labels.is_floating_point():  # the user's code sees zeros for a missing label, and no gradient comes of them
             outputs, labels = outputs.masked_fill(labels.isnan(), 0), labels.nan_to_num()
         try:
-            losses = self._own(outputs, labels)
+            losses = self._plugin(outputs, labels)
         except Exception as error:
             raise UserError(
                 f"The loss {name} failed on outputs of shape {tuple(outputs.shape)} and labels of shape "

@@ -1,4 +1,4 @@
-"""CUDA graphs. A card waits for Python to launch these networks' many small kernels, unless it can replay them."""
+"""CUDA graphs. A GPU waits for Python to launch these networks' many small kernels, unless it can replay them."""
 
 import gc
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ class Replayed:
     """Does `work` as usual the first time that it meets a shape, records it the second time, and then replays it.
 
     Streams are padded to a few lengths, so that shapes recur. `work` must launch the same kernels for any values of one
-    shape, and must not wait for the card. Padding and graphs take memory: once that has run out, every call gives None.
+    shape, and must not wait for the GPU. Padding and graphs take memory: once that has run out, every call gives None.
     """
 
     def __init__(self, work: Work) -> None:
@@ -72,7 +72,10 @@ class Replayed:
 
 
 def to_usual_lengths(streams: Sequence[Steps]) -> list[Steps]:
-    """The longest is padded by less than a quarter, or than 16 steps. No other is padded by more steps."""
+    """Pads each stream to a multiple of one grain, or to a power of two if that is shorter.
+
+    The grain is an eighth to a quarter of the longest stream, and at least 16 steps.
+    """
     grain = max(1 << max(stream.mask.shape[1] for stream in streams).bit_length() >> 3, _LEAST_GRAIN)
 
     def usual(steps: int) -> int:

@@ -105,11 +105,10 @@ class Charts:
         task, labels, predictions = result.task, result.test.labels, result.predictions[0]
         if task.chart == "confusion":
             yield self._confusion(result, task.names[0], task.breakdown[1], labels, predictions.argmax(axis=1))
-        for target, truth, chances in (
-            zip(task.names, labels.T, predictions.T, strict=True) if task.chart == "yes-or-no" else ()
-        ):
-            known = ~np.isnan(truth)
-            yield self._confusion(result, target, ["no", "yes"], truth[known], chances[known] > YES_ABOVE)
+        elif task.chart == "yes-or-no":
+            for target, truth, chances in zip(task.names, labels.T, predictions.T, strict=True):
+                known = ~np.isnan(truth)
+                yield self._confusion(result, target, ["no", "yes"], truth[known], chances[known] > YES_ABOVE)
 
     def _confusion(
         self, result: Result, target: str, classes: list[str], truth: np.ndarray, guesses: np.ndarray
@@ -121,9 +120,8 @@ class Charts:
         rows, columns = np.nonzero(counts)
         colours = to_rgba_array(BLUE, _DARKEST * shares[rows, columns])
         axes.scatter(columns, rows, (72 * _CELL) ** 2, colours, marker="s", linewidths=0)
-        for row, column in (
-            zip(rows, columns, strict=True) if len(classes) > _MOST_WITH_ZEROS else np.ndindex(counts.shape)
-        ):
+        cells = zip(rows, columns, strict=True) if len(classes) > _MOST_WITH_ZEROS else np.ndindex(counts.shape)
+        for row, column in cells:
             axes.text(
                 column, row, f"{counts[row, column]:,}", size=FONT_SIZE, ha="center", va="center", in_layout=False
             )

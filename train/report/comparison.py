@@ -72,7 +72,8 @@ class Comparison:
             cells = [first, interval, *rest, str(len(result.predictions))]
             lines.append(Line(result.name, cells, chosen=self._is_shaded(result)))
         best_constant = self.task.score(self.measure.labels, self.measure.constant[0])
-        several = self.fold_count and not self.measure.right_or_wrong  # and by luck they may beat any single one
+        # Errors of numbers are from each fold's own constant, and by luck those may beat the best single one.
+        several = self.fold_count and not self.measure.right_or_wrong
         lines.append(_constant_line("a constant for each fold" if several else "a constant", constant, metrics))
         if (line := _constant_line("the best constant", best_constant, metrics)).cells[0] != lines[-1].cells[0]:
             lines.append(line)
@@ -176,7 +177,7 @@ class Comparison:
             yield "Each fold's constant leans away from its test labels, so together they do worse than one constant."
 
     def _lead(self, result: Result) -> float:
-        """Over the table's `a constant`."""
+        """How much lower its loss is than that of the table's row `a constant`."""
         return (
             self.task.headline_from(result.record.baseline["test"][self.headline] or 0)
             - self.estimates[result.name].value
@@ -220,7 +221,7 @@ def _members(result: Result, clips: Mapping[str, ClipFacts]) -> list[list[str]]:
 
 
 def _in_common(clips: Sequence[ClipFacts]) -> ClipFacts:
-    """A person is in a group if none of her clips puts her in another."""
+    """A person's facts. They belong to a group only if their clips name no other."""
     if len(clips) == 1:
         return clips[0]
     values: dict[str, set[str]] = defaultdict(set)

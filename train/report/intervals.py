@@ -124,7 +124,10 @@ def bounds_of_error(estimate: Estimate) -> tuple[float, float]:
 
 
 def holm(estimates: Sequence[Estimate], picked_from: int = 0) -> list[bool]:
-    """Which differ from zero, with a 5% chance of any false finding among them all, or all they were picked from."""
+    """Which differ from zero, with a 5% chance of any false finding among them all (Holm's correction).
+
+    `picked_from` is the number of comparisons, where these are only some of them.
+    """
     p_values = np.array([estimate.p_value for estimate in estimates])
     order = np.argsort(p_values)
     remaining = max(picked_from, len(order)) - np.arange(len(order))

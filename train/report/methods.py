@@ -26,7 +26,7 @@ _TOOLS = {
 _LOSS_SETTINGS = {"loss", "bell_scale", "label_smoothing"}
 _BY_SPEAKER = (
     "Each person's features were standardised by that person's own mean and deviation, "
-    "which for a test person came from her test clips, without their labels."
+    "which for a test person came from that person's test clips, without the labels."
 )
 
 
@@ -48,7 +48,7 @@ def describe_methods(recipes: Mapping[str, StreamRecipe], results: list[Result])
 
 
 def describe_evaluation(result: Result, units: Units) -> Iterator[str]:
-    """How the results were tested, of which this is any one, and how sure their scores are."""
+    """How the results were tested, and how sure their scores are. `result` is any one of them."""
     record = result.record
     people = f" of {record.people['test']:,} people" if "test" in record.people else ""
     if record.folds:
@@ -61,7 +61,7 @@ def describe_evaluation(result: Result, units: Units) -> Iterator[str]:
     else:
         yield f"Models were tested on one split, of {record.clips['test']:,} clips{people}."
     if record.unit == "speaker":
-        yield "Each person counted once in training and in scoring, and her prediction was the mean of her clips'."
+        yield "Each person counted once in training and in scoring, with the mean prediction over that person's clips."
     if units.count >= LEAST_UNITS:
         folded = f", with the variance multiplied by {SHARED_TRAINING:g} for the folds' shared training data"
         yield (
@@ -79,7 +79,7 @@ def describe_class_weights(result: Result) -> str:
 
 
 def _identity(recipe: StreamRecipe) -> str:
-    """Only a stream's own store knows `made_with`."""
+    """Without `made_with`, which a recipe lacks where another stream's recipe quotes it as upstream."""
     return repr(sorted((part, value) for part, value in recipe.items() if part != "made_with"))
 
 
@@ -106,17 +106,17 @@ def _describe_model(result: Result) -> str:
     if isinstance(recipe, NetworkRecipe):
         choice = "epoch"
         settings |= {"loss": recipe.loss} if recipe.loss_code else result.task.loss_settings(recipe)
-    is_constant = result.is_constant
     if result.record.folds:
-        fitted = "" if is_constant else f"In each fold its {choice} was chosen on the validation clips"
-        fitted = fitted or "It was fitted to each fold's training clips"
+        fitted = f"In each fold its {choice} was chosen on the validation clips"
+        if result.is_constant:
+            fitted = "It was fitted to each fold's training clips"
         if searched := sorted({name for fold in result.record.folds for name in fold.settings}):
             fitted += f", as were {', '.join(searched)}"
             settings = {name: value for name, value in settings.items() if name not in searched}
         if recipe.refit and not recipe.train_clips:
             fitted += ", and it was then fitted again to the training and validation clips together"
     else:
-        chosen = "" if is_constant else f", its {choice} chosen on {clips['valid']:,} others"
+        chosen = "" if result.is_constant else f", its {choice} chosen on {clips['valid']:,} others"
         fitted = f"It was fitted to {clips['train']:,} clips{chosen}, and scored on {clips['test']:,}"
     sentences = [
         f"{result.name} ({recipe.architecture}, {facts.parameters:,} parameters) read {', '.join(facts.streams)}.",

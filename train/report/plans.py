@@ -58,4 +58,4 @@ class PaperPlan(PagePlan):
     work = "train.report.paper_page:write_paper"
 
     paper: Source
-    absent: dict[str, str]  # why each dataset that is left out is
+    absent: dict[str, str]  # by dataset, the reason why it was not run

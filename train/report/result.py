@@ -38,12 +38,12 @@ class Result:
 
     def pairs_with(self, other: "Result") -> bool:
         """Whether both were tested on the same cases, with the same labels, in the same folds."""
-        same = (self.cases, self.test.ids) == (
-            other.cases,
-            other.test.ids,
-        ) and self.task.breakdown == other.task.breakdown
-        same &= self.task.names == other.task.names and np.array_equal(self.folds, other.folds)
-        return same and np.array_equal(self.test.labels, other.test.labels, equal_nan=True)
+        return (
+            (self.cases, self.test.ids) == (other.cases, other.test.ids)
+            and (self.task.names, self.task.breakdown) == (other.task.names, other.task.breakdown)
+            and np.array_equal(self.folds, other.folds)
+            and np.array_equal(self.test.labels, other.test.labels, equal_nan=True)
+        )
 
     @cached_property
     def runs(self) -> list[RunRecord]:
