@@ -57,15 +57,15 @@ def test_which_streams_reach_which_branch(model, part, expected):
 
 
 @pytest.mark.parametrize(
-    ("model", "branch", "place", "expected"),
+    ("model", "branch", "source", "expected"),
     [("linmult", 1, 0, {AUDIO, TEXT}), ("linmult", 1, 1, {AUDIO, VIDEO}), ("linmult-video", 0, 0, {VIDEO, TEXT})],
 )
-def test_each_cross_modal_stack_reads_one_source(model, branch, place, expected):
+def test_each_cross_modal_stack_reads_one_source(model, branch, source, expected):
     streams = shapes(8, 5, 3)
     predictor, tap = build(model, streams, **SMALL), torch.nn.Identity()
 
     def listen(module, inputs, output):
-        tap(output.values.chunk(2, -1)[place])
+        tap(output.values.chunk(2, -1)[source])
 
     predictor.network.cross[branch].register_forward_hook(listen)
     assert influences(predictor, tap, streams) == expected

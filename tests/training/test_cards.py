@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.architectures import OTHERS, TINY, in_training, supervision_of
+from support.architectures import CONFIG, OTHERS, TINY, in_training, supervision_of
 from support.card import CARD, SimulatedCard
 from support.studies import feature_study
 from torch._dispatch.python import enable_python_dispatcher
@@ -15,9 +15,7 @@ from train.neural import batches, gradients, losses, model
 from train.neural.predictor import Predictor
 from train.recipe import recipe_for
 from train.tasks import read_task
-from underspeech.config import load_config
 
-CONFIG = load_config(local=None)
 STREAMS = [StreamShape(kind, kind, 6, 5, kind == "text") for kind in ("text", "audio", "video")]
 TASK = read_task({"task": "regression", "names": ["y", "z"], "deviations": [1, 2]})
 

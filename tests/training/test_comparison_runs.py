@@ -2,12 +2,12 @@
 
 import json
 import shutil
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import load_file
+from saved_runs import interrupt, relative_error, weights
 from support.architectures import COMPARED, TINY
 from support.media import write_glove
 from support.real_data import DEMO
@@ -18,12 +18,10 @@ from train.inputs import Inputs
 from train.neural import memory
 from train.neural.loop import Trainer
 from train.neural.predictor import Predictor
-from train.results import ResultRecord
+from train.tasks import TASKS
 from train.trained import TrainedModel
 from underspeech import UserError
 from underspeech.cli.predict import predict_files
-
-TASKS = ["regression", "sentiment", "traits", "classification", "multilabel"]
 
 
 def cases(every, *quick):
@@ -44,10 +42,6 @@ def study(folder, task="regression", count=48, **train):
     return rows
 
 
-def weights(folder, model):
-    return load_file(folder / f"results/d/{model}_all/seed0/weights.safetensors")
-
-
 @pytest.mark.parametrize(
     ("model", "task"),
     cases(product(COMPARED, TASKS), ("raven", "regression"), ("selfmm", "classification"), ("crnet", "multilabel")),
@@ -55,14 +49,12 @@ def weights(folder, model):
 def test_it_learns_the_task_and_predicts_the_same_from_its_folder(folder, model, task):
     rows = study(folder, task, epochs=14)
     result = folder.result(f"{model}_all")
-    kind = ResultRecord(**result).as_task()
-    ours, constant = (kind.headline_from(result[part]["test"][kind.headline]) for part in ("metrics", "baseline"))
-    assert ours < 0.7 * constant
+    assert relative_error(result) < 0.7
     trained = TrainedModel(folder / f"results/d/{model}_all", folder.planner().config.runtime)
     tests = [row for row in folder.predictions(f"{model}_all") if row["split"] == "test"]
     clips = list(dict.fromkeys(row["id"] for row in tests))
     again = trained.predict({name: folder.stored(name) for name in trained.about.streams}, clips)[0]
-    saved = kind.from_columns({column: [row[column] for row in tests] for column in tests[0]})
+    saved = trained.task.from_columns({column: [row[column] for row in tests] for column in tests[0]})
     np.testing.assert_allclose(again, saved, rtol=1e-4, atol=1e-5)
     assert len(clips) == sum(row["split"] == "test" for row in rows)
 
@@ -88,16 +80,13 @@ def test_it_resumes_to_the_same_weights_whatever_the_test_clips_hold(folder, mon
     rows = study(folder, "sentiment", epochs=5, dropout=0.1)
     monkeypatch.setattr(Trainer, "_validate", keeping_the_last(Trainer._validate))
     folder.result(f"{model}_all")
-    unbroken = weights(folder, model)
+    unbroken = weights(folder, f"{model}_all")
     shutil.rmtree(folder / "results")
     folder.table([{**row, "y": -row["y"]} if row["split"] == "test" else row for row in rows])
-    steps, step = iter(range(10)), Trainer.step
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):
-        patch.setattr(Trainer, "step", lambda self, batch: (next(steps), step(self, batch))[1])
-        folder.result(f"{model}_all")
+    interrupt(folder, f"{model}_all", after_steps=10)
     folder.result(f"{model}_all")
     assert "resuming after epoch 3" in capsys.readouterr().err
-    np.testing.assert_equal(weights(folder, model), unbroken)
+    np.testing.assert_equal(weights(folder, f"{model}_all"), unbroken)
 
 
 def keeping_the_last(validate):
@@ -121,11 +110,11 @@ def test_small_passes_change_no_loss(folder, monkeypatch, model):
 def test_a_batch_that_starts_again_moves_self_mms_labels_once(folder, monkeypatch):
     study(folder, count=24, epochs=4)
     monkeypatch.setattr(Trainer, "_validate", keeping_the_last(Trainer._validate))
-    expected, forward, calls = folder.result("selfmm_all")["metrics"], Predictor.with_losses, []
+    expected, forward, fails = folder.result("selfmm_all")["metrics"], Predictor.with_losses, cycle([True, False])
 
     def failing_once_a_batch(self, streams, supervision=None):
         output = forward(self, streams, supervision)
-        if supervision and calls.append(0) is None and len(calls) % 2:
+        if supervision and next(fails):
             raise torch.OutOfMemoryError
         return output
 

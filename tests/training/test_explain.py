@@ -27,7 +27,7 @@ VOICE, FACE = ["pitch_hz", "loudness", "=jitter"], ["browInnerUp", "jawOpen"]
 def planted(folder, labels, people=24, clips=4, by_person=False, spread=False, **dataset):
     """The dataset `d`. `labels` gets each clip's level of `loudness` and of `jawOpen`, which are standard normal.
 
-    With `spread`, the first sets how much `loudness` varies instead. Each person has her own part in every level.
+    With `spread`, the first sets how much `loudness` varies instead. Part of every level belongs to the person.
     """
     random, rows = np.random.default_rng(1), []
     for person in range(people):
@@ -236,8 +236,8 @@ def test_every_column_of_the_tools_has_its_family():
     assert {family: {found[name] for name in names.split()} for family, names in expected.items()} == {
         family: {family} for family in expected
     }
-    hers = families_of(["pitch", "x", "browser", "AU12_r", "rate [Hz]"], {"joy": ["AU12*", "rate [Hz]"]})
-    assert hers == ["pitch", None, None, "joy", "joy"]
+    given = families_of(["pitch", "x", "browser", "AU12_r", "rate [Hz]"], {"joy": ["AU12*", "rate [Hz]"]})
+    assert given == ["pitch", None, None, "joy", "joy"]
 
 
 @pytest.mark.parametrize("name", ["linear_a+v", pytest.param("late_a+v", marks=pytest.mark.slow)])

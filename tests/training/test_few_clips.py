@@ -1,9 +1,8 @@
 """What makes the most of few clips: a length that follows their number, the blend with `linear`, and the refit."""
 
-import json
-
 import numpy as np
 import pytest
+from saved_runs import run_of
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,10 +13,6 @@ from support.studies import feature_study
 from train.neural.loop import Trainer
 from train.recipe import Length, recipe_for
 from underspeech.study.evaluate import evaluate_on
-
-
-def run_of(folder, name, run="seed0"):
-    return json.loads((folder / f"results/d/{name}/{run}/run.json").read_text())
 
 
 def predicted(folder, name, split="test", **wanted):

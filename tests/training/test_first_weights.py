@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
+from saved_runs import weights
 from support.networks import write_tiny_text_encoder
 from support.studies import MOODS, SPLITS, feature_study
 
@@ -34,10 +35,6 @@ def text_study(folder, model_type="bert"):
     tiny = {"extractor": "text", "model": write_tiny_text_encoder(folder / "tiny", model_type)}
     layers = {"low": 0, "both": [1, 0], "mid": 1, "top": "last"}
     folder.configure(streams={name: {**tiny, "layer": layer} for name, layer in layers.items()}, precision="exact")
-
-
-def weights(folder, name, dataset="d"):
-    return load_file(folder / f"results/{dataset}/{name}/seed0/weights.safetensors")
 
 
 @pytest.mark.parametrize("model_type", ["bert", "roberta"])
@@ -109,7 +106,7 @@ def test_a_tail_that_cannot_be_is_refused(folder, name, changes, message):
 
 
 def two_studies(folder, task="regression"):
-    """`e` has other clips than `d`, but for its test clips, and a model that starts from one of `d`'s."""
+    """The datasets `d` and `e` share only their test clips. The model `second` starts from a `pool` trained on `d`."""
     rows = feature_study(folder)
     folder.configure(
         train={"layers": 1, "epochs": 8, "blend": False},

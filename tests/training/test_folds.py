@@ -126,7 +126,7 @@ def test_each_fold_searches_by_itself_and_its_settings_serve_no_other_folds(fold
 
 
 @pytest.mark.parametrize("folds", [3, None])
-def test_a_person_counts_once_however_many_clips_she_has(folder, folds):
+def test_a_person_counts_once_however_many_clips_they_have(folder, folds):
     rows = people_study(folder, lambda person, take: person * 5 % 7, folds=folds, unit="speaker")
     rows = [{**row, "split": ("train", "valid", "test")[row["site"]]} for row in rows]
     folder.table(rows)

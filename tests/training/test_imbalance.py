@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import load_file
+from saved_runs import epochs_of, weights
 from sklearn.utils.class_weight import compute_sample_weight
+from support.architectures import CONFIG
 from support.people import people_study
 from support.studies import feature_study
 
@@ -15,7 +16,6 @@ from train.recipe import recipe_for
 from train.tasks import read_task
 from train.trained import TrainedModel
 from underspeech import UserError
-from underspeech.config import load_config
 
 CLASSES = read_task({"task": "classification", "names": ["y"], "classes": list("abc")})
 LOSSES = """
@@ -43,10 +43,6 @@ def rare_study(folder, task):
         np.save(folder / f"a/{row['id']}.npy", np.full((3, 5), float(row.pop("z") < 0.5)))
     folder.table(rows, task=task, targets=["y"])
     folder.configure(train={"learning_rate": 0.01, "average": 0, "width": 16, "batch_size": 72, "epochs": 20})
-
-
-def weights(folder, name):
-    return load_file(folder / f"results/d/{name}/seed0/weights.safetensors")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +74,7 @@ def test_smoothing_pulls_no_balanced_loss_towards_the_rare_class():
     labels = np.array([0] * 90 + [1] * 9 + [2])
     balanced = torch.tensor(CLASSES.class_weights("balanced", labels, None, labels))
     logits = torch.zeros(3, requires_grad=True)
-    recipe = recipe_for(load_config(local=None), "pool", None)
+    recipe = recipe_for(CONFIG, "pool", None)
     CLASSES.loss(logits.expand(100, 3), torch.tensor(labels), recipe, balanced).backward()
     assert recipe.label_smoothing and logits.grad.abs().max() < 1e-6
 
@@ -89,7 +85,7 @@ def test_the_epoch_is_chosen_by_any_metric(folder, task, metric, best):
     folder.configure(train={"select": metric, "epochs": 6, "learning_rate": 0.1, "average": 0, "width": 16})
     folder.configure(train={"blend": False})
     result = folder.result("pool_a")
-    epochs = json.loads((folder / "results/d/pool_a/seed0/run.json").read_text())["curves"]["all"]["epochs"]
+    epochs = epochs_of(folder, "pool_a")
     scores = [epoch[f"valid_{metric}"] for epoch in epochs]
     assert result["metrics"]["valid"][metric] == pytest.approx(best(scores)) != np.mean(scores)
 
@@ -157,7 +153,7 @@ def test_a_metric_scores_people_where_labels_belong_to_them(folder):
     people_study(folder, lambda person, _: person / 4, clips=lambda person: 1 + person % 4, unit="speaker", folds=2)
     folder.configure(train={"select": "mae", "width": 16, "blend": False})
     fold = folder.result("pool_a")["folds"][0]
-    epochs = json.loads((folder / "results/d/pool_a/seed0-fold1/run.json").read_text())["curves"]["all"]["epochs"]
+    epochs = epochs_of(folder, "pool_a", "seed0-fold1")
     assert fold["metrics"]["valid"]["mae"] == pytest.approx(min(epoch["valid_mae"] for epoch in epochs))
 
 

@@ -54,7 +54,7 @@ def replays(monkeypatch):
 def test_replayed_steps_are_the_plain_ones(model, monkeypatch, replays):
     monkeypatch.setattr(gradients, "half_type", lambda device: None)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    still = {"stream_dropout": 0, "attention_dropout": 0, "text_dropout": 0}
+    still = {"stream_dropout": 0, "attention_dropout": 0}
     losses, predictor = trained(model, **still)
     assert len(replays) == len(LENGTHS) - 2 and len(set(replays)) == 2
     inputs = [[Steps(values.cuda(), mask.cuda()) for values, mask in batch(STREAMS, (most, 2))] for most in LENGTHS]

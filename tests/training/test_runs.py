@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from support.architectures import CONFIG
 from support.folders import plans_behind
 from support.studies import feature_study
 
@@ -20,8 +21,6 @@ from underspeech import Rows, UserError
 from underspeech.config import load_config
 from underspeech.store.rows import Outcome
 from underspeech.store.segment import clip_mark
-
-CONFIG = load_config(local=None)
 
 
 def two_folds(dataset):

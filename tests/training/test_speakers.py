@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from saved_runs import weights
 from support.studies import feature_study, spoken_study
 
 from train.scaling import Moments, Scaling
@@ -14,8 +14,8 @@ from underspeech.store.averages import column_moments, defined_values
 from underspeech.study.evaluate import evaluate_on
 
 
-def people_study(folder):
-    """Eight people, each with a level and a range of her own that dwarf the signal."""
+def voices_study(folder):
+    """Eight people, whose own levels and ranges dwarf the signal."""
     rows, random = feature_study(folder, count=96), np.random.default_rng(1)
     habits = {}
     for number, row in enumerate(rows):
@@ -29,7 +29,7 @@ def people_study(folder):
 
 @pytest.mark.parametrize("name", ["linear_a", "pool_a"])
 def test_a_persons_own_level_is_taken_away(folder, capsys, name):
-    people_study(folder)
+    voices_study(folder)
     result = folder.result(name)
     assert result["metrics"]["test"]["r2"] > 0.8
     assert result["provenance"]["settings"]["standardise"] == "speaker"
@@ -42,21 +42,21 @@ def test_a_persons_own_level_is_taken_away(folder, capsys, name):
 
 
 def test_test_clips_steer_no_weight_even_if_their_speaker_is_trained_on(folder, capsys):
-    rows = people_study(folder)
+    rows = voices_study(folder)
     rows = [{**row, "speaker": "alone" if row["id"] == "c0" else int(row["id"][1:]) // 48} for row in rows]
     folder.table(rows)
     folder.result("linear_a")
     assert "1 of 3 speakers has one clip" in capsys.readouterr().err
-    before = load_file(folder / "results/d/linear_a/seed0/weights.safetensors")
+    before = weights(folder, "linear_a")
     np.save(folder / "a/c3.npy", np.full((4, 5), 1e4))
     folder.result("linear_a")
-    np.testing.assert_equal(load_file(folder / "results/d/linear_a/seed0/weights.safetensors"), before)
+    np.testing.assert_equal(weights(folder, "linear_a"), before)
     folder.table([{**rows[0], "speaker": 0}, *rows[1:]])
     assert not folder.planner().result("d", "linear_a").is_scored
 
 
 def test_it_is_refused_where_it_means_nothing(folder):
-    rows = people_study(folder)
+    rows = voices_study(folder)
     for changed, unit, message in [
         ([{**rows[0], "speaker": ""}, *rows[1:]], "clip", "there is none for 'c0'"),
         ([{**row, "speaker": row["id"]} for row in rows], "clip", "nobody has more than one"),

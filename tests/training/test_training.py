@@ -1,29 +1,18 @@
-import json
 import shutil
 
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import load_file
+from saved_runs import epochs_of, interrupt, relative_error, weights
 from support.architectures import OTHERS
 from support.card import needs_card
 from support.studies import feature_study
 
 from train.inputs import Inputs
 from train.neural import batches, memory
-from train.neural.loop import Trainer
-from train.results import ResultRecord
 from underspeech import UserError
 
 TASKS = ["regression", "sentiment", "traits", "classification", "multilabel"]
-
-
-def weights(folder, name):
-    return load_file(folder / f"results/d/{name}/seed0/weights.safetensors")
-
-
-def same(one, other):
-    return all(np.array_equal(one[name], other[name]) for name in one)
 
 
 @pytest.mark.parametrize("task", [*TASKS[2:], *(pytest.param(task, marks=pytest.mark.system) for task in TASKS[:2])])
@@ -33,10 +22,7 @@ def test_every_model_learns_every_task(folder, task):
     del folder.config["train"]["epochs"]
     folder.configure(models={name: {"epochs": 30 if name == "sseft" else 8} for name in OTHERS})
     for model in ["linear", *OTHERS]:
-        result = folder.result(f"{model}_a+v")
-        kind = ResultRecord(**result).as_task()
-        ours, constant = (kind.headline_from(result[part]["test"][kind.headline]) for part in ("metrics", "baseline"))
-        assert ours < 0.7 * constant, model
+        assert relative_error(folder.result(f"{model}_a+v")) < 0.7, model
 
 
 def test_a_result_holds_what_the_contract_says(folder):
@@ -82,7 +68,7 @@ def test_test_clips_steer_nothing(folder, model):
         np.save(folder / f"a/{row['id']}.npy", np.full((40, 5), 1e4))
     folder.table(rows)
     assert folder.result(f"{model}_a")["metrics"]["test"]["mae"] > 100
-    assert same(before, weights(folder, f"{model}_a"))
+    np.testing.assert_equal(weights(folder, f"{model}_a"), before)
 
 
 def test_statistics_are_those_of_the_valid_training_rows(folder):
@@ -98,32 +84,28 @@ def test_statistics_are_those_of_the_valid_training_rows(folder):
 
 def test_the_best_validation_epoch_is_kept(folder):
     rows = feature_study(folder)
-    folder.table(
-        [{**row, "y": 100 - row["y"] if row["split"] == "valid" else row["y"]} for row in rows]
-    )  # learning hurts
+    # The validation labels are mirrored, so that learning makes their loss worse.
+    folder.table([{**row, "y": 100 - row["y"] if row["split"] == "valid" else row["y"]} for row in rows])
     folder.configure(train={"epochs": 12, "stop_after": 4, "patience": 1})
     result = folder.result("linmult_a")
-    curve = json.loads((folder / "results/d/linmult_a/seed0/run.json").read_text())["curves"]["all"]
-    best = min(curve["epochs"], key=lambda epoch: epoch["valid_loss"])
-    assert len(curve["epochs"]) == best["epoch"] + 4 < 12
+    epochs = epochs_of(folder, "linmult_a")
+    best = min(epochs, key=lambda epoch: epoch["valid_loss"])
+    assert len(epochs) == best["epoch"] + 4 < 12
     assert result["metrics"]["valid"]["mae"] == pytest.approx(best["valid_mae"])
-    assert curve["epochs"][-1]["learning_rate"] == pytest.approx(0.0002)
+    assert epochs[-1]["learning_rate"] == pytest.approx(0.0002)
 
 
 @pytest.mark.parametrize("model", ["linmult-tw", "pool", "sseft"])
-def test_an_interrupted_training_resumes_to_the_same_weights(folder, monkeypatch, capsys, model):
+def test_an_interrupted_training_resumes_to_the_same_weights(folder, capsys, model):
     feature_study(folder, "traits")
     folder.configure(precision="exact", train={"inner_width": 16})
     folder.result(f"{model}_a+v")
     unbroken = weights(folder, f"{model}_a+v")
     shutil.rmtree(folder / "results")
-    steps, step = iter(range(7)), Trainer.step
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):
-        patch.setattr(Trainer, "step", lambda self, batch: (next(steps), step(self, batch))[1])
-        folder.result(f"{model}_a+v")
+    interrupt(folder, f"{model}_a+v", after_steps=7)
     folder.result(f"{model}_a+v")
     assert "resuming after epoch 2" in capsys.readouterr().err
-    assert same(unbroken, weights(folder, f"{model}_a+v"))
+    np.testing.assert_equal(weights(folder, f"{model}_a+v"), unbroken)
 
 
 def test_cutting_a_batch_into_passes_changes_nothing(folder, monkeypatch):
