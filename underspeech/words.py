@@ -18,9 +18,10 @@ _UNSPACED = re.compile(
 # Of those, the ones whose characters are syllables or more, and so can stand in for words.
 _CHARACTERS = "\u3005\u3041-\u30fa\u3400-\u9fff\uf900-\ufaff\uff66-\uff9d\U00020000-\U0003ffff"
 _CHARACTER = re.compile(f"[{_CHARACTERS}]")
+_UNDIVIDED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # the others: Thai, Lao, Tibetan, Burmese and Khmer
 _JOINED_KANA = "ぁぃぅぇぉっゃゅょゎァィゥェォッャュョヮーｰﾞﾟ"  # each only changes the syllable before it
 _SPACE_IN_PHRASE = re.compile(f"([{_CHARACTERS}ー][^\\w\\s]*) (?=[^\\w\\s]*[{_CHARACTERS}])")
-_PHRASE_CHARACTERS = 4  # where spaces part runs of this many on average, they part phrases and not words
+_PHRASE_CHARACTERS = 4  # spaces this many characters apart on average separate phrases, not words
 
 
 def word_spans(text: str, by_character: bool = True) -> list[tuple[int, int]]:
@@ -44,6 +45,16 @@ def split_words(text: str, by_character: bool = True) -> list[str]:
 def has_characters(text: str) -> bool:
     """Whether it holds a Chinese character or kana."""
     return not text.isascii() and bool(_CHARACTER.search(text))
+
+
+def count_words(text: str | None) -> int | None:
+    """Each Chinese character or kana counts as one, since it is about a syllable.
+
+    None for a script that marks no words, and for an empty text, which may just not have been typed.
+    """
+    if not text or _UNDIVIDED.search(text):
+        return None
+    return len(split_words(_CHARACTER.sub(" x ", " ".join(split_words(text)))))  # tags such as [laughs] go first
 
 
 def without_word_spaces(text: str) -> list[int]:

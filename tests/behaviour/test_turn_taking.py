@@ -2,9 +2,9 @@
 
 import pytest
 
-from underspeech.behaviour.totals import count_words
 from underspeech.behaviour.turns import find_turns
 from underspeech.clips import Clip
+from underspeech.words import count_words
 
 
 def turns_of(*spans):
@@ -43,7 +43,7 @@ def test_interruptions_are_made_and_suffered():
     turns = turns_of(("a", 0, 10), ("b", 2, 4), ("c", 9, 14), ("a", 13.9, 17))
     assert told(turns, "interruptions", "interrupted", "delay_seconds", "overlap_seconds") == [
         ("a", 0, 2, None, 3),
-        ("b", 1, 0, None, 2),  # she does not get the floor
+        ("b", 1, 0, None, 2),  # b does not get the floor
         ("c", 1, 0, -1, 1.1),
         ("a", 0, 0, -0.1, 0.1),  # an ordinary change of turn
     ]

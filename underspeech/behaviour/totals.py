@@ -1,6 +1,5 @@
 """Adding up what the clips' times, texts and streams say of each turn, and then of each person."""
 
-import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,18 +8,9 @@ from underspeech.behaviour.fluency import PAUSE_SECONDS
 from underspeech.behaviour.turns import Turn, recording_of
 from underspeech.clips import Clip
 from underspeech.store.reader import Stream
-from underspeech.words import split_words
+from underspeech.words import count_words
 
-_CHARACTER = re.compile("[\u3005\u3041-\u30fa\u3400-\u9fff\uf900-\ufaff\uff66-\uff9d\U00020000-\U0003ffff]")
-_UNDIVIDED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese and Khmer mark no words
-_UNFILMED = ("no media", "no video track")
-
-
-def count_words(text: str | None) -> int | None:
-    """A Chinese character or a kana is about a syllable, and counts as one. An empty text may only be untyped."""
-    if not text or _UNDIVIDED.search(text):
-        return None
-    return len(split_words(_CHARACTER.sub(" x ", " ".join(split_words(text)))))  # tags such as [laughs] go first
+_UNFILMED = ("no media", "no video track")  # an empty clip with any other reason was filmed, but shows no face
 
 
 def add_up(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
@@ -50,7 +40,8 @@ def turn_totals(turn: Turn, streams: Mapping[str, Stream]) -> dict[str, float]:
 
 
 def _clip_totals(clip: Clip, streams: Mapping[str, Stream], with_voice: bool) -> dict[str, float]:
-    totals = _noted(streams.get("expression"), clip) | (_noted(streams.get("fluency"), clip) if with_voice else {})
+    of_voice = _stored_totals(streams.get("fluency"), clip) if with_voice else {}
+    totals = _stored_totals(streams.get("expression"), clip) | of_voice
     start, end = clip.span_in_source
     seconds = totals.get("heard_seconds") if end is None else round(end - (start or 0), 3)
     if (words := count_words(clip.text)) is not None:
@@ -66,7 +57,7 @@ def _clip_totals(clip: Clip, streams: Mapping[str, Stream], with_voice: bool) ->
     return totals
 
 
-def _noted(stream: Stream | None, clip: Clip) -> dict[str, float]:
+def _stored_totals(stream: Stream | None, clip: Clip) -> dict[str, float]:
     return {} if stream is None else stream.entry(clip.id).get("notes", {}).get("totals", {})
 
 

@@ -1,7 +1,5 @@
 """Erasing rows from a store. At every moment its index points at whole segments, so it is safe to interrupt."""
 
-import shutil
-import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +8,7 @@ from underspeech.hashes import FileHashes
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Entry, StreamKeys
 from underspeech.store.index import build_index, read_index
-from underspeech.store.segment import PARTIAL, Segment, remove_segment, write_group
+from underspeech.store.segment import Segment, remove_segment, remove_whole, write_group
 
 
 @dataclass
@@ -19,7 +17,7 @@ class Pruning:
 
     store: Path
     clips: Collection[str]  # the dataset's current ids
-    rewritten: dict[Segment, list[str]] = field(default_factory=dict)  # with the keys that each passes on
+    rewritten: dict[Segment, list[str]] = field(default_factory=dict)  # with the keys that are kept of each
     damaged: list[Path] = field(default_factory=list)
     kept: set[str] = field(default_factory=set)
 
@@ -89,10 +87,7 @@ def plan_pruning(store: Path, clips: Collection[str], is_used: Callable[[str, En
 
 def discard_store(store: Path) -> None:
     store.with_suffix(".json").unlink(missing_ok=True)
-    leaving = store.parent / PARTIAL / uuid.uuid4().hex
-    leaving.parent.mkdir(exist_ok=True)
-    store.rename(leaving)
-    shutil.rmtree(leaving)
+    remove_whole(store, store)
 
 
 def size_of(folder: Path) -> int:

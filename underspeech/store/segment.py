@@ -28,6 +28,7 @@ class DamagedStore(UserError):
 
 
 def clip_mark(clip: str) -> str:
+    """Stands for the id in a segment, as `Outcome.clip`."""
     return digest_text(clip)[:12]
 
 
@@ -65,8 +66,12 @@ def write_segment(store: Path, outcomes: dict[str, Outcome], about: dict[str, An
 
 
 def remove_segment(folder: Path) -> None:
-    """Rename first, so that an interruption leaves no half segment in the store."""
-    leaving = folder.parents[2] / PARTIAL / uuid.uuid4().hex
+    remove_whole(folder, folder.parents[1])
+
+
+def remove_whole(folder: Path, store: Path) -> None:
+    """Removes `store`, or a folder in it. It is renamed first, so that an interruption leaves no half of it there."""
+    leaving = store.parent / PARTIAL / uuid.uuid4().hex
     leaving.parent.mkdir(exist_ok=True)
     folder.rename(leaving)
     shutil.rmtree(leaving)
