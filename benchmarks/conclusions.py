@@ -1,6 +1,6 @@
 """How often the report's conclusion is wrong, on planted studies: `python -m benchmarks.conclusions [STUDIES]`.
 
-Each study has 12 to 40 people with 1 to 6 clips each, and two streams in which every person has a look of her own. Only
+Each study has 12 to 40 people with 1 to 6 clips each, and two streams in which a person's clips are alike. Only
 the first stream can carry a signal. `linear` is trained on each, with the real folds, and the real conclusion is drawn.
 What an interval should cover is found by scoring the same trained models on many new people.
 """
@@ -157,9 +157,9 @@ def run_study(seed: int, signal: float, folding: int | str | None) -> Findings:
     )
 
 
-def run_studies(studies: int, signal: float, folding: int | str | None, first_seed: int = 1000) -> list[Findings]:
+def run_studies(studies: int, signal: float, folding: int | str | None) -> list[Findings]:
     def possible() -> Iterator[Findings]:
-        for seed in count(first_seed):
+        for seed in count(1000):
             try:
                 yield run_study(seed, signal, folding)
             except UserError:  # as when all of a few training people have one class

@@ -67,7 +67,7 @@ def rows_of(stream: str, clip: Clip, people: Rows | None = None, **settings: Any
     return outcome.rows
 
 
-def verdicts(made: Interview, people: Rows | None, most: int | None = None, heard: Rows | None = None) -> Iterator[str]:
+def verdicts(made: Interview, people: Rows | None, heard: Rows | None = None) -> Iterator[str]:
     """For each turn, by where the boxes of its `face` stream lie and in how many frames there is one.
 
     With `heard`, the rows of `voices`, the turns are cut from those, and held against whoever truly speaks in them.
@@ -75,7 +75,7 @@ def verdicts(made: Interview, people: Rows | None, most: int | None = None, hear
     true = [Stretch(*turn) for turn in made.turns]
     speech = stretches_of(heard) if heard else true
     match, turns = match_faces(people, speech), cut_turns(speech, [], 20) if heard else true
-    for voice, start, end in turns[:most]:
+    for voice, start, end in turns:
         turn = Clip("turn", str(made.path), start=start, end=end, face=match.region(voice, start, end))
         rows, tile = rows_of("face", turn, fps=5), made.tile_of(Timeline(true).main_voice(start, end), start)
         if tile is None:
@@ -84,9 +84,9 @@ def verdicts(made: Interview, people: Rows | None, most: int | None = None, hear
             yield "masked"
         else:
             centres = rows.data[rows.valid].reshape(-1, 2, 2).mean(axis=1)
-            hers = ((tile[:2] < centres) & (centres < tile[2:])).all()
+            is_speaker = ((tile[:2] < centres) & (centres < tile[2:])).all()
             filled = next(least for least in (90, 50, 0) if 100 * rows.valid.mean() >= least)
-            yield f"hers, in {filled}% of frames or more" if hers else "another's face"
+            yield f"the speaker's face, in {filled}% of frames or more" if is_speaker else "another's face"
 
 
 def accuracy(videos: str, scratch: Path) -> None:

@@ -47,7 +47,7 @@ def by_speaker(corpus: Path) -> dict[str, list[Path]]:
 
 
 def splice(people: Sequence[Sequence[Path]], kind: str, turns: int, seed: int) -> Dialogue:
-    """People take turns, each with utterances drawn from her files, in any emotion.
+    """People take turns, with utterances drawn from their files, in any emotion.
 
     `even`: an utterance a turn, up to half a second apart. `rapid`: no silence at all between turns.
     `lopsided`: the first person has nine utterances a turn. `short`: every other turn of the second is its first 0.4 s.
@@ -83,9 +83,9 @@ def splice(people: Sequence[Sequence[Path]], kind: str, turns: int, seed: int) -
     return Dialogue(voices / 2, speech)
 
 
-def at_microphones(voices: np.ndarray, bleed: float, gains: Sequence[float], seed: int = 0) -> np.ndarray:
+def at_microphones(voices: np.ndarray, bleed: float, gains: Sequence[float]) -> np.ndarray:
     """(people, samples) as each one's microphone hears it: the others `bleed` dB down, late and echoing, and hiss."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     heard = voices + random.normal(0, 10 ** (-65 / 20), voices.shape)
     for speaker, microphone in np.argwhere(~np.eye(len(voices), dtype=bool)):
         room = random.normal(size=RATE * 2 // 5) * np.logspace(0, -3, RATE * 2 // 5)  # 60 dB down in 0.4 s
@@ -109,8 +109,8 @@ def joined(speech: Speech, pause: float) -> Speech:
 def score(truth: Speech, found: Speech) -> dict[str, float]:
     """Seconds, under the best one-to-one match of voices to people. There is no collar.
 
-    Of the time in which one person speaks `alone`, her voice is marked in the `right` part, so missed speech is wrong.
-    `least` is that share for the person who speaks least.
+    `alone` is the time in which just one person speaks, and `right` the part of it that is given to that person.
+    Missed speech counts as wrong. `least alone` and `least right` are the same for the person who speaks least.
     """
     steps = round(max(end for _, _, end in truth + found) / _STEP) + 1
     real, marked = (np.zeros((max(each, default=(0,))[0] + 1, steps), bool) for each in (truth, found))
