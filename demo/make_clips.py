@@ -91,8 +91,8 @@ def draw_face(speaker: int, mood: float, opening: float, sway: float) -> np.ndar
 
 def write_clip(path: Path, sound: bytes, speaker: int, mood: float) -> None:
     frames = [
-        draw_face(speaker, mood, opening, np.sin(place / 9 + speaker))
-        for place, opening in enumerate(loudness_by_frame(sound))
+        draw_face(speaker, mood, opening, np.sin(frame / 9 + speaker))
+        for frame, opening in enumerate(loudness_by_frame(sound))
     ]
     with tempfile.NamedTemporaryFile(suffix=".wav") as file:
         Path(file.name).write_bytes(sound)

@@ -73,7 +73,7 @@ def test_a_clip_takes_in_a_little_silence_which_is_no_talk(folder):
     assert [(turn.start, turn.end) for turn in find_turns(clips)] == [(0.05, 2), (1.8, 3), (3.1, 4.5), (6, 7.96)]
 
 
-def test_her_annotations_come_first(folder):
+def test_the_users_annotations_come_first(folder):
     plant_interviews(folder)
     cues = "1\n00:00:00,400 --> 00:00:01,700\n{}Guten Morgen\n\n2\n00:00:04,900 --> 00:00:07,000\n{}Nun ja\n"
     folder.write("talks/p01.srt", cues.format("", ""))
@@ -93,7 +93,7 @@ def test_her_annotations_come_first(folder):
 
 
 @pytest.mark.parametrize(("name", "settings"), [("Student", {}), ("Élève", {"participant": "élève"})])
-def test_a_word_for_a_part_is_another_person_in_each_recording(folder, name, settings):
+def test_a_word_for_a_role_is_another_person_in_each_recording(folder, name, settings):
     plant_interviews(folder, count=3, **settings)
     plant(folder, "p02", [(INTERVIEWER, 1, 2, "Hello."), (2, 5, 6, "Well.")])
     for number in (1, 2, 3):
@@ -106,7 +106,7 @@ def test_a_word_for_a_part_is_another_person_in_each_recording(folder, name, set
     assert [bool(folder.planner().cutting("d").warnings_of(f"p0{number}")) for number in (1, 3)] == [False, True]
 
 
-def test_a_returning_participant_is_named_until_the_labels_say_who_she_is(folder):
+def test_a_returning_participant_is_named_until_the_labels_give_one_speaker(folder):
     plant_interviews(folder, count=5)
     plant(folder, "p05", [(INTERVIEWER, 1, 2, "Hello."), (1, 3, 5, "Me again.")])
     assert "the participant of p01, p05 seems to speak in another" in str(folder.dataset().notes)
@@ -138,7 +138,7 @@ def test_one_run_cuts_and_trains_and_a_new_recording_redoes_only_itself(folder):
 
 
 @pytest.mark.parametrize("name", ["sheets/turns.csv", "turns.xlsx"])
-def test_read_back_only_what_she_corrected_is_stale(folder, name):
+def test_read_back_only_what_was_corrected_is_stale(folder, name):
     plant_interviews(folder)
     folder.configure(extractors={"turns": {"margin_seconds": 0.1}})
     before = folder.dataset().clips
@@ -193,7 +193,7 @@ def test_swapped_people_and_an_added_turn_get_the_right_labels(folder, columns):
         folder.dataset()
 
 
-def test_a_persons_voice_print_and_words_are_erased_with_her_recording(folder):
+def test_a_persons_voice_print_and_words_are_erased_with_the_recording(folder):
     plant_interviews(folder)
     plant(folder, "p03", [(3, 1, 2, "Zebrafinch"), (INTERVIEWER, 3, 4, "Yes.")])
     folder.stream("said")

@@ -14,8 +14,8 @@ def cut(*speech, words=(), longest=20):
 
 
 def test_a_turn_runs_over_pauses_and_overlaps_but_not_over_an_answer_or_a_long_silence():
-    hers = [(0, 0, 2), (0, 2.5, 6), (0, 7, 8), (0, 11, 12)]
-    assert cut(*hers, (1, 3, 3.4), (1, 6.2, 6.8)) == [(0, 0, 6), (1, 3, 3.4), (1, 6.2, 6.8), (0, 7, 8), (0, 11, 12)]
+    first = [(0, 0, 2), (0, 2.5, 6), (0, 7, 8), (0, 11, 12)]
+    assert cut(*first, (1, 3, 3.4), (1, 6.2, 6.8)) == [(0, 0, 6), (1, 3, 3.4), (1, 6.2, 6.8), (0, 7, 8), (0, 11, 12)]
 
 
 def test_a_long_turn_is_cut_at_its_longest_pause_or_else_after_a_sentence():
@@ -56,7 +56,7 @@ def pair(names=(None, None), sides=(0.75, 0.25), channels=(None, None), recurs=(
     ("voices", "wanted", "chosen"),
     [
         (pair(recurs=(9, 0)), None, [1]),
-        (pair(recurs=(1, 9)), None, [0]),  # she came twice
+        (pair(recurs=(1, 9)), None, [0]),  # the participant came twice
         (pair(), None, None),
         (pair(recurs=(9, 8)), None, None),
         (pair(("Patient", "Doctor"), recurs=(9, 0)), None, [0]),

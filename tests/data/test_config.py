@@ -98,7 +98,7 @@ def test_a_misnamed_file_is_not_ignored(folder):
         load_config()
 
 
-def test_her_names_come_before_ours(folder):
+def test_the_users_names_come_before_ours(folder):
     folder.configure(streams={"behaviour": {"extractor": "egemaps"}}, sets={"voices": ["egemaps", "wav2vec2"]})
     assert [folder.planner().config.streams_of(name) for name in ("behaviour", "voices")] == [
         ["behaviour"],

@@ -88,7 +88,7 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def test_a_csv_holds_what_a_workbook_does_with_her_own_columns(folder, rows):
+def test_a_csv_holds_what_a_workbook_does_with_the_users_columns(folder, rows):
     own = [{"Größe": f"1,{70 + number}", "code": f"00{number}", "note": "=A1"} for number in range(len(rows))]
     folder.table([row | more for row, more in zip(rows, own, strict=True)])
     export.export_set("d", "a", folder / "out.csv")
@@ -135,7 +135,7 @@ def test_embeddings_stay_out_of_a_spreadsheet_unless_asked_for(folder, rows):
     assert export.export_set("d", "a+glove", folder / "out.parquet") == ["a", "glove"]
 
 
-def test_prune_finds_a_csv_export_unless_she_has_edited_it(folder, rows):
+def test_prune_finds_a_csv_export_unless_it_was_edited(folder, rows):
     folder.table([{**rows[0], "id": "-gone"}, *rows[1:]])
     export.export_set("d", "a", folder / "out.csv")
     folder.write("edited.csv", (folder / "out.csv").read_text().replace("train", "mine"))

@@ -10,4 +10,4 @@ from underspeech.jobs.plans import cut_into_batches
 def test_batches_are_even_and_hold_every_clip_once(costs, count, sizes):
     batches = list(cut_into_batches(costs, count))
     assert [len(batch) for batch in batches] == sizes
-    assert [place for batch in batches for place in batch] == list(range(len(costs)))
+    assert [index for batch in batches for index in batch] == list(range(len(costs)))

@@ -53,7 +53,7 @@ def test_a_textgrid_that_is_cut_short_is_refused_at_any_line(folder):
 
 
 @pytest.mark.parametrize("name", ["{} - words", "words@{}", "{}_Words", "{}"])
-def test_each_speaker_gets_her_own_tier(folder, name):
+def test_each_speaker_gets_the_tier_of_that_name(folder, name):
     tiers = [(name.format("Anna"), HELLO), ("Anna - phones", YES), (name.format("ben"), YES)]
     folder.write("grids/talk.TextGrid", grid(*tiers))
     rows = [{"id": who or "all", "media": "talk.wav", "speaker": who} for who in ("anna", "ben", "carl", "")]

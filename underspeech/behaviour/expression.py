@@ -8,7 +8,7 @@ import numpy as np
 from underspeech.store.rows import Rows
 
 SMILING = 0.5  # the smile score from which a face counts as smiling
-BLINK_RISE, BLINK_SECONDS = 0.15, 0.5  # a blink's least height in the eyes' score, and its most width at half of it
+BLINK_RISE, BLINK_SECONDS = 0.15, 0.5  # a blink's least rise in the eyes' score, and greatest width at half height
 NOD_DEGREES, NOD_SECONDS = 3, 0.75  # the same for a nod, in the head's pitch
 
 _SMOOTHING_SECONDS = 0.05  # a Gaussian's deviation; without it the tracker's jitter counts as movement

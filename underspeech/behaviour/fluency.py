@@ -9,10 +9,10 @@ _STEP = HOP / SAMPLE_RATE
 _WINDOW = 640  # samples; 40 ms hold three periods of a low voice
 _SPEECH_BAND, _VOWEL_BAND, _PITCH = (100, 8000), (300, 2500), (70, 500)  # Hz
 _SILENT_DB = 30  # under the loudest speech
-_OVER_NOISE = 0.2  # in a noisy room, silence reaches this share of the way from its level to the loudest speech
+_OVER_NOISE = 0.2  # in a noisy room, the threshold lies this share of the way from the noise to the loudest speech
 _LEAST_RANGE_DB = 8  # a sound that varies less is steady noise, or speech buried in it
 _CLICK_SECONDS = 0.07  # a shorter sound ends no pause; the window alone spreads a click over 40 ms
-_DIP_DB, _VOICED = 2, 0.3  # a syllable's peak stands out this much, and its autocorrelation reaches this
+_DIP_DB, _VOICED = 2, 0.3  # a syllable's least prominence, and its least normalised autocorrelation
 
 
 def describe_frames(samples: np.ndarray) -> np.ndarray:

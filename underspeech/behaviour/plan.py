@@ -29,8 +29,8 @@ class BehaviourPlan(GatheringPlan):
     def of(cls, name: str, dataset: Dataset, streams: dict[str, StreamKeys]) -> Self:
         """Of the dataset, it leaves out what the tables do not depend on, so that nothing else makes them stale."""
         clips = [replace(clip, timings=None, split=None) for clip in sorted(dataset.clips, key=lambda clip: clip.id)]
-        columns = {title: dict(cells) for title, cells in dataset.columns.items()}
-        held = Dataset(clips, dataset.task, dataset.targets, dataset.groups, columns=dict(columns))
+        held = Dataset(clips, dataset.task, dataset.targets, dataset.groups)
+        held.columns = {title: dict(cells) for title, cells in dataset.columns.items()}
         inputs = [summary_of(name, stream) for stream in streams]
         return cls(output=behaviour_files(name)[0], inputs=inputs, dataset=held, streams=streams)
 

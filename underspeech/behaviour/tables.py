@@ -24,7 +24,7 @@ _WHERE_ALIKE = "missing where the row's clips differ"
 Table = list[tuple[Measure, Column]]
 
 
-class _Voices(NamedTuple):
+class _FunctionalSums(NamedTuple):
     """Weighted sums of the functionals, and their weights in seconds: (turns, 88) each."""
 
     sums: np.ndarray
@@ -37,15 +37,15 @@ def write_behaviour(plan: BehaviourPlan) -> None:
     totals = [turn_totals(turn, streams) for turn in turns]
     people = turns_by_person(turns)
     each_turn = [[index] for index in range(len(turns))]
-    voices = _voices(turns, streams.get("functionals"))
+    summed = _sum_functionals(turns, streams.get("functionals"))
 
-    by_person = _measured(person_totals(turns, totals, people), MEASURES) + _functionals(voices, people)
-    by_turn = _measured(totals, [measure for measure in MEASURES if measure.name not in OF_PEOPLE_ONLY])
-    by_turn = _placed(turns) + by_turn + _functionals(voices, each_turn)
+    by_person = _measure_columns(person_totals(turns, totals, people), MEASURES) + _functional_columns(summed, people)
+    by_turn = _measure_columns(totals, [measure for measure in MEASURES if measure.name not in OF_PEOPLE_ONLY])
+    by_turn = _position_columns(turns) + by_turn + _functional_columns(summed, each_turn)
     taken = {measure.name for measure, _ in by_person + by_turn}
     tables = {
-        "person": _described(plan.dataset, turns, people, taken) + by_person,
-        "turn": _described(plan.dataset, turns, each_turn, taken) + by_turn,
+        "person": _speaker_columns(plan.dataset, turns, people, taken) + by_person,
+        "turn": _speaker_columns(plan.dataset, turns, each_turn, taken) + by_turn,
     }
     for path, table in zip(plan.files, tables.values(), strict=False):
         write_table(path, {_r_name(measure): cells for measure, cells in table}, missing="NA")
@@ -73,8 +73,8 @@ def _codebook(tables: dict[str, Table]) -> dict[str, Column]:
     }
 
 
-def _described(dataset: Dataset, turns: Sequence[Turn], rows: list[list[int]], taken: set[str]) -> Table:
-    """Whose each row is, and what the user knows of them. `rows` hold indices of turns."""
+def _speaker_columns(dataset: Dataset, turns: Sequence[Turn], rows: list[list[int]], taken: set[str]) -> Table:
+    """The columns that say who speaks, and the user's own. Each of `rows` holds the indices of its turns."""
     clips = dataset.clips
     positions = {clip.id: position for position, clip in enumerate(clips)}
     members = [[positions[clip.id] for index in row for clip in turns[index].clips] for row in rows]
@@ -100,7 +100,7 @@ def _described(dataset: Dataset, turns: Sequence[Turn], rows: list[list[int]], t
         kind = "label" if is_label else "group" if name in dataset.groups else "column"
         definition = f"Your {kind} '{name}'; {'the mean over the clips' if averaged else _WHERE_ALIKE}"
         values = column(cells, averaged)
-        if name in ("speaker", "recording", "role") and values == {each.name: its for each, its in table}[name]:
+        if name in ("speaker", "recording", "role") and values == {measure.name: ours for measure, ours in table}[name]:
             continue
         table.append((Measure(free_name(name, taken), "as given", _YOURS, definition), values))
         taken.add(table[-1][0].name)
@@ -114,7 +114,7 @@ def _common(cells: Sequence[Any], averaged: bool) -> Any:
     return statistics.fmean(given) if given and averaged else None
 
 
-def _placed(turns: Sequence[Turn]) -> Table:
+def _position_columns(turns: Sequence[Turn]) -> Table:
     return [
         (Measure("id", "name", _YOURS, "The id of the turn's first clip"), [turn.clips[0].id for turn in turns]),
         (
@@ -126,11 +126,11 @@ def _placed(turns: Sequence[Turn]) -> Table:
     ]
 
 
-def _measured(rows: Sequence[dict[str, float]], measures: Sequence[Measure]) -> Table:
+def _measure_columns(rows: Sequence[dict[str, float]], measures: Sequence[Measure]) -> Table:
     return [(measure, [round(measure.of(totals), 6) for totals in rows]) for measure in measures]
 
 
-def _voices(turns: Sequence[Turn], stream: Stream | None) -> _Voices | None:
+def _sum_functionals(turns: Sequence[Turn], stream: Stream | None) -> _FunctionalSums | None:
     if stream is None:
         return None
     sums, weights = np.zeros((2, len(turns), len(FUNCTIONALS)))
@@ -142,13 +142,13 @@ def _voices(turns: Sequence[Turn], stream: Stream | None) -> _Voices | None:
                 weight = rows.notes["seconds"] * defined[0]
                 sums[index] += weight * rows.data[0]
                 weights[index] += weight
-    return _Voices(sums, weights)
+    return _FunctionalSums(sums, weights)
 
 
-def _functionals(voices: _Voices | None, rows: list[list[int]]) -> Table:
+def _functional_columns(summed: _FunctionalSums | None, rows: list[list[int]]) -> Table:
     means = np.full((len(rows), len(FUNCTIONALS)), np.nan, np.float32)
-    if voices:
+    if summed:
         for mean, row in zip(means, rows, strict=True):
-            weights = voices.weights[row].sum(axis=0)
-            np.divide(voices.sums[row].sum(axis=0), weights, out=mean, where=weights > 0)
+            weights = summed.weights[row].sum(axis=0)
+            np.divide(summed.sums[row].sum(axis=0), weights, out=mean, where=weights > 0)
     return list(zip(FUNCTIONALS, means.T, strict=True))

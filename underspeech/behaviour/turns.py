@@ -39,7 +39,7 @@ class Turn:
     gaps: list[float] = field(default_factory=list)  # seconds between its clips
     number: int | None = None  # within its conversation, from 1
     totals: dict[str, float] = field(default_factory=dict)  # see measures.py
-    conversation: int | None = None  # tells the recordings apart in which several people speak
+    conversation: int | None = None  # numbers the recordings in which several people speak; None in any other
 
 
 def find_turns(clips: Sequence[Clip]) -> list[Turn]:
@@ -155,13 +155,13 @@ def _take_turns(timeline: Sequence[Timed]) -> Iterator[Turn]:
     for clips in _join(timeline, HOLD_SECONDS):
         start, speaker = clips[0].start, clips[0].speaker
         delay = start - _end(floor) if floor else 0
-        is_hers = bool(floor) and floor[0].speaker == speaker
-        if is_hers and delay <= 1000 * LAPSE_SECONDS:
+        has_floor = bool(floor) and floor[0].speaker == speaker
+        if has_floor and delay <= 1000 * LAPSE_SECONDS:
             floor += clips
             continue
         totals: dict[str, float] = {"turns": 1, "backchannels": 0}
         takes_floor = not floor or _end(clips) > _end(floor)
-        if floor and not is_hers and speaker and floor[0].speaker:
+        if floor and not has_floor and speaker and floor[0].speaker:
             if takes_floor:
                 totals |= {"responses": 1, "delay_seconds": delay / 1000}
             if -delay >= 1000 * INTERRUPTION_SECONDS and any(each.start < start < each.end for each in floor):

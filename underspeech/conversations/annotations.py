@@ -23,7 +23,7 @@ SUFFIXES = tuple(_KINDS)
 _MOST_MEGABYTES = 50  # a day of speech, timed word by word, takes a few
 
 
-class _Read(NamedTuple):
+class _File(NamedTuple):
     path: Path
     utterances: list[Utterance]
 
@@ -65,13 +65,13 @@ class AnnotationReader:
                 if not owner:
                     strays.append(name)
                 elif utterances:
-                    found[owner].append(_Read(path, utterances))
+                    found[owner].append(_File(path, utterances))
         if strays:
             self.notes.append(f"annotations that are named after no recording are not read: {some(strays)}")
         return {name: self._combine(name, files) for name, files in found.items()}
 
     def _read_file(self, path: Path) -> Iterator[tuple[str, str | None, list[Utterance]]]:
-        """For each recording that it speaks of: what it calls it, our name for that, and the utterances."""
+        """For each recording in the file: how a note names it, our name for it (or None), and its utterances."""
         kind = _KINDS.get(path.suffix.lower())
         if not kind:
             raise UserError(f"`annotations` is {path}. Name a folder, or a file that ends in {some(SUFFIXES)}.")
@@ -113,13 +113,14 @@ class AnnotationReader:
         return names
 
     def _with_words(self, utterances: list[Utterance], timed: list[Utterance]) -> list[Utterance]:
-        """Timed words go into their speaker's utterances. Where she has none, they are cut into turns."""
+        """Timed words go into their speaker's utterances. A speaker who has none gets turns cut from the words."""
         everyone = list(dict.fromkeys(each.speaker for each in (*timed, *utterances)))
         spoken = [Stretch(everyone.index(each.speaker), each.start, each.end) for each in utterances]
         words = [Word(everyone.index(each.speaker), each.start, each.end, each.text or "") for each in timed]
-        loose = {word.voice for word in words} - {stretch.voice for stretch in spoken}
-        speech = [*spoken, *(Stretch(*word[:3]) for word in words if word.voice in loose)]
-        cut = [turn for turn in cut_turns(speech, words, self.longest_turn) if turn.voice in loose] if loose else []
+        words_only = {word.voice for word in words} - {stretch.voice for stretch in spoken}
+        speech = [*spoken, *(Stretch(*word[:3]) for word in words if word.voice in words_only)]
+        turns = cut_turns(speech, words, self.longest_turn) if words_only else []
+        cut = [turn for turn in turns if turn.voice in words_only]
         utterances = [*utterances, *(Utterance(turn.start, turn.end, everyone[turn.voice]) for turn in cut)]
         return [
             utterance._replace(
@@ -129,7 +130,7 @@ class AnnotationReader:
             for utterance, said in zip(utterances, words_by_turn([*spoken, *cut], words, reach=0), strict=True)
         ]
 
-    def _combine(self, name: str, files: list[_Read]) -> Annotation:
+    def _combine(self, name: str, files: list[_File]) -> Annotation:
         """The first kind of file that has text gives the turns. If it names no speakers, another kind may."""
         by_kind = ([file for file in files if _KINDS[file.path.suffix.lower()] == kind] for kind in _RANKED)
         kinds = [_join(name, of_kind) for of_kind in by_kind if of_kind]
@@ -144,7 +145,7 @@ class AnnotationReader:
         return Annotation(used, turns, speech)
 
 
-def _in_order(files: list[_Read]) -> list[Utterance]:
+def _in_order(files: list[_File]) -> list[Utterance]:
     return sorted((each for file in files for each in file.utterances), key=lambda each: each[:2])
 
 
@@ -155,9 +156,9 @@ def _checked(path: Path, utterances: list[Utterance]) -> list[Utterance]:
     return utterances
 
 
-def _join(name: str, files: list[_Read]) -> list[_Read]:
+def _join(name: str, files: list[_File]) -> list[_File]:
     """Files of one kind may each hold other speakers, or be the same thing saved twice."""
-    kept: list[_Read] = []
+    kept: list[_File] = []
     for file in files:
         rival = next((other for other in kept if other.speakers & file.speakers), None)
         if not rival:

@@ -18,7 +18,7 @@ from underspeech.formats.textgrids import Timing
 from underspeech.names import caseless_key, loose_key
 from underspeech.store.rows import Rows
 
-_REACH_SECONDS = 0.5  # a word that was heard farther from any of her own turns was left out on purpose
+_REACH_SECONDS = 0.5  # a word heard farther from its speaker's annotated turns was left out on purpose
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Conversation:
     voice_rows: Rows
     dialogue: Rows | None
     voices: list[Voice] = field(init=False)
-    why: str = ""  # these are its participants, or none could be chosen
+    why: str = ""  # the reason for the choice of its participants, or for making none
 
     def __post_init__(self) -> None:
         names = self.annotation.names if self.annotation else []
@@ -101,7 +101,7 @@ def assign_roles(
     """Yields notes. `wanted` is each recording's `participant`; `listed` are the loose keys of the labels' people."""
     asked = Counter(caseless_key(name) for name in wanted.values() if name)
     for voice in (voice for each in conversations for voice in each.voices):
-        voice.names_a_part = asked[caseless_key(voice.label)] > max(len(conversations) / 2, 1)
+        voice.name_is_a_role = asked[caseless_key(voice.label)] > max(len(conversations) / 2, 1)
     _count_recurrences(conversations)
     has_dialogues = any(len(each.voices) > 1 for each in conversations)
     for each in conversations:
@@ -120,7 +120,8 @@ def assign_roles(
             continue
         for voice in each.voices:
             voice.role = PARTICIPANT if voice in chosen else INTERVIEWER
-        several += [name] * (len(chosen) > 1 and each.why == BY_RECURRENCE)
+        if len(chosen) > 1 and why == BY_RECURRENCE:
+            several.append(name)
     if any(each.why == BY_RECURRENCE for each in conversations):
         yield f"the participant is {BY_RECURRENCE}. `underspeech status` shows it; `participant` overrules it"
     for why, names in undecided.items():
@@ -146,7 +147,7 @@ def returning_notes(conversations: Sequence[Conversation], clips: Sequence[Clip]
     if returning:
         yield (
             f"the participant of {some(returning)} seems to speak in another recording too. If so, give the labels "
-            "a row for each recording and a column `speaker`, so that she is never both trained and tested on"
+            "a row for each recording and a column `speaker`, so that nobody is both trained and tested on"
         )
 
 

@@ -29,6 +29,7 @@ def recurrence(prints: Sequence[np.ndarray]) -> list[np.ndarray]:
     voices = np.zeros((len(heard), max(map(len, prints)), prints[heard[0]].shape[1]), np.float32)
     for row, index in zip(voices, heard, strict=True):
         row[: len(prints[index])] = prints[index]
+    # The usual cosine between different people, from the pairs of voices within one recording.
     inside = np.triu(voices @ voices.transpose(0, 2, 1), 1)
     strangers = float(np.median(inside[inside != 0])) if inside.any() else 0.3
 

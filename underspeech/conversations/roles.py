@@ -31,7 +31,7 @@ _COMMON_NOUN = re.compile(
     r"|mutter|vater|kind|mann|frau|schüler(in)?|lehrer(in)?|gast|mot|fat|[fmu][ac]\d|iphone|ipad|zoom user)[\W_]*\d?"
 )
 _NUMBERED = re.compile(r"(voice|channel|track)\s*(\d+)")
-_SAYS = {"first": "voice 1", "second": "voice 2", "left channel": "channel 1", "right channel": "channel 2"}
+_SYNONYMS = {"first": "voice 1", "second": "voice 2", "left channel": "channel 1", "right channel": "channel 2"}
 
 
 @dataclass
@@ -41,12 +41,12 @@ class Voice:
     number: int  # counted from 0, in order of first speech
     name: str | None  # in the user's annotations
     seconds: float  # of speech
-    side: float | None  # the usual centre of her face, from 0 at the picture's left to 1; None without a face
-    track: int | None  # of her own, counted from 1
+    side: float | None  # the usual centre of the face, from 0 at the picture's left to 1; None without a face
+    track: int | None  # one that holds only this voice, counted from 1
     channel: int | None
-    recurs: int = 0  # in so many other recordings
-    is_listed: bool = False  # the table of labels has a row under her name
-    names_a_part: bool = False  # her name is what the participant is called in most recordings
+    recurs: int = 0  # the number of other recordings that the voice is heard in
+    is_listed: bool = False  # the table of labels has a row under this name
+    name_is_a_role: bool = False  # `participant` gives this name for most recordings
     role: str = UNKNOWN
 
     @property
@@ -65,8 +65,8 @@ class Voice:
 
     @property
     def has_own_name(self) -> bool:
-        """Whether her name tells her from the people in other recordings, as `Patient` and `SPEAKER_00` do not."""
-        if not self.name or self.names_a_part or _role_in_name(self):
+        """Whether the name means one person in all recordings. `Patient` and `SPEAKER_00` do not."""
+        if not self.name or self.name_is_a_role or _role_in_name(self):
             return False
         return not any(pattern.fullmatch(caseless_key(self.name)) for pattern in (_PLACEHOLDER, _COMMON_NOUN))
 
@@ -79,7 +79,7 @@ class Choice(NamedTuple):
 def choose_participants(voices: Sequence[Voice], wanted: str | None, has_dialogues: bool) -> Choice:
     """`wanted` is the dataset's `participant`. `has_dialogues` says whether any recording has a second voice."""
     if wanted:
-        return _as_wanted(voices, _SAYS.get(key := caseless_key(wanted), key))
+        return _as_wanted(voices, _wanted_key(wanted))
     if listed := [voice for voice in voices if voice.is_listed]:
         return Choice(listed, "named in the labels")
     roles = list(map(_role_in_name, voices))
@@ -90,7 +90,7 @@ def choose_participants(voices: Sequence[Voice], wanted: str | None, has_dialogu
         return Choice(list(voices), "the only voice")
     most = max(voice.recurs for voice in voices)
     # A participant may come back for a second session, but an interviewer comes back far more often.
-    if rare := [voice for voice in voices if 2 * voice.recurs <= most > voice.recurs]:
+    if rare := [voice for voice in voices if most and 2 * voice.recurs <= most]:
         return Choice(rare, BY_RECURRENCE)
     return Choice(None, "every voice recurs" if most else NONE_RECURS)
 
@@ -100,12 +100,17 @@ def _role_in_name(voice: Voice) -> str | None:
     return next((role for role, names in _ROLE_NAMES.items() if names.fullmatch(name)), None)
 
 
+def _wanted_key(wanted: str) -> str:
+    key = caseless_key(wanted)
+    return _SYNONYMS.get(key, key)
+
+
 def _as_wanted(voices: Sequence[Voice], wanted: str) -> Choice:
     why = f"`participant: {wanted}`"
     if named := [voice for voice in voices if wanted == caseless_key(voice.label)]:
         return Choice(named, why)
     if wanted in ("all", "none"):
-        return Choice(list(voices) * (wanted == "all"), why)
+        return Choice(list(voices) if wanted == "all" else [], why)
     if wanted in ("left", "right"):
         seen = sorted((voice for voice in voices if voice.side is not None), key=lambda voice: voice.side or 0)
         outermost = seen[:1] if wanted == "left" else seen[-1:]
@@ -116,14 +121,14 @@ def _as_wanted(voices: Sequence[Voice], wanted: str) -> Choice:
     if numbered := _NUMBERED.fullmatch(wanted):
         kind, number = numbered[1], int(numbered[2])
         found = [voice for voice in voices if (voice.number + 1 if kind == "voice" else getattr(voice, kind)) == number]
-        lack = f"there is no {wanted}" if kind == "voice" else f"nobody has {wanted} to herself"
+        lack = f"there is no {wanted}" if kind == "voice" else f"nobody is alone on {wanted}"
         return Choice(found, why) if found else Choice(None, lack)
     return Choice(None, f"nobody is called '{wanted}'")
 
 
 def refuse_unknown_name(wanted: str, names: Sequence[str], where: str) -> None:
     """Before any work is done. `names` are all that the annotations give."""
-    key = _SAYS.get(key := caseless_key(wanted), key)
+    key = _wanted_key(wanted)
     if key not in ("all", "none", "left", "right", *map(caseless_key, names)) and not _NUMBERED.fullmatch(key):
         known = f", or a name from the annotations: {some(list(dict.fromkeys(names)), 8)}" if names else ""
         raise UserError(f"{where} is '{wanted}'. Write left, right, channel 1, track 2, voice 1, all or none{known}.")

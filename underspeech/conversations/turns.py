@@ -66,7 +66,7 @@ def cut_turns(speech: Sequence[Stretch], words: Sequence[Word], longest: float) 
 
 
 def _runs(stretches: list[Stretch], timeline: Timeline) -> Iterator[list[Stretch]]:
-    """One voice's stretches, divided where her turn ends. Those that touch are made one."""
+    """One voice's stretches, divided where a turn ends. Those that touch are made one."""
     run = stretches[:1]
     for stretch in stretches[1:]:
         voice, _, silent_from = run[-1]
@@ -87,7 +87,7 @@ def _within_length(run: list[Stretch], words: Sequence[Word], longest: float) ->
     """Cuts at the longest pause; without one, between two words; and without words, in the middle."""
     voice, margin = run[0].voice, _SHORTEST_PART * longest
     inside = [word for word in words if run[0].start <= word.start < run[-1].end]
-    # Each is how good a place it is, where the part before it ends, and where the next begins.
+    # A possible cut is (its merit in seconds of silence, the end of the part before it, the start of the next).
     pauses = [(after.start - before.end, before.end, after.start) for before, after in pairwise(run)]
     gaps = [
         (after.start - before.end + _SENTENCE_BONUS * before.text.endswith(_SENTENCE_ENDS), *[after.start] * 2)

@@ -147,12 +147,12 @@ class Mosei(CmuLayout):
                 f"MOSEI's standard folds are not under {download.folder}. Copy cmu_mosei_std_folds.py there from the "
                 f"SDK ({_SDK}, in mmsdk/mmdatasdk/dataset/standard_datasets/CMU_MOSEI). It is read, never run."
             )
-        if unfolded := sorted(video for video in labels.names if not split_of(video)):
+        if without_fold := sorted(video for video in labels.names if not split_of(video)):
             dataset.notes.append(
-                f"{len(unfolded)} videos are in no standard fold and are left out: {some(unfolded, 3)}"
+                f"{len(without_fold)} videos are in no standard fold and are left out: {some(without_fold, 3)}"
             )
-        untold = []
-        for video in sorted(labels.names - set(unfolded)):
+        without_text = []
+        for video in sorted(labels.names - set(without_fold)):
             lines = _mosei_lines(download, video)
             for row, (span, values) in enumerate(zip(labels.intervals(video), labels.features(video)[:], strict=True)):
                 number = next((key for key, line in lines.items() if np.abs(span - line[:2]).max() < _SAME_TIME), None)
@@ -163,10 +163,11 @@ class Mosei(CmuLayout):
                     clip, download, download.folder / "Raw/Videos/Full/Combined" / f"{video}.mp4", prefer_whole=True
                 )
                 dataset.clips.append(clip)
-                untold += [clip.id] * (number is None)
-        if untold:
+                if number is None:
+                    without_text.append(clip.id)
+        if without_text:
             dataset.notes.append(
-                f"no line under Raw/Transcript/Segmented has these labels' times, so no text: {some(untold)}"
+                f"no line under Raw/Transcript/Segmented has these labels' times, so no text: {some(without_text)}"
             )
 
 

@@ -36,7 +36,7 @@ def far_out(numbers: Sequence[float]) -> list[float]:
 
 
 def _outliers(ordered: list[float]) -> set[float]:
-    """Values at ten times the width of the middle 80% from it."""
+    """Values that lie outside the middle 80% by more than ten times its width."""
     trim = (len(ordered) + 5) // 10
     middles = [(ordered[trim], ordered[-1 - trim])]
     if ordered[trim] == ordered[-1 - trim] and len(distinct := sorted(set(ordered))) > 2:
@@ -51,7 +51,10 @@ def _outliers(ordered: list[float]) -> set[float]:
 
 
 def _stands_apart(code: float, others: set[float], count: int) -> bool:
-    """A usual code is far sooner than any other value. `others` are the distinct ones among `count` values."""
+    """A usual code needs a smaller gap to the others than an outlier does.
+
+    `others` are the distinct ones among `count` values.
+    """
     low, high = min(others), max(others)
     gap = max(low - code, code - high)
     if code == -1 and low == high:  # -1 and 1 alone are a scale

@@ -27,6 +27,7 @@ _TITLES = [
     (re.compile(f"{_NUMBERED}|.+id"), ("speaker", *_RECORDINGS, "clip")),
     (re.compile(".+"), ("speaker", *_RECORDINGS, "clip")),
 ]
+_SPEAKER_RANK, _RECORDING_RANK, _PERSON_RANK = range(3)  # a column's rank is the index of its title in _TITLES
 
 
 def _without_suffix(path: str) -> str:
@@ -72,7 +73,7 @@ def find_join(table: Table, clips: Sequence[Clip], not_keys: Collection[str]) ->
     for rank, column, meanings in candidates:
         for kind in meanings:
             join = _match(table, column, kind, names(kind))
-            if join.rows and (rank, kind, join.fault) == (0, "speaker", None):
+            if join.rows and (rank, kind, join.fault) == (_SPEAKER_RANK, "speaker", None):
                 return join
             if join.rows:
                 found.append((rank, join))
@@ -86,9 +87,13 @@ def find_join(table: Table, clips: Sequence[Clip], not_keys: Collection[str]) ->
             "Give it a column `speaker` or `recording` that holds those names."
         )
     join = _choose(table, clips, found)
-    people = [column for rank, column, _ in candidates if rank == 0 or (rank == 2 and column != join.column)]
+    people = [
+        column
+        for rank, column, _ in candidates
+        if rank == _SPEAKER_RANK or (rank == _PERSON_RANK and column != join.column)
+    ]
     join.person_column = people[0] if people and join.kind != "speaker" else None
-    join.names_people = any(column == join.column for rank, column, _ in candidates if rank == 2)
+    join.names_people = any(column == join.column for rank, column, _ in candidates if rank == _PERSON_RANK)
     return join
 
 
@@ -97,12 +102,12 @@ def _choose(table: Table, clips: Sequence[Clip], found: list[tuple[int, Join]]) 
     most = max(len(join.rows) for _, join in found)
     found = [(rank, join) for rank, join in found if 2 * len(join.rows) > most]
     # A person's name may repeat where each recording has a row. But a row number is no way around a repeated name.
-    sound = [(rank, join) for rank, join in found if not join.fault and rank <= max(found[0][0], 1)]
-    rank, best = min(sound or found, key=lambda pair: (pair[0], -len(pair[1].rows)))
+    usable = [(rank, join) for rank, join in found if not join.fault and rank <= max(found[0][0], _RECORDING_RANK)]
+    rank, best = min(usable or found, key=lambda pair: (pair[0], -len(pair[1].rows)))
     if best.fault:
         raise best.fault
     # Bare numbers may only count the rows, so a column that spells the names out rivals them under any title.
-    rivals = [join for its_rank, join in sound if its_rank == rank]
+    rivals = [join for its_rank, join in usable if its_rank == rank]
     rivals += [join for _, join in found if best.by_number and not join.by_number and not join.fault]
     for other in (join for join in rivals if join.column != best.column):
         if any(len({best.row_of(clip), other.row_of(clip)} - {None}) > 1 for clip in clips):
@@ -119,7 +124,7 @@ def _candidates(table: Table, not_keys: Collection[str]) -> list[tuple[int, str,
     for index, title in enumerate(table.header):
         letters = re.sub(r"[\W_]+", "", title.casefold()) or "-"
         rank = next(rank for rank, (pattern, _) in enumerate(_TITLES) if pattern.fullmatch(letters))
-        if rank and caseless_key(title) in not_keys:
+        if rank != _SPEAKER_RANK and caseless_key(title) in not_keys:
             continue
         cells = [row[index] for row in table.rows]
         # Under any other title, only words that never repeat are taken for names: an age may equal someone's number.

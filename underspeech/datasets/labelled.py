@@ -1,4 +1,4 @@
-"""What the layouts of the user's own data share: she names the targets, and the splits may have to be drawn."""
+"""What the layouts of the user's own data share: the targets are named, and the splits may have to be drawn."""
 
 from typing import Annotated, Self
 
@@ -61,7 +61,7 @@ class LabelledLayout(Layout):
                     f"config.yaml: nothing holds '{name}'. Name a table that does as the dataset's `labels`."
                 )
             if not any(name in table for table in tables):
-                tables[0].texts(name)  # says what it has
+                tables[0].texts(name)  # raises the error that lists its columns
 
     def label(self, dataset: Dataset, second: Table | None, first: Table | None = None) -> Dataset:
         """Joins the second table, and draws the splits if no table gives them. `first` lists the clips."""

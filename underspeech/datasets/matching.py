@@ -19,7 +19,7 @@ class Match(NamedTuple):
 
 
 class NamedFiles:
-    """A clip's match depends on the others only through `owners`, so a job that has those finds what its plan did."""
+    """Other clips affect a match only through `owners`, so a job that is given those matches as the planner did."""
 
     def __init__(self, folder: Path, suffix: str, owners: Iterable[str] = ()) -> None:
         self.owners = set(owners)  # the folders here that are named for a speaker, a source or a recording's folder

@@ -70,8 +70,8 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
                 raise UserError(f"{location} does not exist (looked from {Path.cwd()}). Correct `annotations`.")
             annotations = AnnotationReader(files, self.encoding, self.tiers, longest_turn, notes).read(location)
             notes += _annotation_notes(annotations)
-        if strangers := [name for name in self.recordings if caseless_key(name) not in map(caseless_key, files)]:
-            notes.append(f"`recordings` in config.yaml names {some(strangers)}, and there is no such recording")
+        if unknown := [name for name in self.recordings if caseless_key(name) not in map(caseless_key, files)]:
+            notes.append(f"`recordings` in config.yaml names {some(unknown)}, and there is no such recording")
         # What would fail once the recordings are cut fails now.
         names = [name for annotation in annotations.values() for name in annotation.names]
         entries = {f"recordings.{name}.": entry for name, entry in self.recordings.items()}
@@ -106,8 +106,8 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
 
     def _settings_of(self, recording: str) -> RecordingSettings:
         general = {name: getattr(self, name) for name in RecordingSettings.model_fields}
-        own = (each for name, each in self.recordings.items() if caseless_key(name) == caseless_key(recording))
-        return RecordingSettings(**general | next(own, RecordingSettings()).model_dump(exclude_unset=True))
+        overrides = (each for name, each in self.recordings.items() if caseless_key(name) == caseless_key(recording))
+        return RecordingSettings(**general | next(overrides, RecordingSettings()).model_dump(exclude_unset=True))
 
     def _recording(self, name: str, path: Path, annotation: Annotation | None) -> Clip:
         clip = Clip(name, str(path), **self._settings_of(name).model_dump(exclude={"participant"}))
@@ -122,32 +122,32 @@ class RecordingsLayout(LabelledLayout, RecordingSettings):
 
 
 def find_recordings(folder: Path, notes: list[str]) -> dict[str, Path]:
-    """By name: the file's without its ending; or, where files share that or it is Zoom's, their folders'."""
-    ours = [(Path.cwd() / name).resolve() for name in (FEATURES, RESULTS)]
+    """By name. That is the file's stem, or its folder's name where stems repeat or are made up by Zoom."""
+    outputs = [(Path.cwd() / name).resolve() for name in (FEATURES, RESULTS)]
     media = files_under(folder, (*VIDEO_SUFFIXES, *SOUND_SUFFIXES))
-    hers = [path for path in media if not any(map(path.parent.resolve().is_relative_to, ours))]
-    kept, versions = without_repeats(hers), defaultdict(list)
-    if repeats := [path.name for path in sorted(set(hers) - set(kept))]:
+    inputs = [path for path in media if not any(map(path.parent.resolve().is_relative_to, outputs))]
+    kept, versions = without_repeats(inputs), defaultdict(list)
+    if repeats := [path.name for path in sorted(set(inputs) - set(kept))]:
         notes.append(f"Zoom's other files of the same meetings are not read: {some(repeats)}")
     for path in kept:
         versions[without_view(path).relative_to(folder).with_suffix("")].append(path)
     if not versions:
         raise UserError(f"{folder} holds no recordings. Put them there, or correct `path` in config.yaml.")
     paths, spare = {}, []
-    for place, found in versions.items():
+    for stem_path, found in versions.items():
         first, *others = [path for path in found if path.suffix.lower() in VIDEO_SUFFIXES] or found
         if others:
-            raise UserError(f"{first} and {others[0].name} would both be called '{place}'. Rename or remove one.")
-        paths[place] = first
+            raise UserError(f"{first} and {others[0].name} would both be called '{stem_path}'. Rename or remove one.")
+        paths[stem_path] = first
         spare += [path.name for path in found if path != first]
     if spare:
         notes.append(f"a sound file with a video's name is not read: {some(spare)}")
-    files, folders = [place.name for place in paths], [place.parent.as_posix() for place in paths]
-    telling = [above if is_serial(name) else name for name, above in zip(files, folders, strict=True)]
-    for names in (telling, files, folders):
+    files, folders = [stem_path.name for stem_path in paths], [stem_path.parent.as_posix() for stem_path in paths]
+    preferred = [above if is_serial(name) else name for name, above in zip(files, folders, strict=True)]
+    for names in (preferred, files, folders):
         if len(set(map(caseless_key, names))) == len(paths) and "." not in names:
             return dict(zip(map(tidy_name, names), paths.values(), strict=True))
-    return {tidy_name(place.as_posix()): path for place, path in paths.items()}
+    return {tidy_name(stem_path.as_posix()): path for stem_path, path in paths.items()}
 
 
 def _annotation_notes(annotations: Mapping[str, Annotation]) -> Iterator[str]:

@@ -31,35 +31,35 @@ def join_labels(table: Table, dataset: Dataset, codes: list[str] | None) -> None
     # A row that belongs to no clip, such as a sheet's totals, may hold anything.
     rows = sorted(by_row)
     table = replace(table, rows=[table.rows[row] for row in rows], lines=[table.lines[row] for row in rows])
-    owned = [by_row[row] for row in rows]
+    clips_by_row = [by_row[row] for row in rows]
 
     # Each row is read as a clip would be, and its clips then take what it has.
     entries = replace(dataset, clips=list(map(Clip, table.texts(join.column))), targets=targets, groups=groups)
     read_columns(table, entries, codes)
     if join.person_column:
-        _name_speakers(read_people(table, entries, join.person_column, codes), owned)
-    for entry, its_clips in zip(entries.clips, owned, strict=True):
+        _name_speakers(read_people(table, entries, join.person_column, codes), clips_by_row)
+    for entry, its_clips in zip(entries.clips, clips_by_row, strict=True):
         for clip in its_clips:
             clip.labels |= entry.labels
             if join.names_people or (dataset.unit == "speaker" and join.kind != "clip"):
                 clip.speaker = clip.speaker or tidy_name(entry.id)  # so a recording is a person
             clip.groups |= entry.groups
             clip.fold, clip.split = entry.fold or clip.fold, entry.split or clip.split
-    dataset.columns |= other_columns(table, lambda: owned, [join.column, "speaker", "split", *targets, *groups])
+    dataset.columns |= other_columns(table, lambda: clips_by_row, [join.column, "speaker", "split", *targets, *groups])
 
 
-def _name_speakers(people: Sequence[str], owned: list[list[Clip]]) -> None:
-    """One person may have several recordings. `owned` are each row's clips; those of other people are taken out."""
+def _name_speakers(people: Sequence[str], clips_by_row: list[list[Clip]]) -> None:
+    """One person may have several recordings. Other people's clips are taken out of `clips_by_row`."""
     spellings: dict[str, str] = {}
     for person in sorted(people):
         spellings.setdefault(loose_key(person), person)
     new_names: dict[str | None, set[str]] = defaultdict(set)
     for row, person in enumerate(people):
-        hers = [clip for clip in owned[row] if clip.speaker and loose_key(clip.speaker) == loose_key(person)]
-        owned[row] = hers or owned[row]
-        for clip in owned[row]:
+        spoken = [clip for clip in clips_by_row[row] if clip.speaker and loose_key(clip.speaker) == loose_key(person)]
+        clips_by_row[row] = spoken or clips_by_row[row]
+        for clip in clips_by_row[row]:
             new_names[clip.speaker].add(loose_key(person))
-    for person, clips in zip(people, owned, strict=True):
+    for person, clips in zip(people, clips_by_row, strict=True):
         for clip in clips if person else ():
             # A name that the clips give across several people's recordings is somebody else's, and stays.
             if not clip.speaker or clip.role == PARTICIPANT or len(new_names[clip.speaker]) == 1:

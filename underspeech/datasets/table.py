@@ -42,7 +42,7 @@ class TableLayout(LabelledLayout):
         read_voices(table, dataset)
         self._read_people(table, dataset)
         ours = [*CLIP_COLUMNS, *self.targets, *self.groups, *["overlap"] * (AS_FOUND in table)]
-        dataset.columns |= other_columns(table, partial(zip, tuple(dataset.clips)), ours)
+        dataset.columns |= other_columns(table, partial(zip, tuple(dataset.clips)), ours)  # one clip a row
         if AS_FOUND in table:
             read_corrections(table, dataset)
         self.label(dataset, second, table)

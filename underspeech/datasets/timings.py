@@ -62,7 +62,7 @@ def _from_table(dataset: Dataset, path: Path, limits: Limits) -> dict[str, Timin
     dataset.notes += table.notes
     ids = {name_key(clip.id): clip.id for clip in dataset.clips}
     found: dict[str, Timings] = defaultdict(list)
-    strangers: dict[str, str] = {}
+    unknown_ids: dict[str, str] = {}
     rows = zip(table.texts("id"), table.texts("word"), *table.spans(), strict=True)
     for row, (name, word, start, end) in enumerate(rows):
         if not name:
@@ -72,9 +72,9 @@ def _from_table(dataset: Dataset, path: Path, limits: Limits) -> dict[str, Timin
         if clip := ids.get(name_key(name)):
             found[clip].append((word, start, end))
         else:
-            strangers.setdefault(name, f"'{name}' (line {table.lines[row]})")
-    if strangers:
-        dataset.notes.append(f"{path} has words for ids that are no clip's: {some(list(strangers.values()))}")
+            unknown_ids.setdefault(name, f"'{name}' (line {table.lines[row]})")
+    if unknown_ids:
+        dataset.notes.append(f"{path} has words for ids that are no clip's: {some(list(unknown_ids.values()))}")
     return found
 
 

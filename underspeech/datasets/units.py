@@ -44,7 +44,7 @@ def note_labels_of_people(dataset: Dataset) -> None:
     clips = [clip for clip in dataset.clips if clip.labels and clip.speaker]
     people = _by_speaker(clips)
     if len(clips) - len(people) >= 5 and all(
-        clip.labels == hers[0].labels for hers in people.values() for clip in hers
+        clip.labels == spoken[0].labels for spoken in people.values() for clip in spoken
     ):
         dataset.notes.append(
             "all the clips of a speaker have the same labels, yet each clip is counted as a case of its own. "

@@ -1,4 +1,4 @@
-"""The table's columns `track`, `channel`, `language` and `face`: where a clip's person is, and what she speaks."""
+"""The table's columns `track`, `channel`, `language` and `face`: where a clip's person is, and the language spoken."""
 
 import re
 from collections.abc import Callable

@@ -12,7 +12,7 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?", re.ASCII)
 
 
 def user_columns(dataset: Dataset) -> dict[str, list[Any]]:
-    """Groups, labels and her other columns, with a cell for each clip; None where it has no value."""
+    """Groups, labels and the user's other columns, with a cell for each clip; None where it has no value."""
     clips = dataset.clips
     columns: dict[str, list[Any]] = {name: [clip.groups.get(name) for clip in clips] for name in dataset.groups}
     columns |= {name: [clip.labels.get(name) for clip in clips] for name in dataset.targets}
@@ -22,7 +22,7 @@ def user_columns(dataset: Dataset) -> dict[str, list[Any]]:
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """For a column of hers that has the name of one of ours."""
+    """For a user's column that has the name of one of ours."""
     return free_name(f"{name}_own", taken) if name in taken else name
 
 

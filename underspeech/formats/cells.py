@@ -25,7 +25,7 @@ _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)", re.A
 _FORMULA = re.compile(r"'*\s*[=+\-@]")  # how a cell begins that a spreadsheet would compute, or that is guarded already
 
 
-class Typed(str):
+class NumericCell(str):
     """A workbook's cell that holds a number, so its point is certainly a decimal one."""
 
 
@@ -77,11 +77,11 @@ def doubtful_number(
 
     The rest of the column may tell, or cells written `alike`; or else the other columns, or the file's usual marks.
     """
-    cells = ["" if isinstance(cell, Typed) else cell if cell.isascii() else name_key(cell) for cell in cells]
+    cells = ["" if isinstance(cell, NumericCell) else cell if cell.isascii() else name_key(cell) for cell in cells]
     doubtful = {row: cell for row, cell in enumerate(cells) if _MAYBE_THOUSANDS.fullmatch(cell)}
     if not doubtful:
         return None
-    marks = decimal_marks(cells) or decimal_marks(cell for cell in alike if not isinstance(cell, Typed))
+    marks = decimal_marks(cells) or decimal_marks(cell for cell in alike if not isinstance(cell, NumericCell))
     # Whatever writes 52 as 52.000 also writes 950.000, so a bare 950 speaks for thousands, whatever other columns hold.
     padded = any(cell.endswith("0") for cell in doubtful.values())
     bare = not marks and any(re.fullmatch(rf"[+-]?\d{{{2 if padded else 3},3}}", cell) for cell in cells)

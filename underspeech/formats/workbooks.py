@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from underspeech.errors import UserError
-from underspeech.formats.cells import Typed, unguarded
+from underspeech.formats.cells import NumericCell, unguarded
 from underspeech.names import visible
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
@@ -96,7 +96,7 @@ def _shown(cell: Any) -> str:
     if isinstance(value, str):
         return unguarded(visible(value))  # it may be a CSV of ours, saved as a workbook
     if isinstance(value, float):
-        return Typed(value)
+        return NumericCell(value)
     number_format = cell.number_format
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min

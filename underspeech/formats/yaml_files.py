@@ -1,4 +1,4 @@
-"""Reading a YAML file that a person typed, and writing YAML for her to edit."""
+"""Reading a YAML file that a person typed, and writing YAML that is easy to edit."""
 
 import io
 import re

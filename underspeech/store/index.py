@@ -58,14 +58,14 @@ def build_index(catalogue: Catalogue, wanted: StreamKeys) -> Index:
     store = catalogue.store
     clips: dict[str, tuple[str | None, str]] = {}
     entries: dict[str, Entry] = {}
-    abouts = {}
+    attributes = {}
     widths: dict[int, tuple[str, list[str]]] = {}  # with a clip that has each, and its columns
     for clip, key in wanted.keys.items():
         if clip in wanted.unread:
             clips[clip], entries[clip] = (None, key), wanted.unread[clip]
         elif segment := catalogue.holder(key):
             clips[clip], entries[clip] = (segment.folder.name, key), segment.clips[key]
-            abouts[segment.folder.name] = segment.about
+            attributes[segment.folder.name] = segment.about
             if entries[clip]["state"] == "fresh":
                 widths.setdefault(len(segment.about["columns"]), (clip, segment.about["columns"]))
         else:
@@ -73,13 +73,13 @@ def build_index(catalogue: Catalogue, wanted: StreamKeys) -> Index:
     if len(widths) > 1:
         found = ", ".join(f"'{clip}' has {width}" for width, (clip, _) in widths.items())
         raise UserError(f"The clips of {store} differ in their number of columns: {found}. Make them the same.")
-    named = [columns for _, columns in widths.values()] or [about["columns"] for about in abouts.values()]
+    named = [columns for _, columns in widths.values()] or [about["columns"] for about in attributes.values()]
     if not widths:  # as when a batch reads only clips without rows; the stream's other clips know its columns
         named += [segment.about["columns"] for segment in catalogue.segments if segment.follows(wanted.recipe)]
     made_with: dict[str, str] = {}  # segments from different machines may differ, and then each value is named
-    for name, value in sorted({fact for about in abouts.values() for fact in about["made_with"].items()}):
+    for name, value in sorted({fact for about in attributes.values() for fact in about["made_with"].items()}):
         made_with[name] = f"{made_with[name]}; {value}" if name in made_with else value
-    files = [f"segments/{name}/{file}" for name, about in abouts.items() for file in ("zarr.json", *about["files"])]
+    files = [f"segments/{name}/{file}" for name, about in attributes.items() for file in ("zarr.json", *about["files"])]
     return {
         "format_version": FORMAT_VERSION,
         "digest": wanted.digest,

@@ -1,4 +1,4 @@
-"""The one record of the product: a clip's rows, with their times and validity."""
+"""The record that holds all features: a clip's rows, with their times and validity."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, Self
