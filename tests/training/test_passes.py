@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 import torch
+from saved_runs import epochs_of
+from support.architectures import CONFIG
 from support.studies import feature_study
 from torch.optim import SGD
 
@@ -18,9 +20,8 @@ from train.neural.predictor import Predictor
 from train.recipe import recipe_for
 from underspeech import UserError
 from underspeech.config import load_config
-from underspeech.files import read_json
 
-CONFIG, CPU = load_config(local=None), torch.device("cpu")
+CPU = torch.device("cpu")
 STREAMS = [StreamShape("a", "audio", 4), StreamShape("v", "video", 4)]
 LABELS = torch.linspace(-1, 1, 8)[:, None]
 ROWS = 20  # of a clip
@@ -96,6 +97,16 @@ def run_out_of_memory(predictor, when, during="forwards"):
 
     next(module for module in predictor.modules() if isinstance(module, torch.nn.Linear)).register_forward_hook(hook)
     return sizes
+
+
+@pytest.mark.parametrize("model", ["linmult", "mult", "hybrid"])
+def test_passes_that_share_gathered_weights_give_the_plain_gradient(model):
+    predictor, computer = build(model, dropout=0)
+    in_passes = gradient_of(predictor, computer, rows=2 * ROWS)
+    predictor.zero_grad()
+    (whole,) = Batch(clips(), CPU).passes(math.inf)
+    (predictor(whole.on(CPU)) - LABELS[whole.indices]).abs().mean().backward()
+    torch.testing.assert_close(in_passes, torch.cat([weight.grad.flatten() for weight in predictor.parameters()]))
 
 
 @pytest.mark.parametrize("during", ["forwards", "backwards"])
@@ -181,7 +192,7 @@ def test_a_further_loss_is_learnt_and_recorded(folder, plugins, monkeypatch):
     monkeypatch.setattr(memory, "CPU_ROWS", 1)  # a pass of one clip has no spread, and so would learn none
     folder.configure(train={"epochs": 10, "learning_rate": 0.03})
     folder.result("spread_a")
-    epochs = read_json(folder / "results/d/spread_a/seed0/run.json")["curves"]["all"]["epochs"]
+    epochs = epochs_of(folder, "spread_a")
     assert epochs[-1]["train_loss/spread"] < 0.5 * epochs[0]["train_loss/spread"]
 
 

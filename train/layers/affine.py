@@ -25,6 +25,10 @@ class Affine(NamedTuple):
     def to(self, kind: torch.dtype) -> "Affine":
         return Affine(self.weight.to(kind), self.bias.to(kind))
 
+    def detached(self) -> "Affine":
+        """The same values, which collect a gradient of their own."""
+        return Affine(*(tensor.detach().requires_grad_(tensor.requires_grad) for tensor in self))
+
     def by_layer(self) -> list["Affine"]:
         return list(map(Affine, self.weight, self.bias))
 

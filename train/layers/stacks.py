@@ -9,7 +9,9 @@ The layers are narrow, so a call costs more than its arithmetic. All stacks of o
 and a source is normalised and projected once for all layers.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from operator import attrgetter
 
@@ -25,6 +27,9 @@ from train.layers.dropout import Dropout
 # Takes each stack's source; the key, value and output projections, by layer and stack; and the number of heads.
 # Gives a function for each layer, from its queries to its attention's output, both (stacks, batch x steps, width).
 Attend = Callable[[Sequence[Steps], Affine, Affine, Affine, int], list[Callable[[Tensor], Tensor]]]
+
+# By group of stacks: its weights as they were gathered, and detached copies in which the passes' gradients add up.
+_gathered: ContextVar[dict[tuple["Stack", ...], tuple[list[Affine], list[Affine]]]] = ContextVar("gathered")
 
 
 def softmax_answers(
@@ -92,7 +97,7 @@ def _run(stacks: Sequence[Stack], target: Steps, sources: Sequence[Steps]) -> St
     """Without sources, there is one stack."""
     first, kind = stacks[0], target.values.dtype
     with torch.autocast(target.values.device.type, enabled=False):
-        *of_target, key, value, output = (part.to(kind) for part in _weights(stacks))
+        *of_target, key, value, output, norm = (part.to(kind) for part in _weights(stacks))
         states = first.embed(target.values, len(stacks)).flatten(1, 2)  # (stacks, batch x steps, width)
         if sources:
             normed = [Steps(_normalised(first.embed(source.values)[0]), source.mask) for source in sources]
@@ -108,13 +113,39 @@ def _run(stacks: Sequence[Stack], target: Steps, sources: Sequence[Steps]) -> St
                 (answer,) = first.attend([itself], keys[layer], values[layer], outputs[layer], first.heads)
             states = first.dropout.add_to(states, answer(query(asking)))
             states = first.dropout.add_to(states, first.dropout.between(expand, contract, _normalised(states)))
-        (norm,) = Affine.of([[stack.norm for stack in stacks]]).to(kind).by_layer()
-        states = torch.addcmul(norm.bias, _normalised(states), norm.weight)
+        states = torch.addcmul(norm.bias[0], _normalised(states), norm.weight[0])
     return Steps(states.transpose(0, 1).reshape(*target.mask.shape, -1), target.mask)
 
 
+@contextmanager
+def gathering_once() -> Iterator[None]:
+    """For several passes with the same parameters. The stacks' parameters get their gradients only at its end."""
+    token = _gathered.set({})
+    try:
+        yield
+        pairs = [
+            (tensor, copy.grad)
+            for gathered, copies in _gathered.get().values()
+            for affine, its_copy in zip(gathered, copies, strict=True)
+            for tensor, copy in zip(affine, its_copy, strict=True)
+            if copy.grad is not None
+        ]
+        torch.autograd.backward([tensor for tensor, _ in pairs], [gradient for _, gradient in pairs])
+    finally:
+        _gathered.reset(token)
+
+
 def _weights(stacks: Sequence[Stack]) -> list[Affine]:
-    """Query, expand, contract, key, value and output, with the norms before them folded in."""
+    if (kept := _gathered.get(None)) is None or not torch.is_grad_enabled():
+        return _gather(stacks)
+    if (group := tuple(stacks)) not in kept:
+        gathered = _gather(stacks)
+        kept[group] = gathered, [affine.detached() for affine in gathered]
+    return kept[group][1]
+
+
+def _gather(stacks: Sequence[Stack]) -> list[Affine]:
+    """Query, expand, contract, key, value and output, with the norms before them folded in; then the last norm."""
     layers = list(zip(*(stack.layers for stack in stacks), strict=True))
 
     def gather(name: str) -> Affine:
@@ -122,7 +153,8 @@ def _weights(stacks: Sequence[Stack]) -> list[Affine]:
 
     norm, expand = gather("attention_norm"), gather("expand").after(gather("feed_norm"))
     query, key, value = (gather(f"attention.{name}").after(norm) for name in ("query", "key", "value"))
-    return [query, expand, gather("contract"), key, value, gather("attention.output")]
+    last_norm = Affine.of([[stack.norm for stack in stacks]])
+    return [query, expand, gather("contract"), key, value, gather("attention.output"), last_norm]
 
 
 def _normalised(values: Tensor) -> Tensor:

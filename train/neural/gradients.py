@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from train.inputs import Input
 from train.layers.blocks import Output, Steps
+from train.layers.stacks import gathering_once
 from train.layers.supervision import Supervision
 from train.neural.batches import Batch, Pass
 from train.neural.memory import PassSize, free_memory, is_out_of_memory
@@ -52,19 +53,21 @@ class Gradients:
         A batch that must start again does so from the same random state, with no gradient. So it gets the dropout
         masks, and the gradient, that it would have got had its passes been the right size from the first.
         """
-        on_card = self._device.type != "cpu"
+        on_gpu = self._device.type != "cpu"
         generator = torch.get_device_module(self._device)
-        host_state, card_state = torch.get_rng_state(), generator.get_rng_state(self._device) if on_card else None
+        host_state, gpu_state = torch.get_rng_state(), generator.get_rng_state(self._device) if on_gpu else None
         self._offloads = False
-        while (losses := self._attempt(batch)) is None:
+        while True:
+            self._predictor.zero_grad()
+            with gathering_once():
+                if (losses := self._attempt(batch)) is not None:
+                    return losses
             torch.set_rng_state(host_state)
-            if on_card:
-                generator.set_rng_state(card_state, self._device)
-        return losses
+            if on_gpu:
+                generator.set_rng_state(gpu_state, self._device)
 
     def _attempt(self, batch: Batch) -> Losses | None:
         """None if the batch must start again."""
-        self._predictor.zero_grad()
         totals: Losses = defaultdict(lambda: torch.zeros((), device=self._device))
         for part in batch.passes(self.size.rows):
             supervision = self.supervision and self.supervision.of_batch(part.indices)

@@ -68,7 +68,7 @@ class Trainer:
         self._schedule = step_schedule(self._optimiser, training, self._total_steps)
         self._plateau = ReduceLROnPlateau(self._optimiser, "min", _PLATEAU_FACTOR, training.patience)
         self._average = AveragedModel(predictor, multi_avg_fn=self._move_average) if length.average else None
-        self._replayed = Replayed(self._step_on_card) if predictor.replays and not is_plugin(training.loss) else None
+        self._replayed = Replayed(self._step_on_gpu) if predictor.replays and not is_plugin(training.loss) else None
         self._history = History()
         self._best: dict[str, Tensor] = {}
 
@@ -126,14 +126,14 @@ class Trainer:
         self._optimiser.step()
 
     def _replay(self, batch: Batch) -> Losses | None:
-        """A batch that needs several passes keeps a card busy as it is."""
+        """A batch that needs several passes keeps a GPU busy as it is."""
         if not self._replayed or len(passes := batch.passes(self.gradients.size.rows)) > 1:
             return None
         device, rates = self._predictor.device, [group["lr"] for group in self._optimiser.param_groups]
         further = (torch.tensor(values).to(device, non_blocking=True) for values in (passes[0].indices, rates))
         return self._replayed(passes[0].on(device), *further)
 
-    def _step_on_card(self, streams: list[Steps], indices: Tensor, rates: Tensor) -> Losses:
+    def _step_on_gpu(self, streams: list[Steps], indices: Tensor, rates: Tensor) -> Losses:
         """A graph must read its rates from a tensor. Schedules and checkpoints go on seeing plain numbers."""
         losses, groups = self.gradients.compute_at_once(streams, indices), self._optimiser.param_groups
         flag = {"capturable": torch.cuda.is_current_stream_capturing()}

@@ -73,12 +73,12 @@ class NeuralModel:
                 checkpoint and checkpoint.with_suffix(f".{index}.pt"),
                 chosen.curves[name] if chosen else None,
             )
-        on_card = self._device.type == "cuda"
+        on_gpu = self._device.type == "cuda"
         return FitFacts(
             parameters=sum(weight.numel() for predictor in self._predictors for weight in predictor.parameters()),
-            device=torch.cuda.get_device_name(self._device) if on_card else self._device.type,
+            device=torch.cuda.get_device_name(self._device) if on_gpu else self._device.type,
             threads=torch.get_num_threads(),
-            peak_gpu_memory_mb=round(torch.cuda.max_memory_allocated() / 2**20) if on_card else None,
+            peak_gpu_memory_mb=round(torch.cuda.max_memory_allocated() / 2**20) if on_gpu else None,
             curves=curves,
         )
 
@@ -118,11 +118,11 @@ def _read_shapes(path: Path) -> tuple[list[StreamShape], list[TailShape]]:
     return [StreamShape(**shape) for shape in streams], [TailShape(**shape) for shape in tails]
 
 
-def _same_widths(ours: list[StreamShape], trained: list[StreamShape]) -> list[StreamShape]:
-    for own, other in zip(ours, trained, strict=True):
-        if own.width != other.width:
+def _same_widths(shapes: list[StreamShape], trained: list[StreamShape]) -> list[StreamShape]:
+    for new, old in zip(shapes, trained, strict=True):
+        if new.width != old.width:
             raise UserError(
-                f"'{own.name}' has {own.width} columns, and {other.width} in the model that `start_from` names. "
+                f"'{new.name}' has {new.width} columns, and {old.width} in the model that `start_from` names. "
                 "Make them the same, or leave out `start_from`."
             )
     return trained

@@ -67,7 +67,7 @@ class Predictor(nn.Module):
 
     @property
     def replays(self) -> bool:
-        """Never under `precision: exact`, where what a run met before may not change its sums."""
+        """Whether it uses CUDA graphs. Not under `precision: exact`, where earlier batches may change no rounding."""
         architecture = ARCHITECTURES.get(self._recipe.architecture)
         allowed = self.device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
         return allowed and architecture is not None and architecture.replays
@@ -94,9 +94,9 @@ class Predictor(nn.Module):
         for batch in load_batches(data.inputs, clips, batches, size):
             for part in batch.passes(size.rows):
                 streams = self._after_tails(part.on(self.device))
-                for index, own in moments.items():
-                    own.add(streams[index].values[streams[index].mask].cpu().numpy())
-        return {index: own for index, own in moments.items() if own.count}
+                for index, of_stream in moments.items():
+                    of_stream.add(streams[index].values[streams[index].mask].cpu().numpy())
+        return {index: of_stream for index, of_stream in moments.items() if of_stream.count}
 
     def _after_tails(self, streams: Sequence[Steps]) -> Sequence[Steps]:
         for tail in self.tails:
@@ -104,7 +104,11 @@ class Predictor(nn.Module):
         return streams
 
     def take_over(self, weights: Mapping[str, Tensor], same_targets: bool) -> None:
-        """Another model's weights and scaling of inputs. For other targets, all that depends on the outputs stays."""
+        """Loads another model's weights and scaling of inputs.
+
+        For other targets, the weights whose shapes depend on the number of outputs keep their initial values. They are
+        found by building the network again with one more output.
+        """
         if not same_targets:
             ours = self.network.state_dict()
             wider = _build_network(self._recipe, self._streams, len(self.labels.mean) + 1).state_dict()
@@ -112,7 +116,8 @@ class Predictor(nn.Module):
             weights = {
                 name: weights[name] for name in weights if name in shared or name.startswith(("tails", "inputs"))
             }
-        if self.tails and not any(name.startswith("tails") for name in weights):  # ours scale what the tails give
+        # A model without a tail scaled the stored rows, which says nothing of what our tails give.
+        if self.tails and not any(name.startswith("tails") for name in weights):
             weights = {name: weights[name] for name in weights if not name.startswith("inputs")}
         self.load_state_dict(weights, strict=False)
 
