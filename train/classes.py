@@ -16,7 +16,7 @@ def with_classes(task: Task, classes: Sequence[str]) -> Task:
     return task.model_copy(update={"classes": list(classes)}) if classes else task
 
 
-def knowing(task: Task, labels: Iterable[Sequence[Label]]) -> Task:
+def with_classes_in(task: Task, labels: Iterable[Sequence[Label]]) -> Task:
     """The task, without the classes that none of these labels has."""
     shown = {label for label, *_ in labels} if classes_of(task) else set()
     return with_classes(task, [name for name in classes_of(task) if name in shown])

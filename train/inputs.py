@@ -131,15 +131,15 @@ class KeptInputs(Inputs):
 
     _kept: dict[str, list[Input]] = field(default_factory=dict, init=False)
     _summaries: dict[str, np.ndarray] = field(default_factory=dict, init=False)
-    _sizes: Counter[str] = field(default_factory=Counter, init=False)  # bytes, by stream
+    _bytes: Counter[str] = field(default_factory=Counter, init=False)  # by stream
 
     def read(self, clip: str) -> list[Input]:
         if clip in self._kept:
             return self._kept[clip]
         inputs = super().read(clip)
-        if self._sizes.total() < _KEPT_BYTES:
+        if self._bytes.total() < _KEPT_BYTES:
             self._kept[clip] = [rows._replace(data=rows.data.copy()) for rows in inputs]  # a view would hold a chunk
-            self._sizes.update({name: rows.data.nbytes for name, rows in zip(self.streams, inputs, strict=True)})
+            self._bytes.update({name: rows.data.nbytes for name, rows in zip(self.streams, inputs, strict=True)})
         return inputs
 
     def summary(self, clip: str) -> np.ndarray:

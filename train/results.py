@@ -250,7 +250,9 @@ class ResultRecord(Named):
             )
             remarks.append(f"Never predicted, though among the test labels: {names}. {remedy}.")
         if settings.get("standardise") == "speaker":
-            remarks.append("Standardised by speaker: a test person's clips, without their labels, set her own scale.")
+            remarks.append(
+                "Standardised by speaker: a test person's clips, without their labels, set that person's scale."
+            )
         return remarks
 
     @property

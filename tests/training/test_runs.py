@@ -179,3 +179,19 @@ def test_the_run_says_when_named_speakers_are_on_both_sides(folder, capsys):
         shutil.rmtree(folder / "results", ignore_errors=True)
         folder.result("mean_a")
         assert ("6 of 6 test clips are of speakers who are also trained on" in capsys.readouterr().err) == is_said
+
+
+def test_short_runs_share_jobs_without_idling_a_core_and_learn_what_they_would_alone(folder):
+    feature_study(folder)
+    folder.configure(train={"seeds": [0, 1, 2]}, models={"alone": {"architecture": "pool"}})
+
+    def seeds_by_job(name, slots):
+        jobs = folder.graph(slots=slots).result("d", name).after
+        return [job.plan().seeds for job in jobs if job.rule == "train"]
+
+    assert seeds_by_job("pool_a", 1) == [[0, 1, 2]]
+    assert seeds_by_job("pool_a", 2) == [[0, 1], [2]]
+    assert seeds_by_job("linmult_a", 1) == seeds_by_job("pool_a", 3) == [[0], [1], [2]]
+    together = folder.result("pool_a")["seeds"]["2"]
+    folder.configure(train={"seeds": [2]})
+    assert folder.result("alone_a")["seeds"]["2"] == together

@@ -104,7 +104,7 @@ class Explainer:
         def plan() -> ExplainPlan:
             candidates = [
                 Candidate(
-                    **result.told(result.folds), folds=result.folds, sources=self._sources, basis=self.basis(kind)
+                    **result.fields(result.folds), folds=result.folds, sources=self._sources, basis=self.basis(kind)
                 )
                 for result in results
             ]

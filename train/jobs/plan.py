@@ -1,13 +1,12 @@
 """Which runs of a result are stale, and the plans of the jobs that train and score it."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
-from train.classes import knowing
+from train.classes import with_classes_in
 from train.cut_points import cut_points
 from train.folds import Fold, Run, fold_warnings, split_warnings
 from train.models.roles import StreamKind
@@ -23,6 +22,7 @@ from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.files import read_record
 from underspeech.hashes import digest, digest_text
+from underspeech.jobs.machine import Capacity
 from underspeech.jobs.plans import Job, Needs, Plan
 from underspeech.paths import RESULTS
 from underspeech.store.entries import StreamKeys
@@ -31,6 +31,7 @@ TRAINING_VERSION = 4  # raise it whenever a recipe would give other weights; tha
 
 # For one stream of one clip and one epoch. They are generous, since they set a time limit.
 _CPU_SECONDS, _GPU_SECONDS = 0.15, 0.01
+_FEW_CLIPS = 2500  # `pool` learns from so many in seconds
 _TAIL_LAYER_MB = 700  # a large encoder's layer, with the optimiser's and the averages' copies and its activations
 
 
@@ -64,7 +65,7 @@ class LearningPlan(Plan):
         return RESULTS / self.dataset / self.name
 
 
-class Told(TypedDict):
+class LearningFields(TypedDict):
     """The fields of a LearningPlan, from which its subclasses are built."""
 
     dataset: str
@@ -198,7 +199,7 @@ class ResultPlan:
                 name: [state.modality, digest_text("".join(map(state.keys.__getitem__, ids)))]
                 for name, state in self.streams.items()
             }
-            task = knowing(self.task, labels.values()).model_dump()
+            task = with_classes_in(self.task, labels.values()).model_dump()
             unit, standardise = self._dataset.unit, settings.get("standardise", self.recipe.standardise)
             people = [unit, *map(self._speakers.get, ids)] if "speaker" in (unit, standardise) else None
             made_of = [TRAINING_VERSION, recipe, settings, precision, task, fold.clips, labels, people, features]
@@ -214,14 +215,18 @@ class ResultPlan:
     def _shown_labels(self, fold: Fold) -> dict[str, list[Label]]:
         return {clip: self._labels[clip] for split in ("train", "valid") for clip in fold.clips[split]}
 
-    def told_to_learn(self, fold: Fold) -> Told:
+    def training_fields(self, fold: Fold) -> LearningFields:
         """For a job that fits a model. It hears nothing of the test clips' labels."""
-        told, labels = self.told([fold]), self._shown_labels(fold)
-        told["digest"], told["labels"], told["task"] = fold.digest, labels, knowing(self.task, labels.values())
-        told["recipe"] = self.recipe.changed({**fold.settings, "by_fold": {}})
-        return told
+        fields, labels = self.fields([fold]), self._shown_labels(fold)
+        fields["digest"], fields["labels"], fields["task"] = (
+            fold.digest,
+            labels,
+            with_classes_in(self.task, labels.values()),
+        )
+        fields["recipe"] = self.recipe.changed({**fold.settings, "by_fold": {}})
+        return fields
 
-    def told(self, folds: Iterable[Fold]) -> Told:
+    def fields(self, folds: Iterable[Fold]) -> LearningFields:
         """A job hears only of the clips in these folds."""
         ids = sorted({clip for fold in folds for split in fold.clips.values() for clip in split})
         return {
@@ -275,31 +280,42 @@ class ResultPlan:
             needs = Needs(memory_mb=size // 16, minutes=10 + size // 1000, max_minutes=runtime.jobs.max_minutes)
         return Job(rule_of(recipe), self._dataset_name, name, label, plan, needs, features)
 
-    def job(self, features: list[Job]) -> Job:
+    def job(self, features: list[Job], capacity: Capacity) -> Job:
         """The job that scores the result, after the stale runs. `features` bring its streams up to date."""
         name = self.folder.name
-        # A network's seeds train side by side. A baseline's are copies of the first, so they share its job.
-        together: dict[Run | int | None, list[Run]] = defaultdict(list)
-        for run in self.stale_runs:
-            together[run if isinstance(self.recipe, NetworkRecipe) else run.fold].append(run)
         runs = [
-            self.fitting_job(name, each[0].name, partial(self._run_plan, each), 1, features)
-            for each in together.values()
+            self.fitting_job(name, group[0].name, partial(self._run_plan, group), len(group), features)
+            for group in self._sharing_jobs(capacity)
         ]
         job = Job("score", self._dataset_name, name, "score", self._score_plan, target=self.output)
         job.after, job.why = [*features, *runs], None if self.is_scored else self._why_stale()
         return job
 
+    def _sharing_jobs(self, capacity: Capacity) -> Iterator[list[Run]]:
+        """The stale runs, in groups of one fold's seeds that each get a job.
+
+        A baseline's seeds are copies of the first. A short run takes no longer than importing torch, so such runs
+        share jobs as long as no core is left idle.
+        """
+        most = len(self.recipe.seeds)
+        if isinstance(self.recipe, NetworkRecipe):
+            is_short = self.recipe.architecture == "pool" and not self.recipe.tail and len(self._labels) <= _FEW_CLIPS
+            parallel = capacity.parallel_jobs(1, capacity.has_gpu(self._runtime.device))
+            most = math.ceil(len(self.stale_runs) / parallel) if is_short else 1
+        for fold in self.folds:
+            runs = [run for run in self.stale_runs if run.fold == fold.number]
+            yield from (runs[first : first + most] for first in range(0, len(runs), most or 1))
+
     def _run_plan(self, runs: list[Run]) -> RunPlan:
         (fold,) = (fold for fold in self.folds if fold.number == runs[0].fold)
-        return RunPlan(**self.told_to_learn(fold), fold=fold, seeds=[run.seed for run in runs])
+        return RunPlan(**self.training_fields(fold), fold=fold, seeds=[run.seed for run in runs])
 
     def _score_plan(self) -> ScorePlan:
         warnings = [*split_warnings(self._dataset), *fold_warnings(self._dataset, self.folds)]
         warnings += self._recipe_warnings
         on_turns = any(clip.role == PARTICIPANT and clip.start is not None for clip in self._dataset.clips)
         return ScorePlan(
-            **self.told(self.folds),
+            **self.fields(self.folds),
             folds=self.folds,
             identities=self._identities(),
             warnings=warnings,

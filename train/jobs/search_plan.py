@@ -119,9 +119,9 @@ class SearchPlan:
 
     def _trials_plan(self, fold: Fold) -> TrialsPlan:
         side = fold.model_copy(update={"clips": {split: fold.clips[split] for split in ("train", "valid")}})
-        told = self._base.told_to_learn(side)
-        told["name"], told["digest"] = self._name, self._digests[fold.number]
-        return TrialsPlan(**told, fold=side, search=self._search, output=self.output)
+        fields = self._base.training_fields(side)
+        fields["name"], fields["digest"] = self._name, self._digests[fold.number]
+        return TrialsPlan(**fields, fold=side, search=self._search, output=self.output)
 
     def _winner_plan(self) -> WinnerPlan:
         base = self._base

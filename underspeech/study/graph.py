@@ -54,7 +54,7 @@ class JobGraph:
         plan = self.planner.result(dataset, name)
         refuse_stale_starts(plan, self._results)
         self._results.append(plan)
-        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams]))
+        return self._with_trial(plan.job([self.stream(dataset, stream) for stream in plan.streams], self.capacity))
 
     def search(self, dataset: str, name: str) -> Job:
         plan = self.planner.search(dataset, name)
