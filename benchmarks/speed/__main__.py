@@ -43,6 +43,10 @@ class Bench:
     def inputs(self) -> Inputs:
         return Inputs.configure(self.data)
 
+    @cached_property
+    def commands(self) -> Commands:
+        return Commands(self.data, self.inputs)
+
     def steps(self) -> Iterator[Row]:
         kinds = {"float32": "exact"} | ({"bfloat16": "fast"} if half_type(DEVICE) else {})
         for model, streams, clips in _STEPS[DEVICE.type]:
@@ -110,13 +114,13 @@ class Bench:
             yield f"its word error, in {words} words", f"{our:.1%}", f"{their:.1%}", ""
 
     def extraction(self) -> Iterator[Row]:
-        return Commands(self.data, self.inputs).extraction()
+        return self.commands.extraction()
 
     def training(self) -> Iterator[Row]:
-        return Commands(self.data, self.inputs).training()
+        return self.commands.training()
 
     def looking(self) -> Iterator[Row]:
-        return Commands(self.data, self.inputs).looking()
+        return self.commands.looking()
 
     def _peer(self, *case: Any) -> Figures:
         return _measure(self.peers_python, "peers", case)

@@ -1,6 +1,7 @@
 """The extractors' networks as a careful script would run them: in float32, in batches, and only to the layer read."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.weights import HubModel, require
 
-_TEXTS, _PICTURES = 8, 8  # in a batch
+_BATCH_SIZES = (4, 8, 16, 32)  # the quickest counts
 
 
 def _pretrained(stream: str) -> tuple[Path, Any]:
@@ -31,12 +32,17 @@ def _pretrained(stream: str) -> tuple[Path, Any]:
 
 
 @torch.inference_mode()
-def _seconds(network: Callable[[Any], torch.Tensor], batches: list[Any]) -> float:
+def _seconds(network: Callable[[Any], torch.Tensor], batches: list[Any], enough: float = 4.0) -> float:
     def run(some: list[Any]) -> list[torch.Tensor]:
         return [network(batch.to(DEVICE)).cpu() for batch in some]
 
     run(batches[:1])
-    return quickest(lambda: run(batches))
+    return quickest(lambda: run(batches), enough)
+
+
+def _at_best_size(network: Callable[[Any], torch.Tensor], items: Any, stack: Callable[[list[Any]], Any]) -> Figures:
+    seconds = {size: _seconds(network, list(map(stack, in_groups(items, size))), 1) for size in _BATCH_SIZES}
+    return {"seconds": min(seconds.values()) / len(items)}
 
 
 def texts(transcripts: list[str], stream: str) -> Figures:
@@ -45,8 +51,8 @@ def texts(transcripts: list[str], stream: str) -> Figures:
     folder, network = _pretrained(stream)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     by_length = sorted(transcripts, key=lambda text: len(tokenizer.tokenize(text)))
-    batches = [tokenizer(group, padding=True, return_tensors="pt") for group in in_groups(by_length, _TEXTS)]
-    return {"seconds": _seconds(lambda batch: network(**batch).last_hidden_state, batches) / len(transcripts)}
+    stack = partial(tokenizer, padding=True, return_tensors="pt")
+    return _at_best_size(lambda batch: network(**batch).last_hidden_state, by_length, stack)
 
 
 def speech(sounds: str, stream: str) -> Figures:
@@ -63,16 +69,19 @@ def speech(sounds: str, stream: str) -> Figures:
 def pictures(path: str, stream: str) -> Figures:
     from transformers import AutoImageProcessor
 
-    groups = list(in_groups(np.load(path), _PICTURES))
     if stream == "fabnet":
-        batches = [torch.from_numpy(np.stack(group)).permute(0, 3, 1, 2).contiguous() / 255 for group in groups]
-        seconds = _seconds(FAbNetNetwork().encoder.eval().to(DEVICE), batches)
-    else:
-        folder, network = _pretrained(stream)
-        prepare = AutoImageProcessor.from_pretrained(folder)
-        batches = [prepare(group, return_tensors="pt").pixel_values for group in groups]
-        seconds = _seconds(lambda batch: network(batch).last_hidden_state.mean(1), batches)
-    return {"seconds": seconds / sum(map(len, groups))}
+        return _at_best_size(
+            FAbNetNetwork().encoder.eval().to(DEVICE),
+            np.load(path),
+            lambda group: torch.from_numpy(np.stack(group)).permute(0, 3, 1, 2).contiguous() / 255,
+        )
+    folder, network = _pretrained(stream)
+    prepare = AutoImageProcessor.from_pretrained(folder)
+    return _at_best_size(
+        lambda batch: network(batch).last_hidden_state.mean(1),
+        np.load(path),
+        lambda group: prepare(group, return_tensors="pt").pixel_values,
+    )
 
 
 def egemaps(paths: list[str]) -> Figures:
