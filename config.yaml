@@ -168,7 +168,7 @@ audio:
 # Yours, for your own rules (docs/workflow.md). It is never checked.
 user: {}
 
-# fast: half precision where the hardware has it, in the layers that are known to bear it (docs/streams.md).
+# fast: half precision where the hardware has it, in the layers that are measured to tolerate it (docs/streams.md).
 # exact: float32 and no batching across clips, so results repeat bit for bit on one machine.
 precision: fast
 device: auto  # or cpu, cuda, mps. On a cluster, anything but cpu asks for GPUs

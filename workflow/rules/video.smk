@@ -90,7 +90,7 @@ rule openface:
 
 
 rule pyfeat:
-    """py-feat: frames and the face box -> action units and emotions for each frame."""
+    """py-feat: frames and the face box -> 20 action-unit probabilities for each frame."""
     input:
         jobs.upstream,
     output:
