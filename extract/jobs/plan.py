@@ -15,7 +15,7 @@ from underspeech.config import Config
 from underspeech.files import read_record
 from underspeech.hashes import FileHashes, dataset_hashes, digest, digest_text
 from underspeech.languages import language_code, language_name
-from underspeech.paths import store_of, summary_of
+from underspeech.paths import VOUCHERS, store_of, summary_of
 from underspeech.progress import tell
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Index, StreamKeys
@@ -147,12 +147,18 @@ class StreamPlan:
     def is_current(self) -> bool:
         """Whether a run has nothing to do for the stream."""
         summarised = read_record(summary_of(self.owner.name, self.name)).get("digest")
-        return summarised == self._vouched if self._vouched else self.is_indexed and summarised == self.digest
+        if self._vouched:
+            return summarised == self._vouched
+        return self.is_indexed and summarised == self.digest
 
     @cached_property
     def _vouched(self) -> str | None:
-        """Read once, like the index: a plan shows the store as it was, also after its run has filled it."""
-        return vouched_digest(self.store, self.inputs_digest)
+        """The index's digest, if the last index job left a voucher that still holds.
+
+        It is read once, like the index: a plan shows the store as it was, also after its run has filled it.
+        """
+        has_voucher = (VOUCHERS / self.owner.name / f"{self.name}.json").exists()
+        return vouched_digest(self.store, self.inputs_digest) if has_voucher else None
 
     @cached_property
     def pending(self) -> dict[str, Clip]:
@@ -182,7 +188,7 @@ class StreamPlan:
         return states
 
     def languages(self, clips: list[str], catalogue: Catalogue) -> dict[str, str | None]:
-        """What was heard in each of these clips that has been through the stream."""
+        """The language that Whisper heard in each of these clips, for those that are transcribed already."""
         entries = {clip: self.keys.unread.get(clip) or catalogue.entry(self.keys.by_id[clip]) for clip in clips}
         return {
             clip: entry.get("notes", {}).get("language")
