@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 
 from anyascii import anyascii
 from num2words import CONVERTER_CLASSES, num2words
@@ -56,9 +57,17 @@ def _romanised(letter: str, alphabet: Mapping[str, int]) -> str:
 
 
 def _say_in(language: str | None, digits: str) -> str:
-    """English stands in where num2words lacks the language: it takes about as long to say."""
     numbers = [int(digits)] if len(digits) <= _LONGEST_NUMBER else map(int, digits)
-    return " ".join(num2words(number, lang=language if language in CONVERTER_CLASSES else "en") for number in numbers)
+    return " ".join(_number_words(number, language) for number in numbers)
+
+
+def _number_words(number: int, language: str | None) -> str:
+    """English stands in where num2words cannot say the number in the language: it takes about as long to say."""
+    may_hang = language == "am" and number > 10**6  # num2words loops for ever on most of these in Amharic
+    if language in CONVERTER_CLASSES and not may_hang:
+        with suppress(TypeError, OverflowError):
+            return num2words(number, lang=language)
+    return num2words(number)
 
 
 def _say_number(match: re.Match[str]) -> str:

@@ -40,6 +40,9 @@ def test_text_without_spaces_is_divided_into_characters(text, words):
     [
         ("Größe", "de", "GROSSE", False),
         ("1.200", "de", "EINTAUSENDZWEIHUNDERT", True),
+        ("1200", "am", "ONE|THOUSAND|TWO|HUNDRED", True),  # num2words fails on these three
+        ("1000200", "am", "ONE|MILLION|TWO|HUNDRED", True),
+        ("900000000000", "te", "NINE|HUNDRED|BILLION", True),
         ("你好！", "zh", "NIHAO", False),
         ("да", None, "DA", False),
         ("山", "ja", "SHAN", True),  # Japanese reads it otherwise
@@ -47,10 +50,8 @@ def test_text_without_spaces_is_divided_into_characters(text, words):
     ],
 )
 def test_words_are_romanised_and_numbers_said_in_their_language(word, language, spelt, guessed):
-    assert spell(word, {sign: ord(sign) for sign in "ABCDEFGHIJKLMNOPQRSTUVWXYZ|'"}, language) == (
-        list(map(ord, spelt)),
-        guessed,
-    )
+    alphabet = {sign: ord(sign) for sign in "ABCDEFGHIJKLMNOPQRSTUVWXYZ|'"}
+    assert spell(word, alphabet, language) == (list(map(ord, spelt)), guessed)
 
 
 def test_german_and_chinese_words_are_found_where_they_were_planted(folder):
