@@ -1,4 +1,4 @@
-"""Which earlier clips a clip's text is read after: the last few of its source that are on its own side of any split."""
+"""A clip's context: the last few clips before it from the same source, and never from another split or fold."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable
@@ -12,13 +12,13 @@ Earlier = dict[str, list[Clip]]  # by id; the oldest first
 def earlier_clips(dataset: Dataset, count: int) -> Earlier:
     """Up to `count` for each clip.
 
-    Folds and their validation clips keep people whole, so under `folds` only a person's own clips are sure to be on
-    her side. Someone who is on no side, such as an interviewer, is heard by all.
+    Folds and their validation sets are drawn by speaker, so under `folds` only clips of the same speaker are sure to
+    be in the same split. The clips of someone who is in no split, such as an interviewer, are context for everyone.
     """
     earlier: Earlier = {clip.id: [] for clip in dataset.clips}
     labelled = {clip.speaker for clip in dataset.clips if clip.labels}
 
-    def side_of(clip: Clip) -> Hashable | None:
+    def split_of(clip: Clip) -> Hashable | None:
         is_bystander = clip.role not in (None, PARTICIPANT) or (bool(labelled) and not clip.split)
         if is_bystander and clip.speaker not in labelled:
             return None
@@ -27,9 +27,9 @@ def earlier_clips(dataset: Dataset, count: int) -> Earlier:
     for clips in by_source(dataset):
         latest: dict[Hashable, deque[int]] = defaultdict(lambda: deque(maxlen=count))
         for position, clip in enumerate(clips):
-            side = side_of(clip)
-            earlier[clip.id] = [clips[index] for index in sorted({*latest[side], *latest[None]})[-count:]]
-            latest[side].append(position)
+            split = split_of(clip)
+            earlier[clip.id] = [clips[index] for index in sorted({*latest[split], *latest[None]})[-count:]]
+            latest[split].append(position)
     return earlier
 
 

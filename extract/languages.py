@@ -45,7 +45,7 @@ class Survey:
         foreign = Counter(language for language in known if language not in (None, "en"))
         texts = [clip.text[:_SAMPLE] for clip in self._clips if clip.text and not clip.language]
         doubtful = [text for text in texts if not _is_plainly_english(text)]
-        if len(doubtful) < len(texts) * 2 / 3:  # among much English, less is enough to pass for it
+        if len(doubtful) < len(texts) * 2 / 3:  # over a third is plainly English, so a weaker test will do for the rest
             doubtful = [text for text in doubtful if not _may_be_english(text)]
         if foreign.total() + len(doubtful) > self._most_foreign:  # else the identifier, slow to load, is not needed
             foreign.update(filter(None, (other_language(text, "en") for text in doubtful)))
@@ -53,7 +53,7 @@ class Survey:
 
     def is_settled(self, heard: Mapping[str, str | None]) -> bool:
         """Whether the clips that are still to be heard could not change the answer."""
-        at_worst = {clip: heard.get(clip, "und") for clip in self.to_hear}
+        at_worst = {clip: heard.get(clip, "und") for clip in self.to_hear}  # ISO 639's "undetermined": not English
         return at_worst == heard or bool(self.language(at_worst)) == bool(self.language(heard))
 
 

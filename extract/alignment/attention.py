@@ -1,4 +1,4 @@
-"""Word times from where Whisper's decoder looked as it wrote. They cost nothing more, and are coarser than CTC's."""
+"""Word times from the cross-attention of Whisper's decoder. They need no second network, and are coarser than CTC's."""
 
 from itertools import pairwise
 
@@ -13,7 +13,10 @@ _REACH_BACK, _REACH_ON = 0.2, 0.5  # seconds from where attention peaks
 
 
 def attended_times(attention: np.ndarray, words: np.ndarray, decibels: np.ndarray) -> np.ndarray:
-    """Each word's (start, end). `attention` is (heads, tokens, frames), and `words` holds first and last tokens."""
+    """Each word's (start, end) in seconds.
+
+    `attention` is (heads, tokens, frames). `words` is (words, 2): the indices of each word's first and last token.
+    """
     from scipy.ndimage import median_filter
 
     attention = attention / attention.sum(axis=-1, keepdims=True).clip(1e-20)
@@ -38,7 +41,7 @@ def best_edges(scores: np.ndarray) -> np.ndarray:
     if tokens > frames:
         return np.linspace(0, frames - 1, tokens + 1).astype(int)
     sums = np.pad(scores.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
-    best = np.append(-np.inf, sums[0, 1:])  # by the frame before which the latest token ends
+    best = np.append(-np.inf, sums[0, 1:])  # best[frame]: the highest sum if the latest token ends before `frame`
     starts = []
     for row in sums[1:]:
         gain = best - row

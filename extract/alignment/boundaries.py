@@ -7,10 +7,10 @@ Beside a pause it reaches out to where the sound fades.
 
 import numpy as np
 
-STEP = 0.01  # seconds a loudness value
-_LEAD = 0.05
+STEP = 0.01  # seconds between loudness values
+_LEAD = 0.05  # seconds by which a word begins before its first spike
 _PAUSE_STEPS = 6  # a shorter silence is the closure of a consonant
-_QUIET = 0.35  # of the way from the recording's floor to its speech, in decibels
+_QUIET = 0.35  # a step is quiet below this share of the way from the noise floor to the level of speech, in decibels
 _REACH_BACK, _REACH_ON = 0.2, 0.15  # seconds; farther sound is breath or noise
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torchaudio.functional import forced_align
 
-_MOST_CELLS = 30_000_000  # frames x tokens in one search; a longer recording is cut at a sure word first
+_MOST_CELLS = 30_000_000  # frames x tokens in one search; a longer recording is first cut in two at a clear word
 
 
 @dataclass
 class Span:
     first: int  # frame of the word's first letter
-    last: int
+    last: int  # frame of its last letter
     confidence: float  # the mean probability of its letters
-    shortfall: float  # how much less likely, in nats, the path is than the recogniser's own, up to the next word
+    shortfall: float  # log probability of the greedy path less that of the forced one, from this word to the next
 
 
 @dataclass(frozen=True)
@@ -38,20 +38,21 @@ class Aligner:
         if not tokens or len(scores) < len(tokens) + repeats:
             return [None] * len(words)
         paths, path_scores = forced_align(torch.from_numpy(scores)[None], torch.tensor([tokens]), blank=self.blank)
-        path, along = paths[0].numpy(), path_scores[0].numpy()
+        path, on_path = paths[0].numpy(), path_scores[0].numpy()  # each frame's token, and its log probability
         spoken = path != self.blank
-        index = np.cumsum(spoken & (np.diff(path, prepend=self.blank) != 0)) - 1  # in `tokens`, frame by frame
+        index = np.cumsum(spoken & (np.diff(path, prepend=self.blank) != 0)) - 1  # each frame's index in `tokens`
         firsts = np.cumsum([0, *(len(word) + 1 for word in words)])
         edges = np.searchsorted(index, firsts)
-        lost = np.add.reduceat(scores.max(axis=1) - along, [0, *edges[1:-1]])
+        lost = np.add.reduceat(scores.max(axis=1) - on_path, [0, *edges[1:-1]])
         spans: list[Span | None] = []
         for word, start, end in zip(range(len(words)), edges, np.searchsorted(index, firsts[1:] - 1), strict=False):
             frames = start + np.flatnonzero(spoken[start:end])
-            spans.append(Span(int(frames[0]), int(frames[-1]), float(np.exp(along[frames]).mean()), float(lost[word])))
+            confidence = float(np.exp(on_path[frames]).mean())
+            spans.append(Span(int(frames[0]), int(frames[-1]), confidence, float(lost[word])))
         return spans
 
     def _sure_cut(self, scores: np.ndarray, words: Sequence[list[int]]) -> tuple[int, int]:
-        """A word, and a frame just before it, where the recogniser by itself heard what the transcript says."""
+        """A word, and a frame just before it, where greedy decoding agrees with the transcript."""
         best = scores.argmax(axis=1)
         frames = np.flatnonzero((best != self.blank) & (np.diff(best, prepend=self.blank) != 0)).tolist()
         heard = [list(run) for parts, run in groupby(frames, lambda frame: best[frame] == self.separator) if not parts]

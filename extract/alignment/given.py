@@ -12,7 +12,7 @@ from underspeech.formats.textgrids import Timing
 from underspeech.words import is_unknown_word, letters, shared_edges, split_words
 
 _UNKNOWN = "?"  # equal to no word's letters
-_LONGEST_WORD = 60  # seconds; even a held vowel is shorter, and hardly a word is as short in milliseconds
+_LONGEST_WORD = 60  # no word lasts 60 seconds and nearly all last 60 milliseconds, so this tells the two units apart
 _REMEDY = "Give the times in seconds from the clip's start"
 
 
@@ -24,7 +24,7 @@ def check_against_clip(timings: Sequence[Timing], seconds: float | None) -> list
             raise ClipFailed(f"its timings give a word {typical:g} s, so they may be milliseconds. {_REMEDY}")
         return []
     if (last := max(end for _, _, end in timings)) > 2 * seconds + 1:
-        # The recording is no part of the key, and may be replaced by a whole one.
+        # Retried, because the recording may be the one at fault, and replacing it would not change the clip's key.
         raise ClipFailed(f"its timings run to {last:g} s, but it lasts {seconds:.1f} s. {_REMEDY}", retry=True)
     if timings[-1][1] >= seconds:
         return [f"Some words are timed after the clip's end, where no row lies under them. {_REMEDY}"]

@@ -43,7 +43,7 @@ class Expression(Extractor):
     settings: Settings
     modality = "video"
     packages = ("scipy",)
-    locations = ("stream",)  # its keys are part of ours
+    locations = ("stream",)  # its name changes no value, and its keys are already part of ours
     columns = [
         *("smile", "smile_share", "brow_raise", "brow_lower", "brow_movement"),
         *("head_movement", "nod_rate", "blink_rate"),

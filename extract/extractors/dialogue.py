@@ -9,26 +9,26 @@ import numpy as np
 from extract.extractors.whisper import Whisper
 from extract.media.recording import Recording
 from extract.source import Source
-from extract.transcription.excerpts import STEPS, Excerpts, covered, runs
+from extract.transcription.excerpts import STEPS, Excerpts, covered, spans_of
 from extract.transcription.speakers import voices_of
 from extract.transcription.transcript import RATE, UNSURE, Transcriber, Word, hear_speech
 from underspeech.clips import Clip
 from underspeech.conversations.rows import VOICES
 from underspeech.store.rows import Rows
 
-_RULED_OUT = 0.02  # the probability of a language
+_RULED_OUT = 0.02  # a voice does not speak a language to which Whisper gives less than this probability
 
 # All in seconds.
 _MARGIN = 0.3  # heard on each side of a stretch of speech; longer silences are skipped
 _MARGIN_BESIDE_OTHERS = 0.05  # where someone who is transcribed apart speaks, the rest of the margin is muted
-_LANGUAGE_SAMPLE, _LEAST_LANGUAGE_SAMPLE = 15, 2.5  # of a voice
-_LEAST_SKIPPED = 1.0  # speech without a word, beyond the margins of the words beside it
-_LEAST_ANSWER = 0.25  # a whole stretch without a word
+_LANGUAGE_SAMPLE, _LEAST_LANGUAGE_SAMPLE = 15, 2.5  # the most and the least of a voice that its language is told from
+_LEAST_SKIPPED = 1.0  # speech that got no words is transcribed again from this length on, not counting the margins
+_LEAST_ANSWER = 0.25  # and so is a whole stretch without a word, such as a short answer
 
 
 @dataclass
 class _Voices:
-    """Those that are transcribed together, since they share a channel and a language."""
+    """Voices that are transcribed together, since they share a channel and a language."""
 
     recording: Recording
     speech: dict[int, np.ndarray]  # by voice: (stretches, 2)
@@ -44,7 +44,7 @@ class _Voices:
 
 
 class Dialogue(Whisper):
-    version = 1
+    version = 1  # counted apart from Whisper's: a change to the transcription must raise both
     columns = ["speech_probability", "voice"]
     cost = 0.25
     most_threads = 4
@@ -73,13 +73,13 @@ class Dialogue(Whisper):
         return rows
 
     def _groups(self, source: Source, detect: bool) -> Iterator[tuple[_Voices, str | None]]:
-        """With their language, where it was heard ahead: in a window with two, Whisper would translate one."""
+        """Each group with its language, if that was detected. Given two languages at once, Whisper translates one."""
         stretches = source.rows(VOICES)
         who = stretches.data[:, 0].astype(int)
-        homes = defaultdict(list)
+        by_channel = defaultdict(list)
         for voice, track, channel in np.unique(stretches.data[:, :3].astype(int), axis=0).tolist():
-            homes[track, channel].append(voice)
-        for (track, channel), sharing in homes.items():
+            by_channel[track, channel].append(voice)
+        for (track, channel), sharing in by_channel.items():
             clip = replace(source.clip, track=track or source.clip.track, channel=channel or source.clip.channel)
             recording = Recording(clip, self.runtime) if track or channel else source.recording
 
@@ -88,16 +88,16 @@ class Dialogue(Whisper):
                 return _Voices(recording, speech, stretches.time[~np.isin(who, voices)])
 
             sharing.sort(key=lambda voice: -np.diff(stretches.time[who == voice]).sum())
-            heard = {voice: self._listen_to(group([voice])) for voice in sharing if detect and len(sharing) > 1}
+            heard = {voice: self._languages_of(group([voice])) for voice in sharing if detect and len(sharing) > 1}
             by_language = defaultdict(list)
             for voice in sharing:
                 by_language[_language_among(heard.get(voice, {}), heard.values())].append(voice)
             for language, voices in by_language.items():
                 yield group(voices), language
 
-    def _listen_to(self, voice: _Voices) -> dict[str, float]:
-        """The probability of each language, from its longest stretches alone. Empty if it says too little."""
-        alone = runs(covered(voice.spans, voice.steps) & ~covered(voice.others, voice.steps))
+    def _languages_of(self, voice: _Voices) -> dict[str, float]:
+        """The probability of each language, from the voice's longest stretches without overlap. Empty if too short."""
+        alone = spans_of(covered(voice.spans, voice.steps) & ~covered(voice.others, voice.steps))
         alone = alone[np.argsort(alone[:, 0] - alone[:, 1], kind="stable")]
         seconds = np.diff(alone).cumsum()
         if not len(alone) or seconds[-1] < _LEAST_LANGUAGE_SAMPLE:
@@ -124,7 +124,7 @@ def _transcribe(voices: _Voices, transcriber: Transcriber) -> list[Word]:
     words = _words_in(voices, voices.spans, transcriber)
     times = np.array([(word.start, word.end) for word in words]).reshape(-1, 2)
     written = covered(times, voices.steps)
-    skipped = runs(covered(voices.spans, voices.steps) & ~covered(times, voices.steps, _MARGIN))
+    skipped = spans_of(covered(voices.spans, voices.steps) & ~covered(times, voices.steps, _MARGIN))
     answers = [
         (start, end)
         for start, end in voices.spans
@@ -138,4 +138,4 @@ def _transcribe(voices: _Voices, transcriber: Transcriber) -> list[Word]:
 
 def _words_in(voices: _Voices, spans: np.ndarray, transcriber: Transcriber) -> list[Word]:
     excerpts = voices.excerpts(spans)
-    return [excerpts.place(word) for word in transcriber.words(excerpts.sound(voices.recording.audio(RATE)))]
+    return [excerpts.in_recording(word) for word in transcriber.words(excerpts.sound(voices.recording.audio(RATE)))]

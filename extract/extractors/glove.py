@@ -47,8 +47,8 @@ class GloVe(Extractor):
     def load(self) -> None:
         self.prepare()
         vectors, index = self._parsed()
-        self._codes, self._lines = np.load(index, mmap_mode="r")
-        self._vectors = np.memmap(vectors, np.float32, "r").reshape(len(self._codes), -1)
+        self._hashes, self._line_numbers = np.load(index, mmap_mode="r")  # sorted by the hash of each line's word
+        self._vectors = np.memmap(vectors, np.float32, "r").reshape(len(self._hashes), -1)
         self.columns = numbered_columns(self._vectors.shape[1])
 
     def extract(self, source: Source) -> Rows:
@@ -70,16 +70,16 @@ class GloVe(Extractor):
         return rows
 
     def _find(self, word: str) -> int | None:
-        code = _code(word.encode())
-        index = int(np.searchsorted(self._codes, code))
-        return int(self._lines[index]) if index < len(self._codes) and self._codes[index] == code else None
+        wanted = _hash(word.encode())
+        index = int(np.searchsorted(self._hashes, wanted))
+        return int(self._line_numbers[index]) if index < len(self._hashes) and self._hashes[index] == wanted else None
 
     def _parsed(self) -> tuple[Path, Path]:
         folder = cache_folder() / f"glove-{digest(self.identity(weight_hashes()))[:12]}"
         return folder / "vectors.float32", folder / "index.npy"
 
 
-def _code(token: bytes) -> int:
+def _hash(token: bytes) -> int:
     """64 bits: among two million words, the chance that any two share them is one in ten million."""
     return int.from_bytes(hashlib.blake2b(token, digest_size=8).digest(), signed=True)
 
@@ -100,19 +100,19 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def _parse(path: Path, vectors: Path, index: Path) -> None:
     tell(f"Indexing {path.name}; this is done once")
-    codes: list[int] = []
+    hashes: list[int] = []
     width = 0
     try:
         with replacing(vectors) as partial, partial.open("wb") as file:
             for lines in in_groups(_lines(path), 4096):
                 width = width or lines[0].count(b" ")
                 fields = [line.rsplit(b" ", width) for line in lines]  # from the right: some tokens hold spaces
-                codes += [_code(token) for token, *_ in fields]
+                hashes += [_hash(token) for token, *_ in fields]
                 file.write(np.array([values for _, *values in fields], np.float32).reshape(len(lines), width).data)
             if not width:
                 raise ValueError("no vectors")
     except (ValueError, zipfile.BadZipFile) as error:
         raise UserError(f"{path} is not a whole file of GloVe vectors ({error}). Download it again.") from None
-    order = np.argsort(codes, kind="stable")
+    order = np.argsort(hashes, kind="stable")
     with replacing(index) as partial:
-        np.save(partial, np.stack([np.array(codes)[order], order]))
+        np.save(partial, np.stack([np.array(hashes)[order], order]))

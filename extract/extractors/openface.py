@@ -27,7 +27,9 @@ from underspeech.settings import PathText
 from underspeech.store.rows import Rows
 from underspeech.weights import weight_hashes
 
-_FRAMES_A_LIMIT = 600  # OpenFace is silent while it works, so it gets `limits.silent_seconds` again for this many
+_FRAMES_A_LIMIT = (
+    600  # OpenFace prints nothing as it works, so every 600 frames add `limits.silent_seconds` to its time
+)
 
 
 class _Video(NamedTuple):
@@ -156,7 +158,7 @@ class OpenFace(Extractor):
             if len(written) != video.frames:
                 raise ClipFailed(f"it wrote {len(written)} rows for {video.frames} frames")
             return keep_to_track(Rows.at_rate(written.data, self.settings.fps, valid=written.valid), video.track)
-        except ClipFailed as error:  # the video was ours and sound, so the fault may well be the installation's
+        except ClipFailed as error:  # we wrote the video ourselves, so the fault may well be the installation's
             return ClipFailed(f"OpenFace failed: {error}, and said: {last_words(said)}", retry=True)
         except NothingThere as error:
             return error

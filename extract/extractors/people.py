@@ -15,7 +15,7 @@ from underspeech.clips import Clip
 from underspeech.datasets.folders import SOUND_SUFFIXES
 from underspeech.store.rows import Rows
 
-_LONG_SECONDS = 300  # so much talk shows whose mouth moves when, even at a lower rate
+_LONG_SECONDS = 300  # a longer recording has enough talk to match faces to voices at the lower `long_fps`
 
 
 class People(LandmarkExtractor):

@@ -23,7 +23,7 @@ class Pooled(Extractor):
     settings: Settings
     reads = ("text",)
     optional_upstream = ("words",)  # tokens pool without times, and so without media
-    locations = ("stream", "words")  # their keys are part of ours
+    locations = ("stream", "words")  # their names change no value, and their keys are already part of ours
     cost = 0.0005
 
     def __init__(self, settings: Settings, runtime: Runtime) -> None:

@@ -20,10 +20,10 @@ from underspeech.store.rows import Rows
 from underspeech.words import with_plain_punctuation, without_shouting, without_word_spaces, word_spans
 
 _LONGEST = 512  # tokens in one window, whatever more the model would take
-_PACK_TOKENS = {"cpu": 1024, "gpu": 16384}  # in one call
-_BLOCK_TOKENS = {"cpu": 64, "gpu": 2048}  # in one product: the fewest that keep the hardware busy
-_CONTEXT_TOKENS = 128  # of the clips before, the last so many are read
-_MOST_UNKNOWN = 0.2  # share of a text's tokens
+_PACK_TOKENS = {"cpu": 1024, "gpu": 16384}  # texts are packed end to end, up to this many tokens in a forward pass
+_BLOCK_TOKENS = {"cpu": 64, "gpu": 2048}  # in one matrix product: the fewest that keep the hardware busy
+_CONTEXT_TOKENS = 128  # at most this many tokens of the earlier clips are read, counted from their end
+_MOST_UNKNOWN = 0.2  # a text with a larger share of unknown tokens gets a warning
 
 
 @dataclass
@@ -80,6 +80,7 @@ class TextEncoder(HubExtractor):
 
         name = self.settings.model
         self._tokenizer = load_processor(self.folder, name, "AutoTokenizer", split_special_tokens=True)
+        # How many special tokens, such as [CLS], open a text.
         self._lead = self._tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"].index(0)
         self._english_only = knows_only_english(self._tokenizer)
         config = load_processor(self.folder, name, "AutoConfig")
@@ -104,7 +105,7 @@ class TextEncoder(HubExtractor):
         for source in sources:
             try:
                 windows, words = self._tokenize(source.text)
-                tokenized.append(([self._after(source.texts_before, windows[0]), *windows[1:]], words))
+                tokenized.append(([self._with_context(windows[0], source.texts_before), *windows[1:]], words))
             except Exception as error:
                 tokenized.append(error)
         self._encode([window for text in tokenized if isinstance(text, tuple) for window in text[0]])
@@ -112,28 +113,27 @@ class TextEncoder(HubExtractor):
             if isinstance(text, Exception):
                 yield text
             else:
-                parts: list[Any] = [window.rows for window in text[0]]
-                warning = self._warning(source, text[0])
-                yield Rows.untimed(
-                    np.concatenate(parts), word=text[1], notes={"warnings": [warning]} if warning else {}
-                )
+                windows, words = text
+                parts: list[Any] = [window.rows for window in windows]
+                warning = self._warning(source, windows)
+                yield Rows.untimed(np.concatenate(parts), word=words, notes={"warnings": [warning]} if warning else {})
 
     def token_ids(self, text: str) -> list[int]:
         """One for each row of the text."""
-        return _own_tokens(self._tokenize(text)[0])
+        return _kept_tokens(self._tokenize(text)[0])
 
     def _warning(self, source: Source, windows: list[_Window]) -> str | None:
         if self._english_only and not is_english(source):
             return english_only_warning(self.settings.model)
-        tokens = _own_tokens(windows)
+        tokens = _kept_tokens(windows)
         if tokens.count(self._tokenizer.unk_token_id) > _MOST_UNKNOWN * len(tokens):
             return f"{self.settings.model} has no tokens for much of the text. {REMEDY}"
         return None
 
-    def _after(self, texts: list[str], window: _Window) -> _Window:
-        """The window with these texts before its words, each closed as the encoder closes a text. It keeps its rows."""
+    def _with_context(self, window: _Window, texts: list[str]) -> _Window:
+        """Puts `texts` before the window's words, each with its closing token, such as [SEP]. They get no rows."""
         lead = self._lead
-        earlier = [token for text in texts for token in _own_tokens(self._tokenize(text)[0])[lead:]]
+        earlier = [token for text in texts for token in _kept_tokens(self._tokenize(text)[0])[lead:]]
         earlier = earlier[max(len(earlier) - min(_CONTEXT_TOKENS, self._longest - len(window.tokens)), 0) :]
         kept = window.kept + len(earlier) * (window.kept >= lead)
         return _Window(window.tokens[:lead] + earlier + window.tokens[lead:], kept)
@@ -168,7 +168,7 @@ class TextEncoder(HubExtractor):
                 window.rows = part[window.kept]
 
 
-def _own_tokens(windows: list[_Window]) -> list[int]:
+def _kept_tokens(windows: list[_Window]) -> list[int]:
     return [window.tokens[position] for window in windows for position in window.kept]
 
 

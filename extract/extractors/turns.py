@@ -1,4 +1,4 @@
-"""An uncut recording's turns: whose each is, when, and where her face is then."""
+"""An uncut recording's turns: who speaks each, when, and where the speaker's face is then."""
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ PAST_THE_END = (
     "Check that they are its own, and that it was not trimmed since."
 )
 
-_LEEWAY_SECONDS = 2  # a last subtitle lingers
+_LEEWAY_SECONDS = 2  # the last subtitle may stay on this long after the recording's end
 
 
 class Turns(Extractor):

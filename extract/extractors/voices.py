@@ -1,4 +1,4 @@
-"""Who speaks when in an uncut recording: a row for each stretch of one voice's speech, with that voice's print."""
+"""Who speaks when in an uncut recording: a row for each stretch of one voice's speech, with its voice print."""
 
 import importlib.util
 
@@ -20,7 +20,7 @@ FEWER_VOICES = "Fewer voices were heard than `speakers` says. Check the recordin
 VOICES_ALIKE = "Two voices are so alike that they may be one person. Check `speakers`, and `underspeech inspect`."
 NOT_HEARD = "A speaker is annotated only where the recording has no sound. Check that the annotations are its own."
 
-_DOUBTFUL = 0.2  # the distance between two voices
+_DOUBTFUL = 0.2  # two voices that are closer than this get a warning; see `Partition.distance`
 
 
 class Voices(Extractor):

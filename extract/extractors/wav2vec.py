@@ -11,7 +11,7 @@ from underspeech.store.rows import Rows
 from underspeech.weights import WeightFile
 
 CHECKPOINT = WeightFile("wav2vec_large.pt", "https://dl.fbaipublicfiles.com/fairseq/wav2vec/wav2vec_large.pt")
-_RATE, _HOP, _FIELD = 16000, 160, 465  # samples
+_RATE, _HOP, _FIELD = 16000, 160, 465  # in samples: a second, the step between rows, and a row's receptive field
 
 
 class Wav2Vec(Extractor):

@@ -169,6 +169,7 @@ def _known_seconds(source: Source) -> float | None:
 
 
 def _share_gaps(rows: Rows, seconds: float) -> None:
+    """Spreads each run of unaligned words evenly over the gap between its neighbours. The clip ends at `seconds`."""
     for valid, run in groupby(range(len(rows)), lambda index: rows.valid[index]):
         if not valid:
             indices = list(run)

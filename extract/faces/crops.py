@@ -27,10 +27,10 @@ def box_at(track: Rows, seconds: float) -> np.ndarray | None:
 
 def cut_square(frame: np.ndarray, box: np.ndarray, side: int, margin: float) -> np.ndarray:
     """The square around `box`, wider by `margin` of its longer side all round; black beyond the picture."""
-    return _resize(Square.around(box, frame.shape, margin).cut(frame), side)
+    return _resize_in_pillow(Square.around(box, frame.shape, margin).cut(frame), side)
 
 
-def _resize(square: np.ndarray, side: int) -> np.ndarray:
+def _resize_in_pillow(square: np.ndarray, side: int) -> np.ndarray:
     from PIL import Image
 
     return np.asarray(Image.fromarray(square).resize((side, side), Image.Resampling.BILINEAR))
@@ -74,7 +74,7 @@ def face_crops(
 
 
 def _region_visited(track: Rows, shape: tuple[int, ...], margin: float) -> Region:
-    """Holds all that the track's squares show of the picture."""
+    """The smallest region on the grid of `_BLOCK` that holds every crop along the track."""
     squares = np.array([Square.around(box, shape, margin) for box in track.data[track.valid]]).reshape(-1, 3)
     size = np.array([shape[1], shape[0]])
     low = squares[:, :2].min(axis=0, initial=size.max()).clip(0, size - 1) // _BLOCK * _BLOCK
@@ -86,7 +86,7 @@ def _region_visited(track: Rows, shape: tuple[int, ...], margin: float) -> Regio
 def speaker_crops(source: Source, track: Rows | None, fps: float) -> Iterator[np.ndarray] | None:
     """For a tool that finds the face itself: frames that show only the speaker, and are black without them.
 
-    None for one near face in a clip without `face`; the tool then gets the whole picture.
+    None if the clip has no `face` and shows just one face, which is not small. The tool then gets the whole picture.
     """
     if region := region_of(source):
         if "track" not in source.upstream:
@@ -96,7 +96,7 @@ def speaker_crops(source: Source, track: Rows | None, fps: float) -> Iterator[np
         return None
     black = np.zeros((_SPEAKER_SIDE, _SPEAKER_SIDE, 3), np.uint8)
     # Pillow resizes these: a job for OpenFace does not load torch.
-    crops = face_crops(source.recording, track, fps, _SPEAKER_SIDE, _SPEAKER_MARGIN, _resize)
+    crops = face_crops(source.recording, track, fps, _SPEAKER_SIDE, _SPEAKER_MARGIN, _resize_in_pillow)
     return (black if crop is None else crop for crop in crops)
 
 

@@ -29,12 +29,12 @@ class Follower:
         self._bundle, self._fps, self._max_faces = bundle, fps, max_faces
         self._searcher = Landmarker(bundle, _FACES_A_TILE, scores=False)
         self._windows: list[Window] = []
-        # Of windows given up, with the frame in which each last ran. Making new ones takes time and memory.
+        # The landmarkers of closed windows, with the frame in which each last ran. New ones cost time and memory.
         self._spare: deque[tuple[Landmarker, int]] = deque()
         self._tiles: list[Square] = []
         self._in_view = 0
         self._unsettled = True  # a face has gone, so the view may have changed
-        self._last_thorough = -math.inf  # a frame
+        self._last_thorough = -math.inf  # the frame in which all tiles were last searched
 
     def close(self) -> None:
         in_use = [self._searcher, *(window.landmarker for window in self._windows)]
@@ -59,7 +59,7 @@ class Follower:
         return faces
 
     def _take(self, window: Window, face: Face | None, index: int, faces: list[Face]) -> None:
-        """Adds the window's face to `faces`. Gives the window up if that is there already, or has long been gone."""
+        """Adds the window's face to `faces`. Closes the window if that face is a duplicate, or has long been gone."""
         if face and _is_new(face, faces):
             faces.append(face)
             window.until = index + math.ceil(_LOST_SECONDS * self._fps)

@@ -75,7 +75,7 @@ class Landmarker:
         self._task.close()
 
     def find(self, picture: np.ndarray, index: int = 0, square: Square | None = None) -> list[Face]:
-        """The faces in the frame with this `index`, or in a `square` of it. Either way they are placed in the frame."""
+        """The faces in the frame with this `index`, or in a `square` of it. Boxes are shares of the whole frame."""
         if self._fps and self._previous and np.array_equal(picture, self._previous[0]):
             return self._previous[1]  # as when 25 frames a second become 30
         seen = picture if square is None else square.cut(picture)

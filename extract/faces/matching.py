@@ -23,16 +23,17 @@ _SPREAD = 0.7  # the movement's standard deviation between frames
 _RESTING_FRAMES = 10  # a face that is never seen at rest is taken to have rested for so many
 _EDGE_SECONDS = 0.3  # a mouth opens before the speech and closes after it, so these are not rest
 _LEAST_GAIN = 0.2
-_SURE, _LIKELY = 2.5, 1.5  # standard errors
-_BRIEF = 0.25  # of a voice's speech
-_MOSTLY = 0.4  # of the frames with anyone in view
-_AS_LIVELY = 0.6  # of her mouth's usual movement
+_SURE, _LIKELY = 2.5, 1.5  # a gain of so many standard errors makes a match sure, or likely
+_BRIEF = 0.25  # a face is seen briefly if for less than this share of a voice's speech
+_MOSTLY = 0.4  # a face is mostly in view if in this share of the frames that show anyone
+_AS_LIVELY = 0.6  # a new face in a speaker's place must move its mouth this much, as a share of the speaker's usual
 
+# A place is a part of the picture in which a person stays for a while, such as a seat or a tile of a video call.
 _PLACE_RADIUS, _PLACE_MARGIN = 0.6, 0.15  # in face sizes
 _GRID = 50  # regions are rounded outwards to one part in so many
-_VISIT = 0.1  # of a turn: a shorter visit to a place does not widen its region
+_VISIT = 0.1  # a place in which the speaker spends less than this share of a turn does not widen the turn's region
 _TELLING_FRAMES = 8  # fewer do not show whether a mouth talks
-_INTRUSION = 1 / 3  # of a turn: if someone else has her place for longer, the turn has no face
+_INTRUSION = 1 / 3  # a turn has no face if someone else takes the speaker's place for more than this share of it
 
 
 class Sighting(NamedTuple):
@@ -53,7 +54,7 @@ class _Faces:
         self.step = float(np.ptp(self.spans[0])) if len(data) else 1.0
         self.time = self.spans.mean(axis=1)  # when the picture was taken
         self.frame = (self.time / self.step).astype(int)
-        self.movement = np.full(len(data), np.nan)  # since the frame before, if she was in that
+        self.movement = np.full(len(data), np.nan)  # since the frame before, if the person was in that
         order = np.lexsort((self.frame, self.person))
         follows = (np.diff(self.person[order]) == 0) & (np.diff(self.frame[order]) == 1)
         change = np.abs(np.diff(mouth[order])).clip(max=_WIDEST)
@@ -67,10 +68,10 @@ class _Faces:
 class _Evidence:
     person: int
     voice: int
-    movement: float  # of her mouth while the voice speaks
+    movement: float  # of the person's mouth while the voice speaks
     gain: float  # over its movement otherwise
     score: float  # the gain in standard errors
-    share: float  # of the voice's speech, for which she is in view
+    share: float  # of the voice's speech, during which the person is in view
 
     @property
     def is_plausible(self) -> bool:
@@ -121,28 +122,28 @@ class FaceMatch:
                 self._regions.append(_region_around(faces.box[rows]))
 
     def region(self, voice: int, start: float, end: float) -> list[float]:
-        """The `Clip.face` of a turn. It is made of the places that she has in the whole recording, so it is stable."""
+        """The `Clip.face` of a turn. It is made of the speaker's places in the whole recording, so it is stable."""
         faces, middle = self._faces, (start + end) / 2
         reach = max(end - start, faces.step) / 2 + 1e-6
         rows = np.arange(*np.searchsorted(faces.time, [middle - reach, middle + reach]))
-        hers, others = rows[self._voice[rows] == voice], rows[self._voice[rows] != voice]
-        if not len(hers) or self._is_anothers_turn(hers, others):
+        speaker, others = rows[self._voice[rows] == voice], rows[self._voice[rows] != voice]
+        if not len(speaker) or self._is_anothers_turn(speaker, others):
             return []
-        visits = np.bincount(self._place[hers])
+        visits = np.bincount(self._place[speaker])
         main, *further = np.argsort(-visits, kind="stable")[: np.count_nonzero(visits)].tolist()
         region = self._regions[main]
         for place in further:
             both = np.stack([region, self._regions[place]])
             wider = np.concatenate([both[:, :2].min(axis=0), both[:, 2:].max(axis=0)])
             takes_in_others = len(faces.within(wider, others)) > len(faces.within(region, others))
-            if visits[place] >= _VISIT * len(hers) and not takes_in_others:
+            if visits[place] >= _VISIT * len(speaker) and not takes_in_others:
                 region = wider
-        present = faces.frame[faces.within(region, hers)]
+        present = faces.frame[faces.within(region, speaker)]
         intruded = np.setdiff1d(faces.frame[faces.within(region, others)], present)
         return [] if len(intruded) > _INTRUSION * (len(intruded) + len(present)) else region.tolist()
 
-    def _is_anothers_turn(self, hers: np.ndarray, others: np.ndarray) -> bool:
-        """Her mouth rests while someone else's talks. Then two faces were mixed up, or two voices."""
+    def _is_anothers_turn(self, speaker: np.ndarray, others: np.ndarray) -> bool:
+        """The speaker's mouth rests while someone else's talks. Then two faces were mixed up, or two voices."""
         faces = self._faces
 
         def movement(rows: np.ndarray) -> float:
@@ -150,10 +151,10 @@ class FaceMatch:
             return float(measured.mean()) if len(measured) >= _TELLING_FRAMES else np.nan
 
         rivals = (others[faces.person[others] == person] for person in np.unique(faces.person[others]))
-        return movement(hers) < _RESTING and any(movement(rows) >= _TALKING for rows in rivals)
+        return movement(speaker) < _RESTING and any(movement(rows) >= _TALKING for rows in rivals)
 
     def side(self, voice: int) -> float | None:
-        """Her face's usual centre, from 0 at the picture's left to 1 at its right."""
+        """The usual centre of the voice's face, from 0 at the picture's left to 1 at its right."""
         centres = self._faces.centre[self._voice == voice, 0]
         return round(float(np.percentile(centres, 50, method="nearest")), 3) if len(centres) else None
 
@@ -186,7 +187,7 @@ def match_faces(people: Rows | None, speech: Speech) -> FaceMatch:
         if wanted and not chosen.voices_in_place_of(pair.person):
             chosen.offer(pair)
 
-    # A turned head or a change of light makes a new person. She is known by her place, if no other voice has had it.
+    # A turned head or a change of light makes a new person, who gets the voice of that place if it has had only one.
     usual = {pair.voice: pair.movement for pair in reversed(chosen.pairs)}
     for pair in evidence:
         talks = pair.gain > 0 and pair.movement >= _AS_LIVELY * usual.get(pair.voice, np.inf)
@@ -199,7 +200,10 @@ def match_faces(people: Rows | None, speech: Speech) -> FaceMatch:
 
 
 def mouth_movements(people: Rows, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The summed movement in each of (spans, 2) seconds, and the frames: (spans, people) of those mostly in view."""
+    """Each mouth's summed movement in each span, and the number of frames in that sum.
+
+    `spans` is (spans, 2) in seconds. Both results are (spans, people), for the people who are mostly in view.
+    """
     faces = _Faces(people)
     sums, frames = np.zeros((2, len(spans), faces.person.max(initial=-1) + 1))
     usual = np.flatnonzero(np.bincount(faces.person) >= _MOSTLY * len(np.unique(faces.frame)))
@@ -212,7 +216,7 @@ def mouth_movements(people: Rows, spans: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _weigh(faces: _Faces, speech: Speech) -> Iterator[_Evidence]:
-    """For each person and each voice that speaks while she is in view."""
+    """For each person and each voice that speaks while that person is in view."""
     measured = np.isfinite(faces.movement)
     person, movement, times = faces.person[measured], faces.movement[measured], faces.time[measured] - faces.step / 2
     count = person.max(initial=-1) + 1

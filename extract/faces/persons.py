@@ -17,12 +17,13 @@ from extract.faces.tracks import Face, overlap_of
 COLUMNS = ["person", "left", "top", "right", "bottom", "mouth"]
 
 SAME_PLACE = 0.3  # overlap of a face's boxes in two frames
-# Distances between looks. A talker's look changes by up to 0.7 a frame, and two people's differ by 0.6 to 1.2.
+# A look is a vector that describes a face's colours (see `_look`), and these are distances between looks.
+# A talker's look changes by up to 0.7 a frame, and two people's differ by 0.6 to 1.2.
 _JUMP, _STEP = 0.8, 0.55  # from one frame to the next: a jump ends a track, and a step does if the change lasts
 _LASTING_FRAMES = 8
 _ALIKE = (0.45, 0.55, 0.65, 0.75)  # between the mean looks of one person; the closest are joined first
 _LEAST_SECONDS = 1.0  # someone seen for less is a false alarm, or a blurred moment
-_BANDS, _SAMPLES, _LEVELS = 4, 24, 6
+_BANDS, _SAMPLES, _LEVELS = 4, 24, 6  # of a look's histograms: strips from hair to collar, pixels a side, bins an axis
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Persons:
 
 
 def _grouped(groups: list[list[_Track]], alike: float, frames: int) -> list[list[_Track]]:
-    """From the longest down, a group joins the person it looks most like, unless she is in view beside it."""
+    """From the longest down, a group joins the person it looks most like, unless both are ever in view at once."""
     persons: list[list[_Track]] = []
     looks: list[np.ndarray] = []  # summed
     directions = np.zeros((len(groups), len(groups[0][0].look) if groups else 0), np.float32)

@@ -13,7 +13,7 @@ _INSIDE = 0.9  # a face with less of its box in the region is on its edge
 
 
 def region_of(source: Source) -> list[float] | None:
-    """Where the clip's person is, if that is known. Raises NothingThere if she is not in view."""
+    """Where the clip's person is, if that is known. Raises NothingThere if the person is not in view."""
     if source.clip.face == []:
         raise NothingThere("the speaker's face is not in view")
     return source.clip.face

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _LEAST_OVERLAP = 0.2  # intersection over union at which a box continues a track
-SAME_FACE = 0.5  # two boxes of one frame that overlap this much are one face, found twice
+_SAME_FACE = 0.5  # two boxes of one frame that overlap this much are one face, found twice
 _TALKING = 0.01  # a mouth at least this lively talks; speakers measure 0.013 to 0.05
 _FLICKER_SECONDS = 0.1  # a face seen for less than this is a false alarm
 _GLIMPSE_SECONDS = 0.2  # a face seen for less than this is not counted as another person
@@ -16,7 +16,7 @@ _GLIMPSE_SECONDS = 0.2  # a face seen for less than this is not counted as anoth
 class Face:
     box: np.ndarray  # left, top, right, bottom, as shares of the picture
     mouth: float  # the gap between the lips, in face heights
-    values: np.ndarray
+    values: np.ndarray  # the blendshape scores, if they were asked for, and then the head's pose
     colours: np.ndarray  # (points, 3) uint8, at the same landmarks in every face
 
 
@@ -52,7 +52,7 @@ def link(faces: list[list[Face]]) -> list[Track]:
         taken: list[int] = []
         overlaps = [overlap_of(face.box, latest) for face in found]
         for face, overlap in sorted(zip(found, overlaps, strict=True), key=lambda pair: -pair[1].max(initial=0)):
-            if taken and overlap_of(face.box, latest[taken]).max() > SAME_FACE:
+            if taken and overlap_of(face.box, latest[taken]).max() > _SAME_FACE:
                 continue
             free = [track for track in np.flatnonzero(overlap >= _LEAST_OVERLAP).tolist() if track not in taken]
             if free:
@@ -75,19 +75,23 @@ def overlap_of(box: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def is_among(face: Face, others: list[Face]) -> bool:
-    return bool(others) and overlap_of(face.box, np.stack([other.box for other in others])).max() > SAME_FACE
+    return bool(others) and overlap_of(face.box, np.stack([other.box for other in others])).max() > _SAME_FACE
 
 
 def mouth_movement(track: Track, fps: float) -> float:
     """Summed squared change over a tenth of a second: syllables count, and the landmarks' jitter hardly does."""
     mouth = np.array([face.mouth for face in track.values()])
-    step = max(1, round(fps / 10))
+    step = _lag(fps)
     return float(np.square(mouth[step:] - mouth[:-step]).sum())
 
 
 def liveliness(track: Track, fps: float) -> float:
     """The root mean square of that change, in face heights."""
-    return math.sqrt(mouth_movement(track, fps) / max(len(track) - max(1, round(fps / 10)), 1))
+    return math.sqrt(mouth_movement(track, fps) / max(len(track) - _lag(fps), 1))
+
+
+def _lag(fps: float) -> int:
+    return max(1, round(fps / 10))
 
 
 def is_still(track: Track, fps: float) -> bool:

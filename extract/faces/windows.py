@@ -37,7 +37,7 @@ class Window:
         return face
 
     def _way_to(self, box: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """How far right, down and wider the window around `box` is, in this one's sides."""
+        """How far right, down and wider the window around `box` is, as shares of this window's side."""
         right, down, wider = np.subtract(Square.around(box, shape, self._margin), self._square)
         return np.array([right + wider / 2, down + wider / 2, wider / 2]) / self._square.side
 

@@ -37,7 +37,7 @@ class Gate:
         self._link()
 
     def before_training(self, dataset: str, runtime: Runtime) -> list[Job]:
-        """A trial of the card that training will need hours from now, unless an extractor tries one."""
+        """The trials of the GPU that training will need hours from now. One is added if no extractor tries it."""
         if not (self.is_bulk and self._capacity.has_gpu(runtime.device)):
             return []
         if not any(trial.needs.gpus for trial in self._trials):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from extract.context import Earlier
@@ -39,7 +40,7 @@ class _Facts:
 @dataclass
 class Keys:
     _ids: _Facts
-    _prefix: str
+    _prefix: str  # the digest of the stream's extractor, settings and weights
     _versions: _Facts
     _inputs: list[_Facts]
     by_content: bool  # False where a key stands for an id alone, and so means nothing in another dataset
@@ -82,9 +83,9 @@ class KeyMaker:
             needed = [role != TRANSCRIPT or clip.text is None for clip in self._clips]
             facts = _Facts([key if used else "" for key, used in zip(keys.by_id.values(), needed, strict=True)])
             if role not in extractor.optional_upstream:
-                used = {clip.id for clip, used in zip(self._clips, needed, strict=True) if used}
+                readers = {clip.id for clip in compress(self._clips, needed)}
                 facts.unread = {
-                    clip: entry for clip, entry in keys.unread.items() if clip in used and entry["state"] == "failed"
+                    clip: entry for clip, entry in keys.unread.items() if clip in readers and entry["state"] == "failed"
                 }
             inputs.append(facts)
         if extractor.context:

@@ -33,7 +33,7 @@ def make_ready(streams: Iterable[Resolved], config: Config) -> None:
             faults.setdefault(fault, []).append(stream.name)
     if faults:
         lines = [f"\n  {', '.join(sorted(set(names)))}: {fault}" for fault, names in faults.items()]
-        raise UserError(f"No job was started, because something is missing.{''.join(lines)}{_others(config, faults)}")
+        raise UserError(f"No job was started, because something is missing.{''.join(lines)}{_way_out(config, faults)}")
     if config.ffmpeg:
         with Program([ffmpeg_binary(config), "-version"], config.limits.silent_seconds) as program:
             program.finish()
@@ -51,7 +51,7 @@ def fault_of(extractor: Extractor) -> str | None:
     return None
 
 
-def _others(config: Config, faults: Mapping[str, list[str]]) -> str:
+def _way_out(config: Config, faults: Mapping[str, list[str]]) -> str:
     lacking = {stream.removesuffix(POOLED) for streams in faults.values() for stream in streams}
     if lacking & {"face", "blendshapes"}:  # they share MediaPipe
         lacking |= {"face", "blendshapes"}

@@ -54,7 +54,7 @@ class Extraction:
         missing = dict(plan.pending)
         if not missing:
             return [], "nothing to extract; its index is written again"
-        jobs: dict[Job, None] = {}
+        jobs: dict[Job, None] = {}  # a set that keeps its order
         sources: dict[Path, dict[str, Clip]] = defaultdict(dict)
         if plan.keys.by_content:
             for key in missing.keys() & self._makers.keys():
@@ -115,19 +115,14 @@ def _by_products(plan: StreamPlan) -> list[StreamPlan]:
 
 
 def _batch_plan(clips: Sequence[Clip], wanted: dict[StreamPlan, dict[str, str]]) -> BatchPlan:
-    plan = next(iter(wanted))
+    plan = next(iter(wanted))  # any others are its by-products
     before = [plan.earlier.get(clip.id, []) for clip in clips]
     ids = dict.fromkeys(clip.id for clip in chain(clips, *before))
     return BatchPlan(
         dataset=plan.owner.name,
         runtime=plan.extractor.runtime,
         streams=[
-            BatchStream(
-                name=stream.name,
-                entry=stream.resolved.entry,
-                basis=stream.spec.basis,
-                keys=keys,
-            )
+            BatchStream(name=stream.name, entry=stream.resolved.entry, basis=stream.spec.basis, keys=keys)
             for stream, keys in wanted.items()
             if keys
         ],

@@ -18,7 +18,7 @@ _REMEDIES = {
 
 def supervise(plan: BatchPlan) -> None:
     stay_offline()
-    in_hand = child.CONTEXT.RawArray("q", 2)  # shared with the child, and still readable after its death
+    in_hand = child.CONTEXT.RawArray("q", 2)  # the range of clips that the child is on; readable after its death
     suspects: set[int] = set()
     crashed: dict[int, str] = {}
     while cause := child.run_in_child(partial(_run, plan, in_hand, suspects, crashed)):

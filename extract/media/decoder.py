@@ -51,7 +51,7 @@ class Decoder:
         self._running.close()
 
     def has_changed(self) -> bool:
-        """A change is logged before anything that follows it is written. Until then, all that was read is sound."""
+        """A change is logged before anything that follows it is written. Until then, all that was read is valid."""
         said = self._program.new_messages()
         self._marks += said.count(_MARK) + 2 * said.count(_REFUSED_CHANGE)
         return self._marks > 1

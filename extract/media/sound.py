@@ -32,7 +32,7 @@ CHANNELS_MIXED = "The channels take turns, as with a speaker on each, and were m
 _BLOCK_SECONDS = 10
 _SURVEY_RATE = 8000
 _MOST_CHANNELS = 63  # FFmpeg merges up to 64, and one is the mix
-_MOST_MIXED_BY_LAYOUT = 8
+_MOST_MIXED_BY_LAYOUT = 8  # up to so many channels, FFmpeg's downmix for their layout is used; more are averaged
 
 
 def tracks_to_hear(span: Span, track: int | None, channel: int | None) -> tuple[list[AudioTrack], list[str]]:
@@ -50,7 +50,7 @@ def tracks_to_hear(span: Span, track: int | None, channel: int | None) -> tuple[
     for each in sorted(tracks, key=lambda each: each != default):
         # Phones add tracks that FFmpeg cannot decode. A fault of the default one stands.
         with suppress(NothingThere, *([] if each == default else [ClipFailed])):
-            blocks = _blocks(span.aside(), each, None, _SURVEY_RATE)
+            blocks = _blocks(span.without_notes(), each, None, _SURVEY_RATE)
             powers[each] = np.concatenate([frame_powers(block, _SURVEY_RATE) for block in blocks])
     if not powers:
         return [default], []
@@ -69,7 +69,9 @@ def _check_number(span: Span, column: str, number: int | None, thing: str, count
 
 
 def read_sound(span: Span, tracks: list[AudioTrack], channel: int | None, rate: int) -> Iterator[np.ndarray]:
-    return added([_blocks(span.aside() if index else span, track, channel, rate) for index, track in enumerate(tracks)])
+    first, *others = tracks
+    further = (_blocks(span.without_notes(), track, channel, rate) for track in others)
+    return added([_blocks(span, first, channel, rate), *further])
 
 
 def read_channels(span: Span, track: AudioTrack, rate: int) -> Iterator[np.ndarray]:
@@ -113,7 +115,7 @@ def _channels_beside_noise(span: Span, track: AudioTrack, first_block: np.ndarra
     """Only the whole span tells a channel of noise from a speaker who has yet to speak. Few clips need that pass."""
     powers = band_powers(first_block, rate)
     if first_block.shape[1] == rate * _BLOCK_SECONDS and noisy_channels(powers).any():
-        blocks = _signals(span.aside(), track, None, rate)
+        blocks = _signals(span.without_notes(), track, None, rate)
         powers = np.concatenate([band_powers(block, rate) for block in blocks], axis=-1)
     return channels_beside_noise(powers)
 

@@ -24,7 +24,7 @@ DAMAGED = "Part of the recording could not be decoded, so sound or pictures may 
 
 SLACK_SECONDS = 0.2  # tracks of a whole file differ in length by about this much
 _NOTICEABLE_SECONDS, _NOTICEABLE_SHARE = 1.0, 0.1  # a clip that lacks either gets a warning
-# Their header gives a length that nothing else depends on, so what was appended later plays without being counted.
+# Containers that can play past the length that their header declares, as when something was appended later.
 _MAY_PLAY_ON = ("mp3", "flac", "matroska,webm", "flv")
 _LEAD_SECONDS = 2.0  # an MPEG stream is entered this early: its tracks are stored out of step
 # So is sound of these codecs. Their frames borrow bits from earlier ones, and up to 0.5 s after a seek is silent.
@@ -33,10 +33,11 @@ _BORROWING_CODECS = ("mp3", "wma")
 
 @dataclass(frozen=True)
 class Conversion:
-    """What is done to a track, in two forms.
+    """The filters that a track goes through, in two forms.
 
-    `whole` serves until the track's parameters change, which in most files is never. After that one FFmpeg applies
-    `unify`, which keeps no time and gives frames of one kind, and a second puts those on the `clock`.
+    One FFmpeg applies `whole` until the track's size, rate or format changes, which in most files is never. After a
+    change the work is split: one FFmpeg applies `unify`, which gives all frames one format, and pipes them to a
+    second, whose `clock` filters set their times. That one sees no change, so its filters do not start again at zero.
     """
 
     track: AudioTrack | VideoTrack
@@ -45,7 +46,7 @@ class Conversion:
     clock: Filters
     output: dict[str, Any]  # FFmpeg's options
     target: str = "pipe:"
-    changes: bool = False  # known beforehand
+    changes: bool = False  # the track is known to change, so `whole` is not tried
 
 
 class Packet(NamedTuple):
@@ -72,8 +73,8 @@ class Span:
         self._mid_stream = False
         self._ending = (0, "")  # the exit status and messages of the last decoding
 
-    def aside(self) -> "Span":
-        """The same span, for a decoding that leaves no notes."""
+    def without_notes(self) -> "Span":
+        """The same span, for a decoding whose warnings do not go to the clip."""
         return Span(self.path, self.contents, self._start, self._end, self._runtime, {})
 
     @property

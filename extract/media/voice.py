@@ -18,14 +18,12 @@ _STEADY, _LIVELY = 3, 6  # steady sound never has 3 times its median power; a vo
 _NOISIER = 4  # a channel adds noise if its floor is this many times another's
 _INAUDIBLE = 1e-4  # noise 40 dB under the voice does no harm
 _LEADS = 6  # a channel has the turn while it is this many times as strong as any other
-_TURN_SECONDS, _IN_TURNS = (
-    0.5,
-    0.6,
-)  # two channels each have the turn this long, and for this share of the sound
+_TURN_SECONDS = 0.5  # channels take turns if two of them each have the turn for this long in all
+_IN_TURNS = 0.6  # and if some channel has the turn for this share of the sound
 
 
 def frame_powers(samples: np.ndarray, rate: int) -> np.ndarray:
-    """(..., samples) to (..., frames). The power is that of the slope, in which an offset or a rumble is faint."""
+    """(..., samples) to (..., frames). Samples are differenced first, which damps a DC offset or a rumble."""
     slope = np.diff(samples, prepend=samples[..., :1])
     size = min(max(round(rate * _FRAME_SECONDS), 1), slope.shape[-1])
     frames = slope[..., : slope.shape[-1] // size * size].reshape(*slope.shape[:-1], -1, size)

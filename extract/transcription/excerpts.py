@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from extract.transcription.transcript import RATE, Word
+from extract.voices.frames import runs
 
-STEPS = 100  # a second, in the masks below
+STEPS = 100  # in each second of the masks below
 
 
 def covered(spans: np.ndarray, steps: int, margin: float = 0) -> np.ndarray:
@@ -18,9 +19,9 @@ def covered(spans: np.ndarray, steps: int, margin: float = 0) -> np.ndarray:
     return mask
 
 
-def runs(mask: np.ndarray) -> np.ndarray:
+def spans_of(mask: np.ndarray) -> np.ndarray:
     """The (start, end) of each run of true steps, in seconds."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2) / STEPS
+    return runs(mask) / STEPS
 
 
 class Excerpts:
@@ -28,7 +29,7 @@ class Excerpts:
 
     def __init__(self, kept: np.ndarray, audible: np.ndarray) -> None:
         self._kept, self._audible = kept, audible
-        self._spans = runs(kept)
+        self._spans = spans_of(kept)
         self._edges = np.append(0, np.diff(self._spans).cumsum())  # of the spans, once joined
 
     def sound(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -41,8 +42,8 @@ class Excerpts:
             if not len(self._spans) or offset > self._spans[-1, 1] * RATE:
                 return
 
-    def place(self, word: Word) -> Word:
-        """From the joined sound into the recording. A word stays within the span that holds its middle."""
+    def in_recording(self, word: Word) -> Word:
+        """The word, timed in the recording instead of the joined sound. It stays in the span that holds its middle."""
         span = np.searchsorted(self._edges[1:-1], (word.start + word.end) / 2)
         start, end = self._spans[span]
         times = (np.array([word.start, word.end]) - self._edges[span] + start).clip(start, end)

@@ -1,4 +1,4 @@
-"""Whose word is it? Word times and changes of voice are each a little off, so the sentence has a say too."""
+"""Giving each word its voice. Word times and changes of voice are each a little off, so punctuation counts too."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from extract.transcription.transcript import Word
 
 # A word costs 1 with a voice that is silent throughout it, and more the farther that voice's speech is.
-_A_SECOND_AWAY = 2.0
+_A_SECOND_AWAY = 2.0  # the further cost for each second of that distance
 _FARTHEST = 1.0  # seconds
 # What a change of voice costs.
 _AFTER_SENTENCE, _AFTER_CLAUSE, _WITHIN_CLAUSE = 0.05, 0.4, 1.5
@@ -16,7 +16,7 @@ _SENTENCE_ENDS, _CLAUSE_ENDS = tuple(".?!…。？！؟।"), tuple(",;:-–—�
 
 
 def voices_of(words: Sequence[Word], speech: Mapping[int, np.ndarray]) -> list[int]:
-    """The cheapest voice for each word, over the whole sequence. `speech` has each voice's (start, end) pairs."""
+    """The voice of each word, at the least total cost (Viterbi). `speech` has each voice's (start, end) pairs."""
     if not words:
         return []
     voices = list(speech)

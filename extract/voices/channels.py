@@ -12,11 +12,12 @@ from extract.voices.frames import RATE, Sound, frame_levels
 from underspeech.clips import Clip
 
 _SILENCE = -120  # dB
-_COPY, _AUDIBLE = 0.2, 40  # dB: a channel and its copy differ by less than the first, down to the second under the peak
+_COPY = 0.2  # dB; a channel and its copy differ by less on average
+_AUDIBLE = 40  # dB under the peak; fainter frames are left out of that comparison
 
 
 class Channels:
-    """Holds none where the recording has only one, or the clip names one."""
+    """`levels` is (channels, frames). It has no rows if the recording has one channel, or the clip names one."""
 
     def __init__(self, recording: Recording, clip: Clip) -> None:
         self._recording = recording

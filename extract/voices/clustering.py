@@ -1,8 +1,8 @@
 """Sorting phrases into voices by their embeddings.
 
-k-means alone would rather split someone who talks nine tenths of the time, by her mood, than set the other person
-apart; a tree of clusters would rather set one cough apart. So both propose partitions, and the one is taken whose two
-closest voices are furthest apart, by a measure that grows with a voice's talk only for its first seconds.
+Where one person talks nine tenths of the time, k-means tends to split that person by mood and miss the other.
+Hierarchical clustering tends to make a voice of one cough. So both propose partitions, and the one is taken whose two
+closest voices are furthest apart. That distance is discounted for a voice with only a few seconds of speech.
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,9 @@ import numpy as np
 from extract.voices.prints import unit
 
 _MOST_VOICES = 12  # that are looked for, where their number is not given
-_MOST_PHRASES = 1000  # are clustered, so that time and memory stay bounded
+_MOST_PHRASES = 1000  # a random sample of this many is clustered, so that time and memory stay bounded
 _NOISE_SECONDS = 1.0  # the embedding of this much speech is half noise
-_USUAL_LIKENESS, _USUAL_WEIGHT = 0.7, 4.0  # of one person's phrases, assumed of a voice that has few
+_USUAL_LIKENESS, _USUAL_WEIGHT = 0.7, 4.0  # a prior on the cosine between one person's phrases, and its weight
 _SURE_SECONDS, _SURE_SHARE = 2.0, 0.02  # a voice with no more speech than either counts half, as it may be laughter
 # Voices are taken for different people from these distances: if their number is given; for a second voice, which a
 # conversation is likely to have; and for more.
@@ -47,7 +47,7 @@ class _Phrases:
 
         self.embeddings, self.seconds = embeddings, seconds
         self.weighted = embeddings * seconds[:, None]
-        # The cosine of two phrases is that of their voices times both of these.
+        # Noise shrinks the cosine of two phrases: it is the cosine of their voices times the clarity of each.
         self.clarity = np.sqrt(seconds / (seconds + _NOISE_SECONDS))
         if len(seconds) > 1:
             likeness = embeddings @ embeddings.T / np.outer(self.clarity, self.clarity)
@@ -76,14 +76,14 @@ class _Phrases:
             yield self.embeddings[random.choice(len(self.seconds), count, False, self.seconds / self.seconds.sum())]
 
     def _distance(self, members: np.ndarray) -> float:
-        """One less the likeness of phrases across two voices, as a share of that within each."""
+        """Between the two closest voices: 1 - (likeness of phrases across them) / (likeness within each)."""
         sums, clear = members @ self.weighted, self.seconds * self.clarity
         products, weights = sums @ sums.T, np.outer(members @ clear, members @ clear)
         within = (products.diagonal() - members @ self.seconds**2 + _USUAL_LIKENESS * _USUAL_WEIGHT) / (
             weights.diagonal() - members @ clear**2 + _USUAL_WEIGHT
         )
         within = np.maximum(within, _USUAL_LIKENESS / 2)
-        within = np.sqrt(within * _USUAL_LIKENESS)  # in full, it would make a person's most uniform mood a voice
+        within = np.sqrt(within * _USUAL_LIKENESS)  # shrunk to the prior, or a very uniform mood would be a voice
         likeness = products / weights / np.sqrt(np.outer(within, within))
         doubt = max(_SURE_SECONDS, _SURE_SHARE * self.seconds.sum()) / (members @ self.seconds)
         distances = (1 - likeness) / (1 + doubt + doubt[:, None])

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from extract.voices.networks import Networks
 
 _STEP_SECONDS = 5.0  # between windows, where the network need only tell speech from other sound
-_SPEECH_SHARE = 0.4  # of the time in which a person's microphone leads; music or a door has less
+_SPEECH_SHARE = 0.4  # a person's microphone holds speech for this share of the time that it leads; music has less
 _ONE_VOICE = 0.8  # two microphones whose prints are this alike hear the same person
 _TWO_VOICES = 0.4  # a microphone with voices this far apart is shared; one person's moods are closer
-_EVIDENT = 0.8  # of an annotated voice's sound is on one microphone, if that is her own
+_EVIDENT = 0.8  # an annotated voice owns a microphone if it has this share of that one's lead, and the reverse
 
 
 @dataclass

@@ -27,11 +27,11 @@ def without_short_runs(mask: np.ndarray, seconds: float) -> np.ndarray:
     return kept
 
 
-def bridged(mask: np.ndarray, seconds: float = PAUSE_SECONDS) -> np.ndarray:
-    """With the gaps between runs filled, where they are shorter than `seconds`."""
+def bridged(mask: np.ndarray) -> np.ndarray:
+    """With the gaps between runs filled, where they are too short to be pauses."""
     filled = mask.copy()
     for start, end in runs(mask).ravel()[1:-1].reshape(-1, 2):
-        filled[start:end] = end - start < frames_in(seconds)
+        filled[start:end] = end - start < frames_in(PAUSE_SECONDS)
     return filled
 
 

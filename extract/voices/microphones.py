@@ -21,10 +21,8 @@ _LEAD_SECONDS = 0.4  # and for how long at least
 _SWING = 10  # dB by which the difference between two people's microphones changes with the turn, at least
 _RISE = 3  # dB by which a microphone is louder in its own turn than in another's; a channel of music is not
 _MOST_PAIRS = 20  # of channels, that are tried as the first two microphones
-_OVER_BLEED, _STILL_OVER = (
-    7,
-    2.5,
-)  # dB over the usual bleed: a stretch must reach the first, and lasts down to the second
+_OVER_BLEED = 7  # dB over the usual bleed from the others, which a stretch of a microphone's own speech must reach
+_STILL_OVER = 2.5  # dB over that bleed, down to which the stretch then lasts
 _SYLLABLE_SECONDS = 0.08
 _ECHO_SECONDS = 0.15  # in which a room's echo falls to 1 / e of its power
 
@@ -35,7 +33,7 @@ class Microphones:
     gains: np.ndarray  # (microphones,) in dB, relative to each other
     thresholds: np.ndarray  # (microphones, 1) in dB, under which each holds no speech of its own
     leads: np.ndarray  # (microphones, frames): where each is clearly the loudest
-    bleed: np.ndarray  # (microphones, microphones): a row's person in a column's microphone, in dB over her own
+    bleed: np.ndarray  # (microphones, microphones): [i, j] is person i's level in microphone j less that in i, in dB
 
     def own_speech(self, levels: np.ndarray, speech: np.ndarray) -> np.ndarray:
         """The part of each microphone's `speech`, (microphones, frames), that is more than the others' bleed."""

@@ -19,6 +19,7 @@ from extract.voices.segmentation import Segment, Segmentation, without_pauses
 
 _STEP_SECONDS = 2.5  # so each moment is heard in four windows
 _SHORTEST_SECONDS = 0.1
+# The tie between two neighbouring pieces, from 0 to 1, says how likely they are one person's; see `Pieces.ties`.
 _TIE_SECONDS = 0.3  # a pause of this length halves the tie between two pieces
 _TIED, _ALIKE, _PHRASE_SECONDS = 0.7, 0.4, 4.0  # pieces with this tie and cosine form a phrase, up to this long
 _CERTAINTY = 12.0  # how much a second's cosine with a voice counts against a full tie
@@ -51,7 +52,7 @@ class Pieces:
 
     @cached_property
     def shares(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:
-        """For each window: its pieces, how much of each its local speakers speak, (pieces, 3), and their weights."""
+        """For each window: its pieces, each local speaker's share of each, (pieces, 3), and the pieces' weights."""
         shares = []
         starts, ends = self.spans.T.copy()
         for frames, chances, taper in self.segmentation.windows():
@@ -99,9 +100,9 @@ class Pieces:
         return unit(self.spoken(voices, count).T @ self.embeddings)
 
     def voices(self, centres: np.ndarray, seen: np.ndarray | float = 0) -> np.ndarray:
-        """The voice of each piece, by Viterbi's algorithm: breaking a tie costs, and sounding like the voice pays.
+        """The voice of each piece, by Viterbi's algorithm. A piece scores its `likeness`, and a change costs its tie.
 
-        `seen` is what the mouths add to that, (pieces, voices).
+        `seen` is what the mouths add to the scores, (pieces, voices).
         """
         totals = self.likeness(centres) + seen
         for index in range(1, len(totals)):

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 _WEIGHT = 1.0  # of a frame's evidence: one over twice the movement's variance, since neighbouring frames are alike
-_MOST_EVIDENCE = 3.0  # a second, so that a laugh does not overrule a clear voice
-_LEAST_GAIN = 0.3  # of a mouth's movement while its voice speaks, over that while others do
-_LEAST_SECONDS = 1.5  # of each face's speech
+_MOST_EVIDENCE = 3.0  # log-odds a second, so that a laugh does not overrule a clear voice
+_LEAST_GAIN = 0.3  # a mouth must move this much more while its voice speaks than while others do
+_LEAST_SECONDS = 1.5  # a speaker's mouth is the liveliest for at least this much of the speech
 
 
 class Movements(NamedTuple):
-    """Of the mouths of those who are mostly in view, during each of some pieces of speech."""
+    """How much each mouth that is mostly in view moves during each piece of speech."""
 
     sums: np.ndarray  # (pieces, faces), on the scale of faces/matching.py
-    frames: np.ndarray  # (pieces, faces)
+    frames: np.ndarray  # (pieces, faces): how many frames went into each sum
 
     def liveliest(self, count: int, seconds: np.ndarray) -> "Movements | None":
         """Of the `count` faces that move most for the longest time. None if fewer ever do."""

@@ -20,7 +20,7 @@ _SPEAKERS_OF_CLASS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1
 _SPEECH, _OVERLAP, _CHANGE = 0.25, 0.5, 0.2  # the chance from which each is taken to be there
 _CHANGE_SECONDS = 0.1  # who speaks is compared this long before and after a frame
 _NEARBY_SECONDS = 3.0
-_UNDER_PEAK = (20, 40)  # dB under the loudest sound nearby: silence is at least the first, and the second always is
+_UNDER_PEAK = (20, 40)  # dB under the loudest sound nearby: within 20 is never silence, and beyond 40 always is
 _OVER_FLOOR = 4  # dB; between those two, silence is what stays this close to the noise
 _STEADY, _STEADY_SECONDS = 1.0, 0.5  # a hum or a test tone stays within so many dB for so long, and a voice never does
 
