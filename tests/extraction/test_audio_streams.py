@@ -111,7 +111,6 @@ def test_sound_that_is_decoded_ahead_gives_the_same_rows_and_faults(folder, monk
 
 
 def test_whisper_unpadded_is_transformers_encoder_with_as_many_positions_as_the_clip(folder):
-    import torch
     from transformers import AutoFeatureExtractor, WhisperModel
 
     wav = write_wav(folder / "a.wav", tone(220, 1.3))

@@ -28,8 +28,8 @@ def asked(monkeypatch):
 def probed(folder, paths, together):
     runtime, found = folder.planner().config.runtime, []
     for path in paths:
-        os.utime(path, (together, together))  # so that no earlier answer is kept
-    descriptions.expect(paths * together)
+        os.utime(path, (1, 1) if together else (0, 0))  # so that no earlier answer is kept
+    descriptions.expect(paths if together else [])
     for path in paths:
         try:
             found.append(probe(path, runtime))

@@ -37,7 +37,7 @@ def converse(folder, turns, own_channels=False):
             facts = np.array([(voice, 0, (voice + 1) * own_channels) for voice, _, _ in turns], np.float32)
             return Outcome("fresh", Rows(facts, spans, np.ones(len(turns), bool)))
 
-    folder.configure(streams={"dialogue": {"model": TINY}})
+    folder.configure(streams={"dialogue": {"model": hub_folder(TINY)}})
     config, clip = folder.planner().config, Clip("talk", "talk.wav")
     extractor = Resolver(config, config.runtime).stream("dialogue").extractor
     extractor.load()

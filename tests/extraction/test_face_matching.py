@@ -20,7 +20,7 @@ def speaks(voice, time, speech=TALK):
 
 
 def people(*persons, seconds=120):
-    """Each person is a function of time that gives her face's centre and whether she talks, or None out of view."""
+    """Each person is a function of time that gives the face's centre and whether it talks, or None out of view."""
     random, rows, starts = np.random.default_rng(0), [], []
     for start in np.arange(0, seconds, 1 / FPS):
         for number, person in enumerate(persons):
@@ -70,7 +70,7 @@ def test_people_are_followed_when_they_swap_tiles_or_leave():
     second = lambda time: not 20 < time < 40 and (RIGHT if time < 60 else LEFT, speaks(1, time))  # noqa: E731
     match = match_faces(people(first, second), TALK)
     assert centres(match) == [LEFT, RIGHT] * 2 + [LEFT, None] * 2 + [LEFT, RIGHT] * 2 + [RIGHT, LEFT] * 6
-    assert match.region(0, 57, 63) == []  # no one region holds her, and only her, across the swap
+    assert match.region(0, 57, 63) == []  # no one region holds the speaker alone across the swap
 
 
 def test_a_turn_in_which_two_lookalikes_were_mixed_up_is_masked():

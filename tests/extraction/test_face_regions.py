@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from support.media import ffmpeg, recording
-from support.openface import install_replay, made_up_output
 from support.real_data import grid_clips
 
 from extract.faces.regions import faces_within
@@ -67,7 +66,7 @@ def test_left_is_not_the_middle_one_of_three():
     assert len(faces_within([middle], left, whole)) == 1
 
 
-def test_streams_follow_the_face_in_the_region_and_no_other(folder, pair):
+def test_streams_follow_the_face_in_the_region_and_no_other(folder, pair, given_to_openface):
     cells = {"unknown": "", "left": "left", "right": "right", "away": "none", "wall": "0.45 0 0.55 0.2"}
     folder.table([{"id": name, "media": pair, "face": cell} for name, cell in cells.items()])
     boxes, scores = folder.stream("face"), folder.stream("blendshapes")
@@ -76,19 +75,13 @@ def test_streams_follow_the_face_in_the_region_and_no_other(folder, pair):
     np.testing.assert_allclose(boxes["left"].data, boxes["unknown"].data, atol=0.02)
     np.testing.assert_allclose(scores["left"].data[:, -3:], scores["unknown"].data[:, -3:], rtol=0.08, atol=1)
 
-    program = install_replay(folder / "openface", made_up_output())
-    (folder / "openface/keeps").touch()
-    folder.configure(streams={"openface": {"program": program}})
     for stream in (boxes, scores, folder.stream("openface")):
         assert [stream.outcome(name).state for name in cells] == ["fresh"] * 3 + ["empty"] * 2
-    assert next(recording(folder / "openface/given.mp4").frames(30)).shape == (384, 384, 3)
+    assert given_to_openface().shape == (384, 384, 3)
 
 
-def test_without_a_track_openface_sees_only_the_region(folder, pair):
+def test_without_a_track_openface_sees_only_the_region(folder, pair, given_to_openface):
     folder.table([{"id": "a", "media": pair, "face": "right"}, {"id": "b", "media": pair, "face": "none"}])
-    program = install_replay(folder / "openface", made_up_output())
-    (folder / "openface/keeps").touch()
-    folder.configure(streams={"openface": {"program": program, "track": None}})
+    folder.configure(streams={"openface": {"track": None}})
     assert folder.stream("openface").outcome("b").state == "empty"
-    given, whole = (next(recording(path).frames(30)) for path in (folder / "openface/given.mp4", pair))
-    assert np.abs(given.astype(int) - whole[:, 360:]).mean() < 3
+    assert np.abs(given_to_openface() - next(recording(pair).frames(30))[:, 360:]).mean() < 3

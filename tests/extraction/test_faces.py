@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from support.media import ffmpeg, hub_folder, recording
-from support.openface import install_replay, made_up_output
 from support.real_data import DEMO, SHARED, data, grid_clips
 
 from extract.faces.crops import cut_square
@@ -52,12 +51,8 @@ def test_blendshapes_are_mediapipes_and_a_blank_wall_is_masked(folder, landmarke
     from mediapipe.tasks.python import BaseOptions, vision
 
     clip = Path(grid_clips(1)[0]["media"])
-    ffmpeg(
-        "-i",
-        clip,
-        "-t 2 -vf drawbox=c=gray:t=fill:enable='between(t,0.5,1.49)+between(t,1.7,1.79)'",
-        folder / "wall.mp4",
-    )
+    wall = "drawbox=c=gray:t=fill:enable='between(t,0.5,1.49)+between(t,1.7,1.79)'"
+    ffmpeg("-i", clip, f"-t 2 -vf {wall}", folder / "wall.mp4")
     folder.table([{"id": "wall", "media": "wall.mp4"}, {"id": "none", "media": data("awkward/no_face.mp4")}])
     stream, track = folder.stream("blendshapes"), folder.stream("face")["wall"]
     rows = stream["wall"]
@@ -76,27 +71,18 @@ def test_blendshapes_are_mediapipes_and_a_blank_wall_is_masked(folder, landmarke
     np.testing.assert_allclose(rows.data[0, :52], [score.score for score in found.face_blendshapes[0]], atol=1e-5)
 
 
-def test_a_small_talker_is_followed_beside_a_large_still_face(folder, landmarker):
+def test_a_small_talker_is_followed_beside_a_large_still_face(folder, landmarker, given_to_openface):
     still = ffmpeg("-i", data("grid/other_speakers/lbax4n.mpg"), "-frames:v 1", folder / "still.png")
     layout = "[0]scale=540:432[large];[1]scale=270:216,pad=270:432:0:108[small];[large][small]hstack=shortest=1"
-    ffmpeg(
-        "-loop 1 -i",
-        still,
-        "-i",
-        Path(grid_clips(1)[0]["media"]),
-        f"-filter_complex {layout} -pix_fmt yuv420p",
-        folder / "two.mp4",
-    )
+    clip = Path(grid_clips(1)[0]["media"])
+    ffmpeg("-loop 1 -i", still, "-i", clip, f"-filter_complex {layout} -pix_fmt yuv420p", folder / "two.mp4")
     folder.table([{"id": "two", "media": "two.mp4"}])
     track = folder.stream("face")["two"]
     assert (len(track), track.valid.all(), track.notes) == (90, True, {"faces": 2})
     assert (track.data[:, 0] > 540 / 810).all()
 
-    program = install_replay(folder / "openface", made_up_output())
-    (folder / "openface/keeps").touch()
-    folder.configure(streams={"openface": {"program": program}})
     assert folder.stream("openface")["two"].notes == {"faces": 2}
-    given = next(recording(folder / "openface/given.mp4").frames(30)).astype(int)
+    given = given_to_openface()
     talker = cut_square(next(recording(folder / "two.mp4").frames(30)), track.data[0], len(given), 0.4)
     assert np.abs(given - talker).mean() < 3
 

@@ -55,7 +55,7 @@ def test_a_given_language_is_used_and_doubted_where_another_is_heard(folder, ger
 
 
 @pytest.mark.slow
-def test_english_is_written_as_it_was_when_en_was_the_default(folder):
+def test_english_is_written_alike_whether_its_language_is_detected_or_given(folder):
     folder.table([{"id": path.stem, "media": path} for path in sorted(DEMO.iterdir())[::20]])
     detected = {clip: rows.words for clip, rows in folder.stream("transcript").items()}
     folder.configure(streams={"transcript": {"language": "en"}})

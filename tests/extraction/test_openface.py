@@ -55,13 +55,11 @@ def test_a_program_that_writes_nothing_is_quoted(folder, replay, status):
         folder.stream("openface")
 
 
-def test_it_is_given_upright_whole_pictures(folder, replay):
+def test_it_is_given_upright_whole_pictures(folder, replay, given_to_openface):
     sideways = ffmpeg("-i", FACE, "-t 0.2 -vf transpose=1 -crf 10", folder / "sideways.mp4")
     folder.table([{"id": "a", "media": ffmpeg("-display_rotation 90 -i", sideways, "-c copy", folder / "phone.mp4")}])
-    (replay.parent / "keeps").touch()
     folder.stream("openface")
-    given = next(recording(replay.parent / "given.mp4").frames(30)).astype(int)
-    assert np.abs(given - next(recording(FACE).frames(30))).mean() < 3
+    assert np.abs(given_to_openface() - next(recording(FACE).frames(30))).mean() < 3
 
 
 def test_a_build_without_the_default_tracker_runs_clnf_and_says_so(folder, replay):
@@ -71,8 +69,8 @@ def test_a_build_without_the_default_tracker_runs_clnf_and_says_so(folder, repla
 
 
 @pytest.mark.parametrize("rootless", [False, True])
-def test_docker_gets_no_network_one_thread_and_only_our_folder(folder, replay, rootless):
-    engines._is_rootless.cache_clear()
+def test_docker_gets_no_network_one_thread_and_only_our_folder(folder, replay, monkeypatch, rootless):
+    monkeypatch.setattr(engines, "_is_rootless", engines._is_rootless.__wrapped__)  # a cached answer would outlast it
     folder.write("info.txt", " Security Options:\n  seccomp\n" + "  rootless\n" * rootless + " Name: rootless-no\n")
     docker = folder.write(
         "bin/docker",
@@ -122,9 +120,8 @@ def test_real_openface_agrees_with_its_recorded_output(folder, landmarker):
     assert len(stream.columns) == 35 + 8 + 6 + 136
     correlations = []
     for clip in clips:
-        recorded = np.loadtxt(data("openface/grid") / f"{Path(clip['media']).stem}.csv", delimiter=",", skiprows=1)[
-            :, 5:22
-        ]
+        path = data("openface/grid") / f"{Path(clip['media']).stem}.csv"
+        recorded = np.loadtxt(path, delimiter=",", skiprows=1)[:, 5:22]  # the 17 action units' intensities
         ours = stream[clip["id"]].data
         correlations += [
             np.corrcoef(ours[:, unit], recorded[:, unit])[0, 1] for unit in range(17) if recorded[:, unit].std() > 0.05

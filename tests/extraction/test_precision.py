@@ -81,7 +81,7 @@ def test_a_texts_rows_depend_on_no_other_text_and_no_order(folder, monkeypatch, 
     assert ("bfloat16" in assert_independent(folder, "bert", random_texts(chance, 60), chance)) == (layer == 2)
 
 
-def test_so_do_those_of_an_encoder_of_another_kind(folder):
+def test_a_texts_rows_depend_on_no_other_text_in_an_encoder_unlike_bert(folder):
     chance = random.Random(2)
     folder.configure(streams={"bert": {"model": write_tiny_text_encoder(folder / "tiny", "mpnet")}})
     assert assert_independent(folder, "bert", random_texts(chance, 40), chance) == "float32"

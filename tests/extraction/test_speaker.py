@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.media import ffmpeg, recording
-from support.openface import install_replay, made_up_output
 from support.real_data import data, grid_clips
 
 from extract.faces.landmarker import FACE_COLUMNS, Landmarker
@@ -70,13 +69,10 @@ def test_a_small_talker_is_found_beside_a_near_listener(folder, bundle, talker, 
     assert (track.data[:, 0] > 660 / 854).all()
 
 
-def test_openface_is_given_a_crop_of_a_small_face(folder, bundle, talker):
+def test_openface_is_given_a_crop_of_a_small_face(folder, bundle, talker, given_to_openface):
     folder.table([{"id": "a", "media": edited(folder, "scale=166:132,pad=854:480:90:90", talker, seconds=0.4)}])
-    program = install_replay(folder / "openface", made_up_output())
-    (folder / "openface/keeps").touch()
-    folder.configure(streams={"openface": {"program": program}})
     folder.stream("openface")
-    assert next(recording(folder / "openface/given.mp4").frames(30)).shape == (384, 384, 3)
+    assert given_to_openface().shape == (384, 384, 3)
 
 
 def test_a_near_talker_is_not_searched_around(bundle, talker, monkeypatch):

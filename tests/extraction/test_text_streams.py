@@ -154,10 +154,5 @@ def test_glove_is_parsed_once_and_looked_up_by_word(folder, zipped, capsys):
 
 
 def test_tags_and_lone_marks_are_not_words():
-    assert split_words("I made $43,000 ? [inaudible 00:00:05]then <unk> café.") == [
-        "I",
-        "made",
-        "$43,000",
-        "then",
-        "café.",
-    ]
+    words = split_words("I made $43,000 ? [inaudible 00:00:05]then <unk> café.")
+    assert words == ["I", "made", "$43,000", "then", "café."]

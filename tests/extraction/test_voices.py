@@ -15,7 +15,7 @@ from extract.extractors.voices import FEWER_VOICES, NOT_HEARD, VOICES_ALIKE
 from extract.faults import ClipFailed, NothingThere
 from extract.source import Source
 from extract.voices.clustering import find_voices
-from extract.voices.frames import RATE, excerpts
+from extract.voices.frames import HOP, RATE, excerpts
 from extract.voices.mixed import separate
 from extract.voices.prints import WIDTH, unit
 from underspeech.clips import Clip
@@ -72,9 +72,8 @@ def test_the_stream_holds_each_voices_speech_in_order_with_its_print(folder):
     assert [voice for voice, _, _ in found] == [voice for voice, _, _ in joined(truth, 0.3)]
     assert np.abs(np.subtract(found, joined(truth, 0.3)))[:, 1:].mean() < 0.06
     assert np.allclose(np.linalg.norm(rows.data[:, 3:], axis=1), 1) and not rows.data[:, 1:3].any()
-    assert (
-        rows.data[0, 3:] @ rows.data[-1, 3:] < 0.35
-    )  # with the ReLU that senko adds, no two people are this far apart
+    # With the ReLU that senko adds, no two people are this far apart.
+    assert rows.data[0, 3:] @ rows.data[-1, 3:] < 0.35
 
 
 @pytest.mark.parametrize(
@@ -186,7 +185,7 @@ def test_three_hours_of_sound_are_never_held():
     import scipy.cluster.hierarchy
     import scipy.signal  # noqa: F401  (so that importing is not counted)
 
-    frames, talking = 3 * 3600 * RATE // 270, np.tile(np.eye(7)[1], (589, 1))
+    frames, talking = 3 * 3600 * RATE // HOP, np.tile(np.eye(7)[1], (589, 1))
 
     def sound():
         return (np.full(10 * RATE, (-1) ** (block // 6), np.float32) for block in range(3 * 360))
