@@ -1,6 +1,7 @@
 """A layer of any Hub speech encoder: wav2vec 2.0, HuBERT, WavLM or Whisper's encoder."""
 
 import operator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,9 @@ from extract.media.windows import encode_in_windows
 from extract.source import Source
 from underspeech.store.rows import Rows
 
-WHOLE_SECONDS = 30
-MARGIN_SECONDS = 2
-_SHORTEST_SECONDS = 0.025  # the field of one row
+_WHOLE_SECONDS = 30
+_MARGIN_SECONDS = 2
+SHORTEST_SECONDS = 0.025  # the field of one row
 _HOP = 320  # samples a row, for encoders that do not state theirs
 
 
@@ -55,13 +56,20 @@ class SpeechEncoder(HubExtractor):
         self.columns = numbered_columns(network.config.hidden_size * len(self.settings.layer))
 
     def extract(self, source: Source) -> Rows:
-        window, margin = (seconds * self._rate // self._hop * self._hop for seconds in (WHOLE_SECONDS, MARGIN_SECONDS))
-        data = encode_in_windows(source.recording.audio(self._rate), self.encode, self._hop, window, margin)
+        data = encode_speech(source.recording.audio(self._rate), self.encode, self._rate, self._hop)
         return Rows.at_rate(data, self._rate / self._hop)
 
     def encode(self, samples: np.ndarray) -> np.ndarray:
-        if len(samples) < _SHORTEST_SECONDS * self._rate:
+        if len(samples) < SHORTEST_SECONDS * self._rate:
             raise NothingThere("under 25 ms of sound")
         inputs = self._prepare(samples, sampling_rate=self._rate, return_tensors="np", **self._padding)[self._input]
         rows = self._run(**{self._input: inputs})[0]
         return self.compact(rows[: -(-len(samples) // self._hop)])  # without the rows of Whisper's padding
+
+
+def encode_speech(
+    blocks: Iterable[np.ndarray], encode: Callable[[np.ndarray], np.ndarray], rate: int, hop: int
+) -> np.ndarray:
+    """In the windows that every speech network gets. `encode` gives a row every `hop` samples."""
+    window, margin = (seconds * rate // hop * hop for seconds in (_WHOLE_SECONDS, _MARGIN_SECONDS))
+    return encode_in_windows(blocks, encode, hop, window, margin)

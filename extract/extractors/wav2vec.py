@@ -3,9 +3,8 @@
 import numpy as np
 
 from extract.extractor import Extractor, numbered_columns
-from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
+from extract.extractors.speech import encode_speech
 from extract.faults import NothingThere
-from extract.media.windows import encode_in_windows
 from extract.source import Source
 from underspeech.store.rows import Rows
 from underspeech.weights import WeightFile
@@ -44,8 +43,7 @@ class Wav2Vec(Extractor):
         self.made_with |= self._run.made_with
 
     def extract(self, source: Source) -> Rows:
-        blocks = source.recording.audio(_RATE)
-        data = encode_in_windows(blocks, self.encode, _HOP, WHOLE_SECONDS * _RATE, MARGIN_SECONDS * _RATE)
+        data = encode_speech(source.recording.audio(_RATE), self.encode, _RATE, _HOP)
         return Rows.at_rate(data, _RATE / _HOP, _FIELD / _RATE)
 
     def encode(self, samples: np.ndarray) -> np.ndarray:

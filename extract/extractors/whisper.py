@@ -22,7 +22,7 @@ class Whisper(HubExtractor):
         language: str | None
 
     settings: Settings
-    version = 3  # rounds its weights, and skips most padding
+    version = 3  # `Dialogue` has its own; raise both
     modality = "text"
     reads: tuple[Input, ...] = ("audio", "language")
     licence = "Apache-2.0"

@@ -8,10 +8,9 @@ import numpy as np
 from extract.alignment.boundaries import STEP, loudness, word_times
 from extract.alignment.given import check_against_clip, evenly, given_times
 from extract.extractors.hub import HubExtractor, HubSettings
-from extract.extractors.speech import MARGIN_SECONDS, WHOLE_SECONDS
+from extract.extractors.speech import SHORTEST_SECONDS, encode_speech
 from extract.faults import ClipFailed, NothingThere
 from extract.languages import Survey, is_other_script
-from extract.media.windows import encode_in_windows
 from extract.source import Source
 from underspeech.clips import Clip, Dataset
 from underspeech.config import Runtime
@@ -21,7 +20,6 @@ from underspeech.store.rows import Rows
 from underspeech.weights import HubModel
 from underspeech.words import letters, split_words
 
-_SHORTEST_SECONDS = 0.025
 _MOST_UNALIGNED = "Most words could not be aligned: the sound is too short for them. Check the clip, or give `timings`"
 
 
@@ -133,8 +131,7 @@ class Words(HubExtractor):
                 levels.append(loudness(block, self._rate))
                 yield block
 
-        window, margin = (seconds * self._rate // self._hop * self._hop for seconds in (WHOLE_SECONDS, MARGIN_SECONDS))
-        scores = encode_in_windows(blocks(), self._recognise, self._hop, window, margin)
+        scores = encode_speech(blocks(), self._recognise, self._rate, self._hop)
         decibels = np.concatenate(levels)
         language = self._language_of(source)
         spellings = (spell(word, self._alphabet, language) for word in source.words)
@@ -153,7 +150,7 @@ class Words(HubExtractor):
         _share_gaps(rows, len(decibels) * STEP)
 
     def _recognise(self, samples: np.ndarray) -> np.ndarray:
-        if len(samples) < _SHORTEST_SECONDS * self._rate:
+        if len(samples) < SHORTEST_SECONDS * self._rate:
             raise NothingThere("under 25 ms of sound")
         return self._run(samples=self._prepare(samples, sampling_rate=self._rate, return_tensors="np").input_values)
 

@@ -11,7 +11,7 @@ from extract.importers.base import ABSENT, OUTSIDE, Importer, ImportSettings, ro
 from extract.source import Source
 from underspeech.clips import Clip, Dataset
 from underspeech.datasets.matching import refuse_shared
-from underspeech.formats.csd import Sequence
+from underspeech.formats.csd import CsdFile
 from underspeech.names import name_key
 from underspeech.store.rows import Rows
 
@@ -36,7 +36,7 @@ class CsdImport(Importer):
             )
 
     def load(self) -> None:
-        self._sequence = Sequence(self.location)
+        self._sequence = CsdFile(self.location)
         self.columns = self._sequence.columns
         self._names = {name_key(name): name for name in self._sequence.names}
         self._times = lru_cache(_KEPT_VIDEOS)(self._read_times)

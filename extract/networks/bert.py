@@ -38,8 +38,8 @@ class Bert(nn.Module):
 
     def forward(self, tokens: Tensor, lengths: tuple[int, ...], layers: Sequence[int]) -> Tensor:
         """(all tokens,) to (all tokens, width): transformers' `hidden_states` of these layers, side by side."""
-        places = torch.cat([self._places(text) for text in tokens.split(lengths)])
-        states = self.norm(self.words(tokens) + self.kinds.weight[0] + self.positions(places))
+        position_ids = torch.cat([self._position_ids(text) for text in tokens.split(lengths)])
+        states = self.norm(self.words(tokens) + self.kinds.weight[0] + self.positions(position_ids))
         kept = {0: states}
         for number in range(1, max(layers) + 1):
             states = self.layers[number - 1](states, lengths)
@@ -47,7 +47,7 @@ class Bert(nn.Module):
                 kept[number] = states
         return torch.cat([kept[layer] for layer in layers], dim=-1)
 
-    def _places(self, text: Tensor) -> Tensor:
+    def _position_ids(self, text: Tensor) -> Tensor:
         """BERT counts from 0. The others count on from their padding token's id, and pass over that token."""
         if self.config.model_type == "bert":
             return torch.arange(len(text), device=text.device)
@@ -93,7 +93,7 @@ def _holding(module: nn.Module, tensors: Tensors, name: str) -> nn.Module:
 def load_bert(folder: Path, name: str, config: Any) -> Bert:
     """Weights that are stored in any other way than the usual one are left to transformers, to read or refuse."""
     with suppress(FileNotFoundError, SafetensorError, KeyError):
-        tensors = {_own_name(key): value for key, value in load_file(folder / "model.safetensors").items()}
+        tensors = {_plain_name(key): value for key, value in load_file(folder / "model.safetensors").items()}
         if _is_plain(config, tensors):
             return Bert(config, tensors)
     return Bert(config, load_pretrained(folder, name).state_dict())
@@ -105,6 +105,6 @@ def _is_plain(config: Any, tensors: Tensors) -> bool:
     return not getattr(config, "quantization_config", None) and all(len(bias) == config.hidden_size for bias in queries)
 
 
-def _own_name(key: str) -> str:
+def _plain_name(key: str) -> str:
     """A model with a head has a prefix, and the first checkpoints had TensorFlow's names for a norm's parameters."""
     return key.removeprefix("bert.").removeprefix("roberta.").replace(".gamma", ".weight").replace(".beta", ".bias")

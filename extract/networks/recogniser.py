@@ -113,8 +113,8 @@ class Recogniser:
         barred[[token for token in options.suppress_tokens or () if token < end]] = -torch.inf
         token, tokens, attention = options.no_timestamps_token_id, list[int](), []
         for position in range(len(task) + 1, len(task) + 2 + most_tokens):
-            logits, looks = self._step(heard.states, token, position)
-            attention.append(torch.stack([looks[layer][head] for layer, head in self._timing_heads]))
+            logits, attended = self._step(heard.states, token, position)
+            attention.append(torch.stack([attended[layer][head] for layer, head in self._timing_heads]))
             logits = logits[: end + 1].cpu() + barred
             if not tokens:
                 logits[options.begin_suppress_tokens or []] = -torch.inf
@@ -151,7 +151,7 @@ class Recogniser:
 
     def _step(self, states: _States, token: int, position: int) -> tuple[Tensor, list[Tensor]]:
         """The next token's logits, and each layer's attention to the sound, (heads, 1, frames)."""
-        decoder, looks = self._decoder, []
+        decoder, attended = self._decoder, []
         row = (decoder.embed_tokens.weight[token] + decoder.embed_positions.weight[position])[None]
         for layer, past, (keys, values) in zip(decoder.layers, states.past, states.sound, strict=True):
             attention, normed = layer.self_attn, layer.self_attn_layer_norm(row)
@@ -163,10 +163,10 @@ class Recogniser:
 
             attention = layer.encoder_attn
             query = _by_head(attention.q_proj(layer.encoder_attn_layer_norm(row)) * attention.scaling, attention)
-            looks.append((query.to(keys.dtype) @ keys.mT + states.weights).softmax(-1))
-            row = row + attention.out_proj((looks[-1].to(values.dtype) @ values).reshape(1, -1))
+            attended.append((query.to(keys.dtype) @ keys.mT + states.weights).softmax(-1))
+            row = row + attention.out_proj((attended[-1].to(values.dtype) @ values).reshape(1, -1))
             row = _feed_forward(layer, row)
-        return self._network.proj_out(decoder.layer_norm(row))[0], looks
+        return self._network.proj_out(decoder.layer_norm(row))[0], attended
 
     def pieces(self, tokens: list[int]) -> list[tuple[str, int]]:
         """Each token's text, and how many tokens that took: those with only part of a character's bytes are joined."""

@@ -71,8 +71,8 @@ def test_wav2vec2_is_the_layer_that_transformers_gives(folder, monkeypatch):
     np.testing.assert_allclose(exact.data, direct, atol=1e-5)
     np.testing.assert_allclose(exact.time[50], [1, 1.02])
 
-    monkeypatch.setattr(speech, "WHOLE_SECONDS", 1)
-    monkeypatch.setattr(speech, "MARGIN_SECONDS", 0)
+    monkeypatch.setattr(speech, "_WHOLE_SECONDS", 1)
+    monkeypatch.setattr(speech, "_MARGIN_SECONDS", 0)
     folder.configure(precision="fast")
     assert abs(len(folder.stream("wav2vec2")["a"]) - len(exact)) <= 1
 

@@ -16,7 +16,7 @@ from underspeech.datasets.folders import files_under, require_folder
 from underspeech.datasets.layout import Layout
 from underspeech.datasets.splits import read_splits
 from underspeech.errors import UserError, some
-from underspeech.formats.csd import Sequence
+from underspeech.formats.csd import CsdFile
 from underspeech.formats.tables import read_table
 from underspeech.formats.text_files import read_text
 
@@ -66,9 +66,9 @@ class CmuLayout(Layout):
         if table:
             dataset.clips = _read_mmsa(table, download, limits)
             if labels:
-                self.add_times(dataset.clips, Sequence(labels), download)
+                self.add_times(dataset.clips, CsdFile(labels), download)
         elif labels:
-            self.read_raw(dataset, Sequence(labels), download)
+            self.read_raw(dataset, CsdFile(labels), download)
         else:
             raise UserError(
                 f"There is neither MMSA's label.csv nor CMU's {self.labels_file} under {download.folder}. "
@@ -76,11 +76,11 @@ class CmuLayout(Layout):
             )
         return dataset
 
-    def add_times(self, clips: list[Clip], labels: Sequence, download: Download) -> None:
+    def add_times(self, clips: list[Clip], labels: CsdFile, download: Download) -> None:
         """Where each clip lies in its video, which importing a .csd of features needs."""
         raise NotImplementedError
 
-    def read_raw(self, dataset: Dataset, labels: Sequence, download: Download) -> None:
+    def read_raw(self, dataset: Dataset, labels: CsdFile, download: Download) -> None:
         raise NotImplementedError
 
 
@@ -89,7 +89,7 @@ class Mosi(CmuLayout):
 
     labels_file = "CMU_MOSI_Opinion_Labels.csd"
 
-    def add_times(self, clips: list[Clip], labels: Sequence, download: Download) -> None:
+    def add_times(self, clips: list[Clip], labels: CsdFile, download: Download) -> None:
         intervals = {
             video: labels.intervals(video).tolist() for video in labels.names & {clip.source for clip in clips}
         }
@@ -98,7 +98,7 @@ class Mosi(CmuLayout):
             if number.isdigit() and 0 < int(number) <= len(spans):
                 clip.source_span = tuple(spans[int(number) - 1])
 
-    def read_raw(self, dataset: Dataset, labels: Sequence, download: Download) -> None:
+    def read_raw(self, dataset: Dataset, labels: CsdFile, download: Download) -> None:
         split_of = _given_folds(download, "cmu_mosi_std_folds.py") or _mosi_fold
         for video in sorted(labels.names):
             transcript = download.find(f"{video}.annotprocessed")
@@ -134,13 +134,13 @@ class Mosei(CmuLayout):
             _label_emotions(dataset, path)
         return dataset
 
-    def add_times(self, clips: list[Clip], labels: Sequence, download: Download) -> None:
+    def add_times(self, clips: list[Clip], labels: CsdFile, download: Download) -> None:
         lines = {video: _mosei_lines(download, video) for video in {str(clip.source) for clip in clips}}
         for clip in clips:
             if line := lines[str(clip.source)].get(clip.id.rpartition("_")[2]):
                 clip.source_span = line[:2]
 
-    def read_raw(self, dataset: Dataset, labels: Sequence, download: Download) -> None:
+    def read_raw(self, dataset: Dataset, labels: CsdFile, download: Download) -> None:
         split_of = _given_folds(download, "cmu_mosei_std_folds.py")
         if not split_of:
             raise UserError(
@@ -173,7 +173,7 @@ class Mosei(CmuLayout):
 
 def _label_emotions(dataset: Dataset, path: Path) -> None:
     """An emotion is there if any rater saw it, so that its mean intensity is above 0."""
-    labels = Sequence(path)
+    labels = CsdFile(path)
     videos = {
         video: (labels.intervals(video), labels.features(video)[:])
         for video in labels.names & {str(clip.source) for clip in dataset.clips}

@@ -9,7 +9,7 @@ import numpy as np
 from underspeech.errors import UserError
 
 
-class Sequence:
+class CsdFile:
     def __init__(self, path: Path) -> None:
         import h5py
 

@@ -33,16 +33,16 @@ def vouch_for(store: Path, index: Index, inputs: str) -> None:
     """Notes that the index just written follows from these `inputs`, so that planning need not read it."""
     if not index["retry"]:
         files = {**index["files"], "zarr.json": (signature(store / "zarr.json") or [])[:2]}
-        write_json(_voucher_of(store), {"inputs": inputs, "digest": index["digest"], "files": files})
+        write_json(voucher_of(store), {"inputs": inputs, "digest": index["digest"], "files": files})
 
 
 def vouched_digest(store: Path, inputs: str) -> str | None:
     """The index's digest, if it was made from these `inputs` and no file of the store has changed since."""
-    voucher = read_record(_voucher_of(store))
+    voucher = read_record(voucher_of(store))
     return voucher["digest"] if voucher.get("inputs") == inputs and is_untouched(store, voucher) else None
 
 
-def _voucher_of(store: Path) -> Path:
+def voucher_of(store: Path) -> Path:
     return VOUCHERS / store.parent.name / f"{store.stem}.json"
 
 
