@@ -13,7 +13,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/snakemake --quiet all -- $(foreach model,mean linear linmult,results/demo/$(model)_demo.json) results/demo/report.html
+	$(BIN)/underspeech run $(foreach model,mean linear linmult,results/demo/$(model)_demo.json) results/demo/report.html
 	$(BIN)/underspeech scores demo
 
 test: install

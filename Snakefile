@@ -7,8 +7,9 @@ from underspeech.study.rules import CUT, EXTRACTION_LOG, LANGUAGE, RUN_JOB, TRAI
 
 jobs = Jobs(workflow, config, checkpoints)
 
-# As a module, the default target is left to the Snakefile that uses it.
+# As a module, the default target and the terminal are left to the Snakefile that uses it.
 if workflow.modifier.is_main_snakefile():
+    jobs.narrate()
 
     rule all:
         """Everything that `experiments` in the configuration lists."""

@@ -103,7 +103,7 @@ class FileHashes:
             return None
 
         noted = sum(size for size, _, _ in unread.values()) > _NOTED_BYTES
-        progress = Progress("hashing", len(unread), "files", announce=noted)
+        progress = Progress("hashing", len(unread), "files", announced=noted)
         pool = ThreadPoolExecutor(4)
         try:
             paths = list(unread)

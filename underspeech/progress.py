@@ -1,13 +1,24 @@
-"""Progress as whole lines, because several jobs share one terminal."""
+"""Messages, notes and progress. Several jobs share one terminal, so each writes whole lines.
 
+Where a display (display.py) reads the lines, progress is sent to it as marked lines, from which it draws bars.
+"""
+
+import json
+import os
 import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import TextIO
 
-_INTERVAL = 15.0  # seconds between lines
+DISPLAY = "UNDERSPEECH_DISPLAY"  # the variable that holds the inode of the pipe which a display reads
+ERRORS_FILE = "UNDERSPEECH_ERRORS"  # the variable that names a file in which a run leaves its errors for its caller
+MARK = "\x1e"  # begins a line that holds [process id, label, done, total, unit] as JSON
+
+_LINE_SECONDS, _BAR_SECONDS = 15.0, 0.2  # between updates
 _terminals: list[TextIO] = []
+_noted: set[tuple[Path, str]] = set()  # by working folder
 
 
 def also_tell(terminal: TextIO) -> None:
@@ -17,22 +28,68 @@ def also_tell(terminal: TextIO) -> None:
 
 def tell(message: str) -> None:
     for stream in (sys.stderr, *_terminals):
-        with suppress(OSError):  # a full disk or a closed terminal must not hide the message from the other
-            print(message, file=stream, flush=True)
+        _write(stream, message)
+
+
+def note(message: str) -> None:
+    """Tells it once, however often this process plans the same work."""
+    if (key := (Path.cwd(), message)) not in _noted:
+        _noted.add(key)
+        tell(message)
+
+
+def tell_error(message: str) -> None:
+    """For a run's main process. If Python started the run, it raises the error in its place."""
+    if path := os.environ.get(ERRORS_FILE):
+        with Path(path).open("a", encoding="utf-8") as file:
+            print(message, file=file)
+    else:
+        tell(f"Error: {message}")
+
+
+def announce(activity: str) -> None:
+    """Says what this process is doing. A display shows it only for as long as that lasts."""
+    for stream in (sys.stderr, *_terminals):
+        _write(stream, _marked(activity) if is_displayed(stream) else activity)
+
+
+def is_displayed(stream: TextIO) -> bool:
+    try:
+        return str(os.fstat(stream.fileno()).st_ino) == os.environ.get(DISPLAY)
+    except (OSError, ValueError):  # a notebook's stream is no file
+        return False
 
 
 class Progress:
-    def __init__(self, label: str, total: int, unit: str, announce: bool = False) -> None:
+    """A process has one bar, which shows the progress that it advanced last."""
+
+    def __init__(self, label: str, total: int, unit: str, announced: bool = False) -> None:
         self._label, self._total, self._unit = label, total, unit
         self._done = 0
         self._started = self._told = time.monotonic()
-        if announce:
-            tell(f"{label}: {total} {unit}")
+        self._drawn = 0.0
+        if announced:
+            announce(f"{label}: {total} {unit}")
 
     def advance(self, count: int = 1, remark: str = "") -> None:
         self._done += count
-        now = time.monotonic()
-        if now - self._told >= _INTERVAL and self._done < self._total:
+        now, is_over = time.monotonic(), self._done >= self._total
+        if now - self._drawn >= _BAR_SECONDS or is_over:
+            self._drawn = now
+            for stream in filter(is_displayed, (sys.stderr, *_terminals)):
+                _write(stream, _marked(self._label, self._done, self._total, self._unit + remark))
+        if now - self._told >= _LINE_SECONDS and not is_over:
             self._told = now
             left = timedelta(seconds=round((now - self._started) / self._done * (self._total - self._done)))
-            tell(f"{self._label}: {self._done}/{self._total} {self._unit}, about {left} left{remark}")
+            for stream in (stream for stream in (sys.stderr, *_terminals) if not is_displayed(stream)):
+                _write(stream, f"{self._label}: {self._done}/{self._total} {self._unit}, about {left} left{remark}")
+
+
+def _marked(label: str, done: int = 0, total: int | None = None, unit: str = "") -> str:
+    return MARK + json.dumps([os.getpid(), label, done, total, unit])
+
+
+def _write(stream: TextIO, line: str) -> None:
+    with suppress(OSError):  # a full disk or a closed terminal must not hide the message from the other
+        stream.write(f"{line}\n")  # in one piece, so that another job's line cannot land inside it
+        stream.flush()

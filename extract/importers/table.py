@@ -12,7 +12,7 @@ from underspeech.errors import UserError, some
 from underspeech.formats.cells import NOT_AVAILABLE, as_number
 from underspeech.formats.tables import Table, read_table
 from underspeech.names import caseless_key, name_key
-from underspeech.progress import tell
+from underspeech.progress import note
 from underspeech.settings import Encoding, OneOrMore
 from underspeech.store.rows import Rows
 
@@ -53,7 +53,7 @@ class TableImport(Importer):
             others.remove("face")  # a feature may have that name
         columns = self.settings.columns or [name for name in table.header if caseless_key(name) not in others]
         if not self.settings.columns and any(name in table for name in dataset.targets):
-            tell(f"Note: {self.origin} holds labels too. Its features, unless `columns` says: {some(columns, 12)}.")
+            note(f"Note: {self.origin} holds labels too. Its features, unless `columns` says: {some(columns, 12)}.")
         if not columns:
             raise UserError(f"{self.origin} has no columns of features. Name them under the stream's `columns`.")
         self.settings = self.settings.model_copy(update={"columns": columns})
@@ -87,7 +87,7 @@ class TableImport(Importer):
         return rows
 
     def _refuse_many_blanks(self, table: Table) -> None:
-        """As many rows may be lost to blank cells as clips may fail. A row with no value at all loses nothing."""
+        """`failures` also limits how many rows blank cells may mask. A row with no value at all does not count."""
         blank, allowed = np.isnan(self._values), self.runtime.failures
         lost = np.flatnonzero(blank.any(axis=1) & ~blank.all(axis=1))
         if len(lost) > max(allowed.count, allowed.share * len(blank)):
@@ -106,7 +106,7 @@ class TableImport(Importer):
 
 
 def _far_codes(values: np.ndarray) -> np.ndarray:
-    """(rows, width): True for a usual code far from the rest of its column. Other outliers are ordinary in features."""
+    """(rows, width): True for a usual missing-value code far from the rest of its column. Other outliers are normal."""
     far = np.isin(values, _CODES)
     for column in np.flatnonzero(far.any(axis=0)):
         cells = values[:, column]

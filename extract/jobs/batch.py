@@ -24,7 +24,7 @@ from underspeech.hashes import FileHashes, digest, signature
 from underspeech.jobs.machine import job_threads
 from underspeech.jobs.plans import Plan
 from underspeech.paths import store_of
-from underspeech.progress import Progress, tell
+from underspeech.progress import Progress, announce
 from underspeech.records import Record
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import StreamKeys
@@ -88,7 +88,7 @@ class Batch:
         ]
         if not waiting:
             return
-        tell(f"{main.label}: extracting {counted(len(waiting), 'clip')}")
+        announce(f"{main.label}: extracting {counted(len(waiting), 'clip')}")
         for writer in self._writers:
             writer.load()
         upstream = {role: open_keys(keys) for role, keys in plan.upstream.items()}

@@ -15,11 +15,13 @@ from underspeech.config import Config
 from underspeech.files import read_record
 from underspeech.hashes import FileHashes, dataset_hashes, digest, digest_text
 from underspeech.languages import language_code, language_name
-from underspeech.paths import VOUCHERS, store_of, summary_of
-from underspeech.progress import tell
+from underspeech.paths import store_of, summary_of
+from underspeech.progress import note
 from underspeech.store.catalogue import Catalogue
 from underspeech.store.entries import Index, StreamKeys
-from underspeech.store.index import is_untouched, read_index, vouched_digest
+from underspeech.store.index import is_untouched, read_index, vouched_digest, voucher_of
+
+STATES = ("fresh", "stale", "empty", "failed")
 
 Build = Callable[[str, Sequence[str]], None]  # brings some streams of a dataset up to date
 
@@ -49,12 +51,12 @@ class DatasetPlan:
         if name not in self._streams:
             plan = self._streams[name] = StreamPlan(self, self.resolver.stream(name))
             if plan.resolved.is_multilingual:
-                tell(
+                note(
                     f"Note on {self.name}: it holds {language_name(self.language or '')}, so '{name}' uses the "
                     f"multilingual {plan.spec.settings['model']}. To overrule that, give the stream a `model`."
                 )
             if plan.extractor.context and not by_source(self.dataset):
-                tell(
+                note(
                     f"Note on {self.name}: no two clips share a recording or a `source`, so '{name}' has no earlier "
                     "clips to read. A table's column `source` says which clips were cut from one recording."
                 )
@@ -157,8 +159,7 @@ class StreamPlan:
 
         It is read once, like the index: a plan shows the store as it was, also after its run has filled it.
         """
-        has_voucher = (VOUCHERS / self.owner.name / f"{self.name}.json").exists()
-        return vouched_digest(self.store, self.inputs_digest) if has_voucher else None
+        return vouched_digest(self.store, self.inputs_digest) if voucher_of(self.store).exists() else None
 
     @cached_property
     def pending(self) -> dict[str, Clip]:
@@ -198,7 +199,7 @@ class StreamPlan:
 
     def counts(self) -> dict[str, int]:
         counts = Counter(state for state, _ in self.states.values())
-        return {state: counts[state] for state in ("fresh", "stale", "empty", "failed")}
+        return {state: counts[state] for state in STATES}
 
     def why_pending(self, clip: str) -> str:
         key = self.keys.by_id[clip]

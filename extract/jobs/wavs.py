@@ -119,7 +119,7 @@ def _whole_wavs(dataset: str, hashes: FileHashes, keys: Iterable[str]) -> set[st
 def write_wavs(plan: WavBatchPlan) -> None:
     folder, datasets = wav_folder(plan.dataset), [other.parent.name for other in FEATURES.glob(f"*/{AUDIO}/")]
     holders = {key: name for name in datasets for key in _whole_wavs(name, FileHashes(), plan.clips)}
-    progress = Progress(f"{plan.dataset}/{AUDIO}", len(plan.clips), "clips", announce=True)
+    progress = Progress(f"{plan.dataset}/{AUDIO}", len(plan.clips), "clips", announced=True)
     for key, item in plan.clips.items():
         wav, note = folder / f"{key}.wav", folder / f"{key}.json"
         try:

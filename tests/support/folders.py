@@ -98,7 +98,7 @@ class Folder:
         return self.command("run", "--cores", "2", *arguments, fails=fails)
 
     def command(self, *arguments, fails=False, program=COMMAND):
-        before = self.segments()
+        before, logs = self.segments(), self.logs()
         done = subprocess.run(
             [program, *map(str, arguments)], cwd=self.root, capture_output=True, text=True, timeout=1500
         )
@@ -109,7 +109,11 @@ class Folder:
         for segment in self.segments() - before:
             extracted[segment.parents[2].stem] += len(read_json(segment)["attributes"]["clips"])
         trained = re.findall(r"/(\S+) seed \d+: training", output)
-        return Run(done.stdout, output, dict(extracted), trained, Counter(re.findall(r"\(Rule: (\w+)\)", output)))
+        logged = "".join(log.read_text() for log in self.logs() - logs)
+        return Run(done.stdout, output, dict(extracted), trained, Counter(re.findall(r"\(Rule: (\w+)\)", logged)))
+
+    def logs(self):
+        return set(self.root.glob(".snakemake/log/*"))
 
     def segments(self):
         return set(self.root.glob("features/*/*.zarr/segments/*/zarr.json"))

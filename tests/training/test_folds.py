@@ -33,10 +33,10 @@ def numbers(folder, **settings):
     return people_study(folder, lambda person, take: (person * 5 + take * 3) % 7, **settings)
 
 
-def test_a_baselines_seeds_share_a_job_and_a_networks_do_not(folder):
+def test_a_baselines_seeds_share_a_job_and_a_transformers_do_not(folder):
     moods(folder, folds=4)
     folder.configure(train={"seeds": [0, 1]})
-    for name, expected in (("linear_a", [[0, 1]] * 4), ("pool_a", [[0]] * 4 + [[1]] * 4)):
+    for name, expected in (("linear_a", [[0, 1]] * 4), ("linmult_a", [[0]] * 4 + [[1]] * 4)):
         plans = plans_behind(folder.graph().result("d", name))
         assert sorted(plan.seeds for plan in plans if isinstance(plan, RunPlan)) == expected
 

@@ -5,7 +5,7 @@ from train.explain.importance import find_importance
 from train.explain.plan import ExplainPlan, best_on_validation
 from train.explain.records import RECORDS
 from train.explain.robustness import find_robustness
-from underspeech.progress import tell
+from underspeech.progress import announce, tell
 
 
 def explain_best(plan: ExplainPlan) -> None:
@@ -14,7 +14,7 @@ def explain_best(plan: ExplainPlan) -> None:
     if RECORDS[plan.kind].current_in(best.folder, best.basis):  # as when the model came out the same
         return
     label = f"{best.dataset}/{best.name}"
-    tell(f"{label}: measuring {plan.kind}")
+    announce(f"{label}: measuring {plan.kind}")
     find = find_importance if plan.kind == "importance" else find_robustness
     found = find(HeldOut(best, plan.settings.clips), plan.settings)
     found.save(best.folder)

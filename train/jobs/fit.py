@@ -28,7 +28,7 @@ from train.trained import new_model
 from underspeech.config import POOLED
 from underspeech.errors import UserError
 from underspeech.files import replacing
-from underspeech.progress import tell
+from underspeech.progress import announce
 from underspeech.store.reader import Stream, open_keys
 
 HELD_OUT = ("valid", "test")
@@ -51,7 +51,7 @@ def _train_run(plan: RunPlan, streams: Mapping[str, Stream], seed: int) -> None:
         return
 
     label = f"{plan.dataset}/{plan.name} {run}"
-    tell(f"{label}: training")
+    announce(f"{label}: training")
     if not isinstance(plan.recipe, NetworkRecipe) and _copy_twin(plan, run, wanted, failed):
         return
     inputs = fold_inputs(plan, plan.fold, KeptInputs(streams, plan.recipe))

@@ -32,7 +32,7 @@ def run_search(plan: TrialsPlan) -> None:
     trials = record.trials if record and record.digest == plan.digest else []
     headline = plan.recipe.metric or plan.task.scaled_by(train.labels, train.weights).headline
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
-    progress = Progress(_label(plan), search.trials - len(trials), "trials", announce=True)
+    progress = Progress(_label(plan), search.trials - len(trials), "trials", announced=True)
     for number in range(search.trials):
         asked = study.ask()
         settings = {name: _suggest(asked, name, values) for name, values in search.space.items()}

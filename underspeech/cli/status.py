@@ -7,6 +7,7 @@ from rich.table import Table
 from tabulate import tabulate
 
 from extract.jobs.indexing import warning_lines
+from extract.jobs.plan import STATES
 from underspeech.conversations.clips import Conversation
 from underspeech.errors import counted, some
 from underspeech.study.planner import Planner
@@ -26,7 +27,7 @@ def show_status(dataset: str, named: list[str], as_json: bool) -> None:
         print(json.dumps({name: status.counts for name, status in statuses.items()}))
         return
     table = Table("stream", title=f"{dataset}: {', '.join(sizes)}", title_justify="left", box=None)
-    for state in next(iter(statuses.values())).counts:
+    for state in STATES:
         table.add_column(state, justify="right")
     for name, status in statuses.items():
         table.add_row(name, *map(str, status.counts.values()))

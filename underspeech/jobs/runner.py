@@ -59,14 +59,14 @@ def work_and_leave(work: Callable[[], None]) -> NoReturn:
     except KeyboardInterrupt:
         leave(130)
     except Exception as error:
-        message = f"Error: {explain(error)}"
+        message = explain(error)
         with suppress(OSError):  # the disk may be what failed
             if not isinstance(error, UserError):
                 message += f" The details are in {current.log}."
                 traceback.print_exc()
             ERRORS.mkdir(parents=True, exist_ok=True)
             note.write_text(message, encoding="utf-8")
-        tell(message)
+        tell(f"Error: {message}")
         leave(1)
     leave(0)
 
@@ -78,7 +78,7 @@ def quiet_libraries() -> Iterator[None]:
     with os.fdopen(os.dup(2), "w", buffering=1) as terminal, Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
         try:
-            with redirect_stderr(terminal):
+            with redirect_stderr(terminal if sys.stderr is sys.__stderr__ else sys.stderr):  # a notebook has its own
                 yield
         finally:
             os.dup2(terminal.fileno(), 2)

@@ -14,7 +14,7 @@ from underspeech.datasets.table import TableLayout
 from underspeech.errors import UserError, some
 from underspeech.formats.table_writer import write_table
 from underspeech.names import caseless_key
-from underspeech.progress import tell
+from underspeech.progress import note
 from underspeech.store.reader import open_keys
 from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams
@@ -53,7 +53,7 @@ def _transcribed(planner: Planner, name: str, clips: list[Clip]) -> list[Clip]:
     build_streams(name, [] if plan.is_current else [TRANSCRIPT])
     stream = open_keys(plan.stream_keys())
     if failed := [clip.id for clip in clips if clip.text is None and clip.id in stream.failed]:
-        tell(f"Note on {name}: the text of {some(failed)} is left empty, because transcribing it failed.")
+        note(f"Note on {name}: the text of {some(failed)} is left empty, because transcribing it failed.")
 
     def written(clip: Clip) -> Clip:
         rows = stream[clip.id]
@@ -63,7 +63,7 @@ def _transcribed(planner: Planner, name: str, clips: list[Clip]) -> list[Clip]:
 
 
 def _columns(dataset: Dataset, clips: list[Clip], folder: Path) -> dict[str, list[Any]]:
-    """What she is likeliest to correct comes first. Columns that no clip fills are left out."""
+    """What a user is likeliest to correct comes first. Columns that no clip fills are left out."""
     fields = ("id", "speaker", "role", "start", "end", "text", "overlap", "language")
     columns = {name: [getattr(clip, name) for clip in clips] for name in fields}
     columns |= {name: [clip.labels.get(name) for clip in clips] for name in dataset.targets}
@@ -73,10 +73,10 @@ def _columns(dataset: Dataset, clips: list[Clip], folder: Path) -> dict[str, lis
     placing["face"] = [face_cell(clip.face) or None for clip in clips]
     # From the table's real folder, since `..` does not lead back through a link.
     placing["media"] = [clip.media and Path(os.path.relpath(clip.media, folder.resolve())).as_posix() for clip in clips]
-    hers = {name: [cells.get(clip.id) for clip in clips] for name, cells in dataset.columns.items()}
+    users = {name: [cells.get(clip.id) for clip in clips] for name, cells in dataset.columns.items()}
     found = {AS_FOUND: list(map(as_found, clips))} if dataset.recognised else {}
     table: dict[str, tuple[str, list[Any]]] = {}
-    for part in (columns, placing, found, hers):
+    for part in (columns, placing, found, users):
         for name, cells in part.items():
             if name in _ALWAYS or any(cell is not None for cell in cells):
                 table.setdefault(caseless_key(name), (name, cells))

@@ -13,7 +13,7 @@ from underspeech.export.marks import SUFFIXES, is_export
 from underspeech.export.mmsa import write_mmsa
 from underspeech.export.summaries import write_summaries, write_words
 from underspeech.jobs.locks import hold_features
-from underspeech.progress import tell
+from underspeech.progress import note
 from underspeech.store.reader import open_keys
 from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams
@@ -65,7 +65,7 @@ def _without_embeddings(plans: list[StreamPlan]) -> list[StreamPlan]:
     left_out = [plan.name for plan in plans if plan.extractor.embeds or plan.resolved.kind == "glove"]
     measured = [plan for plan in plans if plan.name not in left_out]
     if measured and left_out:
-        tell(f"Note: embeddings are left out of a spreadsheet: {', '.join(left_out)}. Add --embeddings to keep them.")
+        note(f"Note: embeddings are left out of a spreadsheet: {', '.join(left_out)}. Add --embeddings to keep them.")
     return measured or plans
 
 

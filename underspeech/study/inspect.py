@@ -15,6 +15,7 @@ from underspeech.hashes import digest_text
 from underspeech.jobs.runner import quiet_libraries
 from underspeech.pages import write_page
 from underspeech.paths import RESULTS
+from underspeech.progress import announce
 from underspeech.store.rows import Outcome, Rows
 from underspeech.store.segment import clip_mark
 from underspeech.study.inspect_recording import recording_facts
@@ -32,6 +33,7 @@ def inspect_clip(dataset: str, name: str, out: Path | None) -> Path:
     clip = look_up("clip or recording" if planner.cutting(dataset) else "clip", name, inspectable(planner, dataset))
     is_uncut = (cutting := planner.cutting(dataset)) and clip in cutting.plan.dataset.clips
     facts = recording_facts(planner, dataset, name) if is_uncut else {}
+    announce(f"Encoding {name} for the page")
     facts |= {"dataset": dataset, "name": name, "playable": playable(clip, planner.config.runtime)}
     if not is_uncut:
         facts |= _clip_facts(planner, dataset, clip)
@@ -82,6 +84,7 @@ def _outcome(planner: Planner, dataset: str, stream: str, clip: Clip, memory: In
     key = plan.keys.by_id[clip.id]
     if segment := plan.catalogue.holder(key):
         return segment.outcome(key), segment.about["columns"]
+    announce(f"Computing {stream} for {clip.id}")
     make_ready(plan.resolved.with_upstream(), planner.config)
     computed = memory.compute(plan.resolved, [clip])
     return computed.outcome(clip.id), computed.columns

@@ -17,7 +17,7 @@ from underspeech.datasets import layout_of
 from underspeech.errors import UserError, look_up
 from underspeech.hashes import digest
 from underspeech.paths import FEATURES, RESULTS, stored_results, stored_streams, summary_of
-from underspeech.progress import tell
+from underspeech.progress import note
 from underspeech.store.index import keys_in
 from underspeech.study.behaviour import behaviour_streams
 from underspeech.study.planner import Planner
@@ -102,7 +102,7 @@ def plan_paper(planner: Planner, name: str) -> PaperPlan:
             absent[dataset] = reason
             return row
         if reason := _why_not_run(planner, row, model, stream_set):
-            tell(f"Note on {name}: {row.title} on {dataset} is left out: {reason}")
+            note(f"Note on {name}: {row.title} on {dataset} is left out: {reason}")
             return row
         differs = row.differs or paper.differs or _changes(planner.config, defaults, dataset, stream_set)
         if row.modalities:
@@ -113,7 +113,7 @@ def plan_paper(planner: Planner, name: str) -> PaperPlan:
 
     tables = [table.model_copy(update={"rows": list(map(with_our_run, table.rows))}) for table in paper.tables]
     for dataset, reason in absent.items():
-        tell(f"Note on {name}: {dataset} is left out: {reason}")
+        note(f"Note on {name}: {dataset} is left out: {reason}")
     results = sorted({row.result for table in tables for row in table.rows if row.result})
     output = RESULTS / "papers" / f"{name}.html"
     return PaperPlan(output=output, inputs=results, paper=paper.model_copy(update={"tables": tables}), absent=absent)

@@ -23,7 +23,7 @@ from underspeech.datasets.recordings import RecordingsLayout
 from underspeech.errors import UserError, look_up, suggest
 from underspeech.paths import BEHAVIOUR, RESULTS
 from underspeech.plugins import is_plugin
-from underspeech.progress import tell
+from underspeech.progress import note
 from underspeech.study.cutting import Cutting
 from underspeech.study.identities import identities
 
@@ -150,15 +150,15 @@ class Planner:
             names += [BEHAVIOUR] * experiment.behaviour + ["report.html"] * experiment.report
             targets += [RESULTS / dataset / name for dataset in experiment.datasets for name in names]
         if {target.parent.name for target in targets} == {"demo"}:
-            tell(
+            note(
                 "No target was named, so this is the demo. For your data, name one such as results/mine/pool_lite.json."
             )
         return list(dict.fromkeys(targets))
 
 
 def _tell_notes(name: str, dataset: Dataset) -> None:
-    for note in dataset.notes:
-        tell(f"Note on {name}: {note}.")
+    for sentence in dataset.notes:
+        note(f"Note on {name}: {sentence}.")
 
 
 def check_entries(config: Config) -> None:

@@ -27,9 +27,10 @@ from underspeech.jobs.machine import Capacity, count_gpus, driver_fault, memory_
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import collect_seldom, explain, take_errors
 from underspeech.paths import LOGS, PLANS, summary_of
-from underspeech.progress import tell
+from underspeech.progress import note, tell_error
 from underspeech.study.doctor import trial_jobs
 from underspeech.study.graph import JobGraph, Outline
+from underspeech.study.narration import Narration
 from underspeech.study.planner import Planner
 from underspeech.study.snakemake_run import SnakemakeRun
 
@@ -59,7 +60,7 @@ def exits_on_user_error(method: Callable[P, T]) -> Callable[P, T]:
         try:
             return method(*arguments, **named)
         except (UserError, OSError) as error:
-            tell(f"Error: {explain(error)}")
+            tell_error(explain(error))
             raise SystemExit(1) from None
 
     return call
@@ -79,6 +80,9 @@ class Jobs:
         self._memory_mb: int | None = None
         collect_seldom()
         os.environ["PYTHONSAFEPATH"] = "1"  # as -P, for the Snakemake that a cluster job starts
+
+    def narrate(self) -> None:
+        self._snakemake.narrate(Narration())
 
     @cached_property
     def _graph(self) -> JobGraph:
@@ -224,8 +228,8 @@ class Jobs:
     def _start(self) -> None:
         """Runs once the jobs are known and before the first of them; not in a dry run."""
         outputs = self._snakemake.outputs_to_make()
-        hers = [path for first, paths in outputs.items() if first not in self._jobs for path in paths]
-        if made := self._graph.planner.inputs_among(hers):
+        theirs = [path for first, paths in outputs.items() if first not in self._jobs for path in paths]
+        if made := self._graph.planner.inputs_among(theirs):
             raise UserError(
                 f"A rule of yours is about to make {some(made)}, and our jobs were planned from what is there now. "
                 "Build that first, or make the rule a checkpoint (docs/workflow.md)."
@@ -242,7 +246,7 @@ class Jobs:
             if cards := self._graph.capacity.cards:
                 self._snakemake.limit_resource("gpu", cards)
             elif self._graph.planner.config.device != "cpu" and (fault := driver_fault()):
-                tell(f"Note: {fault}")
+                note(f"Note: {fault}")
 
     def _write_plan(self, job: Job) -> None:
         if job not in self._planned:
@@ -265,9 +269,9 @@ class Jobs:
         messages = take_errors()
         logs = [log for output, log in self._snakemake.failed_jobs().items() if output in self._jobs]
         if logs and not messages:
-            messages = [f"Error: a job ended without saying why, as when memory or time runs out. See {some(logs, 3)}."]
+            messages = [f"a job ended without saying why, as when memory or time runs out. See {some(logs, 3)}."]
         for message in messages:
-            tell(f"\n{message}")
+            tell_error(message)
 
 
 @cache

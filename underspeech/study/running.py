@@ -1,11 +1,18 @@
 """Starting the workflow from any folder."""
 
+import os
 import subprocess
 import sys
+import tempfile
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
+from underspeech.errors import UserError
 from underspeech.paths import ALIGNED, BUNDLE, FEATURES, RESULTS, SNAKEFILE, summary_of
+from underspeech.progress import DISPLAY, ERRORS_FILE, is_displayed, note, tell
+
+_LAST_LINES = 12  # of a run that Snakemake itself refused
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
@@ -17,7 +24,7 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
             given[index] = str(shipped)
         if given[index - 1] in ("--rulegraph", "--dag") and "/" in argument:  # Snakemake would take it for the format
             given[index - 1] += "=dot"
-    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", SNAKEFILE, *given]
+    return [sys.executable, "-P", "-m", "underspeech.study.snakemake_main", "--snakefile", SNAKEFILE, *given]
 
 
 def _as_target(argument: str) -> str:
@@ -37,8 +44,30 @@ def _as_target(argument: str) -> str:
     )
 
 
+def run_workflow(arguments: Sequence[str]) -> None:
+    """Runs it in a process of its own and passes on what it says, but for its errors, which are raised."""
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8") as errors:
+        reading, writing = os.pipe()
+        environment = {**os.environ, ERRORS_FILE: errors.name}
+        if is_displayed(sys.stderr):
+            environment[DISPLAY] = str(os.fstat(writing).st_ino)
+        command, last = snakemake_command(arguments), deque[str](maxlen=_LAST_LINES)
+        with (
+            os.fdopen(reading, errors="replace") as lines,
+            subprocess.Popen(command, stdout=writing, stderr=writing, env=environment) as run,
+        ):
+            os.close(writing)
+            try:
+                for line in lines:
+                    last.append(line)
+                    (note if line.startswith("Note") else tell)(line.rstrip("\n"))
+            except KeyboardInterrupt:  # the run has had it too, and its jobs are saving their work
+                lines.read()
+                raise
+        if run.returncode:
+            raise UserError(errors.read().strip() or f"The run stopped:\n{''.join(last).strip()}")
+
+
 def build_streams(dataset: str, streams: Sequence[str]) -> None:
-    """Brings them up to date, or exits: the run has then said why."""
-    command = snakemake_command(["--quiet", "all", "--", *(str(summary_of(dataset, stream)) for stream in streams)])
-    if streams and (status := subprocess.run(command, stdout=sys.stderr, check=False).returncode):
-        raise SystemExit(status)
+    if streams:
+        run_workflow(["--quiet", "all", "--", *(str(summary_of(dataset, stream)) for stream in streams)])

@@ -20,7 +20,7 @@ from underspeech.files import replacing
 from underspeech.formats.tables import Table, read_table
 from underspeech.formats.yaml_files import as_yaml
 from underspeech.names import caseless_key
-from underspeech.progress import tell
+from underspeech.progress import note
 from underspeech.study.sampling import Sample
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
@@ -138,7 +138,7 @@ def _choose_labels(draft: _Draft, dataset: Dataset, near: list[Path], wanted: Se
             except UserError as error:
                 if insists:
                     raise
-                tell(f"Note: the labels are not taken from {path.name}. {error}")
+                note(f"Note: the labels are not taken from {path.name}. {error}")
         if len(joined) > 1:
             raise UserError(
                 f"{some([each.path for each, _ in joined])} could all hold the labels. Name one as --labels."

@@ -1,5 +1,7 @@
 """All that we ask of Snakemake's `workflow` object, in one place, because it is no stable interface."""
 
+import atexit
+import logging
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -7,6 +9,11 @@ from typing import Any
 
 from underspeech.config import LOCAL
 from underspeech.errors import UserError, suggest
+from underspeech.study.narration import Narration
+
+_CHATTER = (None, "run_info", "resources_info", "progress", "job_started", "job_finished")  # events
+# What Snakemake adds to the message of a job of ours that failed.
+_AFTER_FAILURE = ("-m underspeech.jobs ", "Exiting because a job execution failed", "At least one job did not complete")
 
 
 class SnakemakeRun:
@@ -66,6 +73,43 @@ class SnakemakeRun:
         if not any(Path(path).resolve() == LOCAL.resolve() for path in self._workflow.configfiles):
             return dict(config)
         return _differences(config, load_configfile(LOCAL))
+
+    def narrate(self, narration: Narration) -> None:
+        """Takes Snakemake's chatter off the terminal, and leaves it in Snakemake's log.
+
+        Not where the user asked for more output or for none.
+        """
+        workflow, settings = self._workflow, self._workflow.output_settings
+        is_silent = any(quietness.name == "ALL" for quietness in settings.quiet or ())
+        if is_silent or settings.verbose or not workflow.is_main_process:
+            return
+
+        def is_shown(record: logging.LogRecord) -> bool:
+            event, message = getattr(record, "event", None), str(record.msg)
+            if not self.executes:
+                return True
+            if event == "run_info":
+                narration.begin(len(workflow.dag))
+            elif event == "progress":
+                narration.count(vars(record)["done"], vars(record)["total"])
+            elif message.startswith(("Nothing to be done", "Elapsed time")) and self._has_succeeded():
+                narration.succeed(self._target_files())
+            if record.levelno > logging.INFO:
+                return not any(part in message for part in _AFTER_FAILURE)
+            is_executors = "snakemake_executor_plugin" in record.pathname  # such as Slurm's job numbers
+            return event not in _CHATTER or is_executors or message.startswith(("Nothing to be", "Terminating"))
+
+        for handler in workflow.logger_manager.logger.handlers:
+            if handler.name == "DefaultStreamHandler":
+                handler.filters.insert(0, is_shown)
+                atexit.register(narration.end)
+
+    def _has_succeeded(self) -> bool:
+        return not any(self._workflow.dag.needrun_jobs())
+
+    def _target_files(self) -> list[str]:
+        jobs = self._workflow.dag.targetjobs
+        return sorted({str(path) for job in jobs for path in job.output[:1] or job.input})
 
     def refuse_unknown_rules(self) -> None:
         """Snakemake passes over them in silence."""

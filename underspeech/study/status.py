@@ -1,7 +1,7 @@
 """What a run would find, without running anything."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from extract.jobs.plan import StreamPlan
 from train.explain.records import outdated_files
 from train.results import ResultRecord
 from underspeech.conversations.rows import TURNS, UNCUT_STREAMS
+from underspeech.datasets.folders import SOUND_SUFFIXES
 from underspeech.errors import UserError
 from underspeech.files import read_record
 from underspeech.paths import RESULTS, stored_results, stored_streams, summary_of
@@ -29,18 +30,35 @@ class StoredResult(NamedTuple):
 
 def stream_statuses(planner: Planner, dataset: str, named: list[str]) -> dict[str, StreamStatus]:
     """Of the sets and streams named; or else of those that have a store or that `experiments` asks for."""
-    config = planner.config
-    streams = [stream for name in named for stream in config.streams_of(name)]
-    if not streams:
-        sets = [name for experiment in config.experiments if dataset in experiment.datasets for name in experiment.sets]
-        wanted = {stream for name in sets for stream in config.streams_of(name)}
-        streams = sorted({*filter(config.has_stream, stored_streams(dataset)), *wanted}) or config.streams_of("lite")
-        if cutting := planner.cutting(dataset):
-            later = [] if cutting.waiting else [name for name in streams if name not in UNCUT_STREAMS]
-            streams = [*cutting.streams[TURNS].upstream, TURNS, *later]
-        elif planner.dataset(dataset).dataset.recognised:  # those of whole recordings have no place in a table of turns
-            streams = [name for name in streams if name not in UNCUT_STREAMS]
-    return {name: _status(planner.stream(dataset, name)) for name in streams}
+    streams = [stream for name in named for stream in planner.config.streams_of(name)]
+    return {name: _status(planner.stream(dataset, name)) for name in streams or _streams_in_use(planner, dataset)}
+
+
+def _streams_in_use(planner: Planner, dataset: str) -> list[str]:
+    """Before any are, those that a first run would likely want."""
+    config, stored = planner.config, set(filter(planner.config.has_stream, stored_streams(dataset)))
+    sets = [
+        name for experiment in config.experiments if dataset in experiment.datasets for name in experiment.sets_read
+    ]
+    usual = "pickle" if config.datasets.get(dataset, {}).get("layout") == "pickle" else "lite"
+    streams = sorted(stored.union(*map(config.streams_of, sets))) or config.streams_of(usual)
+    first = []
+    if cutting := planner.cutting(dataset):
+        first = [*cutting.streams[TURNS].upstream, TURNS]
+        if cutting.waiting:
+            return first
+    if cutting or planner.dataset(dataset).dataset.recognised:  # these have rows for whole recordings, not for turns
+        streams = [name for name in streams if name not in UNCUT_STREAMS]
+    return [*first, *(name for name in streams if name in stored or _can_apply(planner.stream(dataset, name)))]
+
+
+def _can_apply(plan: StreamPlan) -> bool:
+    """Not if no clip has the recording that it reads, or if it reads pictures and all are sound files."""
+    clips = plan.owner.dataset.clips
+    reads = {kind for stream in plan.resolved.with_upstream() for kind in stream.extractor.reads}
+    if "video" in reads:
+        return any(clip.media and not clip.media.lower().endswith(SOUND_SUFFIXES) for clip in clips)
+    return "audio" not in reads or any(clip.media or clip.audio or ("text" in reads and clip.text) for clip in clips)
 
 
 def _status(plan: StreamPlan) -> StreamStatus:
@@ -54,10 +72,10 @@ def _status(plan: StreamPlan) -> StreamStatus:
     return StreamStatus(plan.counts(), reasons, warnings)
 
 
-def check_results(planner: Planner, dataset: str) -> dict[str, StoredResult]:
-    """Each stored result by its name, and whether it still follows from the data and the configuration."""
+def check_results(planner: Planner, dataset: str, names: Sequence[str] = ()) -> dict[str, StoredResult]:
+    """Each stored result, or those named, and whether it still follows from the data and the configuration."""
     results = {}
-    for name in stored_results(dataset):
+    for name in names or stored_results(dataset):
         if record := ResultRecord.read(RESULTS / dataset / f"{name}.json"):
             try:
                 results[name] = StoredResult(record, not planner.result(dataset, name).is_scored, None)
