@@ -172,6 +172,7 @@ user: {}
 # exact: float32 and no batching across clips, so results repeat bit for bit on one machine.
 precision: fast
 device: auto  # or cpu, cuda, mps. On a cluster, anything but cpu asks for GPUs
+tensorboard: false  # true: networks write their learning curves to logs/tensorboard as they train
 ffmpeg: null  # an FFmpeg binary to use in place of the bundled one
 weights: weights  # weights are looked for here before any download; $UNDERSPEECH_WEIGHTS overrides it
 

@@ -17,8 +17,9 @@ from train.seen import Seen
 from train.tasks import AnyTask, Task, read_task
 from underspeech.clips import Task as TaskName
 from underspeech.clips import Unit
-from underspeech.errors import UserError, counted, some
+from underspeech.errors import UserError, counted, some, suggest
 from underspeech.files import read_record, write_json
+from underspeech.paths import RESULTS
 from underspeech.records import Record
 
 FORMAT_VERSION = 2
@@ -159,6 +160,15 @@ class ModelRecord(Named):
         if values.get("format_version") != 1:
             return values
         return {**values, "runs": {Run(None, seed).name: digest for seed, digest in values["seeds"].items()}}
+
+
+def read_model(path: Path) -> tuple[Path, ModelRecord]:
+    """A trained model's folder and record."""
+    folder = model_folder(path)
+    if not (about := ModelRecord.read(folder / MODEL)):
+        trained = [f"{record.parent}.json" for record in RESULTS.glob(f"*/*/{MODEL}")]
+        raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
+    return folder, about
 
 
 def whole_runs(folder: Path, about: ModelRecord) -> dict[Path, RunRecord]:

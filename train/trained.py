@@ -14,12 +14,11 @@ from train.fitting import Model
 from train.inputs import Inputs
 from train.models import BASELINES
 from train.recipe import NetworkRecipe, Recipe
-from train.results import MODEL, WEIGHTS, ClipSeconds, ModelRecord, RunRecord, model_folder, whole_runs
+from train.results import WEIGHTS, ClipSeconds, ModelRecord, RunRecord, read_model, whole_runs
 from train.scaling import Scaling
 from train.tasks import Task
 from underspeech.config import Runtime
-from underspeech.errors import UserError, suggest
-from underspeech.paths import RESULTS
+from underspeech.errors import UserError
 from underspeech.plugins import code_digest, find, is_plugin, is_same_code
 from underspeech.store.rows import Outcomes
 
@@ -60,11 +59,7 @@ class TrainedRun:
 
 class TrainedModel:
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        self.folder = model_folder(path)
-        about = ModelRecord.read(self.folder / MODEL)
-        if not about:
-            trained = [f"{path.parent}.json" for path in RESULTS.glob(f"*/*/{MODEL}")]
-            raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
+        self.folder, about = read_model(path)
         self.about, self.task = about, about.targets
         self.runs = [TrainedRun(run, record, about, runtime) for run, record in whole_runs(self.folder, about).items()]
 

@@ -104,6 +104,7 @@ class Runtime(Settings):
     failures: Failures
     limits: Limits
     jobs: Jobs
+    tensorboard: bool
 
     @property
     def weights_folder(self) -> Path:
@@ -195,13 +196,13 @@ def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     streams = changes.get("streams")
     for name, entry in streams.items() if isinstance(streams, Mapping) else ():
         if isinstance(entry, Mapping) and "multilingual" in merged["streams"][name].keys() - entry.keys():
-            merged["streams"][name] = merge(merged["streams"][name], _keeping_her_model(entry))
+            merged["streams"][name] = merge(merged["streams"][name], _keeping_named_model(entry))
     _drop_shadowed(merged, changes)
     return merged
 
 
 def _drop_shadowed(merged: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    """Her set replaces our stream of that name, and her stream our set. A set of ours goes with its stream."""
+    """A user's set replaces our stream of that name, and a stream our set. A set of ours goes with its stream."""
     streams, sets = (changes.get(section, {}) for section in ("streams", "sets"))
     if all(isinstance(each, Mapping) for each in (streams, sets, merged["streams"], merged["sets"])):
         gone = (sets.keys() - streams.keys()) & merged["streams"].keys()
@@ -213,14 +214,14 @@ def _drop_shadowed(merged: dict[str, Any], changes: Mapping[str, Any]) -> None:
         }
 
 
-def _keeping_her_model(entry: Any) -> Any:
+def _keeping_named_model(entry: Any) -> Any:
     """A stream's entry, such that a model which it names, for all datasets or for one, is never replaced."""
     if not isinstance(entry, Mapping):
         return entry
     kept: dict[str, Any] = {"multilingual": None} if entry.keys() & {"model", "revision"} else {}
     kept |= entry
     if isinstance(exceptions := entry.get("datasets"), Mapping):
-        kept["datasets"] = {name: _keeping_her_model(exception) for name, exception in exceptions.items()}
+        kept["datasets"] = {name: _keeping_named_model(exception) for name, exception in exceptions.items()}
     return kept
 
 

@@ -15,6 +15,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, LRScheduler, ReduceLROnPlateau, SequentialLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from train.curves import CurveWriter
 from train.fitting import Diverged, TrainingData
 from train.layers.blocks import Steps
 from train.layers.supervision import Supervised
@@ -72,7 +73,9 @@ class Trainer:
         self._history = History()
         self._best: dict[str, Tensor] = {}
 
-    def run(self, seed: int, label: str, checkpoint: Path | None, earlier: Curve | None = None) -> Curve:
+    def run(
+        self, seed: int, label: str, checkpoint: Path | None, earlier: Curve | None = None, tensorboard: bool = False
+    ) -> Curve:
         """Leaves the best weights in the predictor. With `earlier`, it takes that run's rates and best epoch."""
         data, training = self._data, self._training
         lengths = data.inputs.stored_rows(data.train.ids)
@@ -80,6 +83,7 @@ class Trainer:
         if checkpoint and self._resume(checkpoint):
             tell(f"{label}: resuming after epoch {len(self._history.curve)}")
         history = self._history
+        writer = CurveWriter(label, history.curve) if tensorboard else None
         progress = Progress(label, self._total_steps - history.steps, "steps")
         while (epoch := len(history.curve) + 1) <= (earlier.best_epoch if earlier else self._length.epochs):
             if self._length.stop_after and epoch - history.best_epoch > self._length.stop_after:
@@ -103,6 +107,8 @@ class Trainer:
             if training.schedule == "plateau" and loss is not None:
                 self._plateau.step(loss)
             print(", ".join(f"{name} {value:.4g}" for name, value in history.curve[-1].items()), flush=True)
+            if writer:
+                writer.add(history.curve[-1])
             if checkpoint:
                 self._save(checkpoint)
         self._predictor.load_state_dict(self._best)

@@ -72,6 +72,7 @@ class NeuralModel:
                 f"{label} {name}" if separate else label,
                 checkpoint and checkpoint.with_suffix(f".{index}.pt"),
                 chosen.curves[name] if chosen else None,
+                self._runtime.tensorboard and not chosen,  # a refit has no validation clips to draw
             )
         on_gpu = self._device.type == "cuda"
         return FitFacts(
