@@ -1,6 +1,6 @@
 """Extracting a few clips in this process and into memory, exactly as the store would hold them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from extract.media.recording import Recording
@@ -9,6 +9,7 @@ from extract.outcomes import extract_outcomes
 from extract.source import TRANSCRIPT, Source
 from extract.spec import Resolved
 from underspeech.clips import Clip
+from underspeech.config import Runtime
 from underspeech.store.rows import Outcome, Outcomes
 
 
@@ -30,9 +31,13 @@ class Computed:
 class InMemory:
     """Keeps extractors loaded, and holds what they computed until it is told to forget."""
 
-    def __init__(self, stored: Mapping[Resolved, Outcomes] | None = None) -> None:
+    def __init__(
+        self,
+        stored: Mapping[Resolved, Outcomes] | None = None,
+        recording_of: Callable[[Clip, Runtime], Recording] = Recording,
+    ) -> None:
         """The streams in `stored` are read from there."""
-        self._stored = stored or {}
+        self._stored, self._recording_of = stored or {}, recording_of
         self._streams: dict[Resolved, Computed] = {}
         self._loaded: set[Resolved] = set()
         self._analyses: dict[str, dict[Any, Any]] = {}  # by clip; shared, so that MediaPipe runs once
@@ -56,7 +61,8 @@ class InMemory:
             self._loaded.add(stream)
         for group in in_groups(clips, extractor.group_size):
             sources = [
-                Source(clip, Recording(clip, extractor.runtime), upstream, before.get(clip.id, ())) for clip in group
+                Source(clip, self._recording_of(clip, extractor.runtime), upstream, before.get(clip.id, ()))
+                for clip in group
             ]
             for source in sources:
                 source.recording.analyses = self._analyses.setdefault(source.clip.id, {})

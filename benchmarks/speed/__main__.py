@@ -20,12 +20,16 @@ from benchmarks.speed.cases import DEVICE, Figures, Row
 from benchmarks.speed.commands import Commands
 from benchmarks.speed.inputs import Inputs, write_random_checkpoints
 from benchmarks.word_errors import word_error
+from extract.media.recording import Recording
 from underspeech.config import load_config
 from underspeech.jobs.devices import MMAP_BYTES, TRIM_BYTES, half_type
 from underspeech.paths import BUNDLE, FEATURES
 from underspeech.weights import HubModel, require
 
-_PARTS = ["steps", "epoch", "inference", "encoders", "egemaps", "transcription", "extraction", "training", "looking"]
+_PARTS = [
+    *("steps", "epoch", "inference", "encoders", "egemaps", "transcription"),
+    *("extraction", "training", "looking", "loaded"),
+]
 _STEPS = {  # model, set and clips in a batch, by device
     "cpu": [("linmult", "oob", 8), ("linmult", "oowfr", 4), ("mult", "oob", 2)],
     "cuda": [("linmult", "oob", 16), ("linmult", "oowfr", 16), ("mult", "oob", 16)],
@@ -121,6 +125,15 @@ class Bench:
 
     def looking(self) -> Iterator[Row]:
         return self.commands.looking()
+
+    def loaded(self) -> Iterator[Row]:
+        result = self.commands.lite_model()
+        for name, (first, second, *_) in (("GRID", self.inputs.grid), ("a vlog", self.inputs.vlogs)):
+            length = Recording(second, load_config().runtime).seconds
+            for text in (second.text, None):
+                seconds = _ours("second_prediction", result, first.media, second.media, text)["seconds"]
+                work = f"A loaded `lite` model on {name}, {'with' if text else 'without'} its text, and the length: s"
+                yield work, f"{seconds:.2f}", f"{length:.1f}", f"{seconds / length:.0%}"
 
     def _peer(self, *case: Any) -> Figures:
         return _measure(self.peers_python, "peers", case)

@@ -19,6 +19,7 @@ from train.results import RUN, RunRecord
 from underspeech.config import load_config
 
 _VOICES = "egemaps+wav2vec2+aus"
+_LITE = "results/vlogs/pool_lite.json"
 _READ_ALL = "import sys, underspeech; [rows.data for rows in underspeech.open_stream(sys.argv[1]).values()]"
 
 
@@ -82,8 +83,12 @@ class Commands:
                 yield _row(f"{work}, {dataset}", spent)
         yield _row("`inspect`, a vlog", self._command("inspect", "vlogs", self._inputs.vlogs[0].id))
         for work, given in (("3 s", [clip.media, "--text", clip.text]), ("3 s without its text", [clip.media])):
-            tries = [self._command("predict", "results/vlogs/pool_lite.json", *map(str, given)) for _ in range(3)]
+            tries = [self._command("predict", _LITE, *map(str, given)) for _ in range(3)]
             yield _row(f"`predict` with `lite` on {work}", sorted(tries)[1])
+
+    def lite_model(self) -> str:
+        self._build(_LITE)
+        return str(self._folder / _LITE)
 
     def _forget(self, folder: str) -> None:
         shutil.rmtree(self._folder / folder, ignore_errors=True)

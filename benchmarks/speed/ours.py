@@ -39,7 +39,7 @@ from train.neural.loop import Trainer
 from train.neural.predictor import Predictor
 from train.recipe import NetworkRecipe, recipe_for
 from train.tasks.regression import Regression
-from underspeech import open_stream
+from underspeech import load_model, open_stream
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
@@ -170,5 +170,15 @@ def whole_batch(dataset: str, stream: str) -> Figures:
     return {"seconds": (time.perf_counter() - begun[0]) / len(batch.clips)}
 
 
+def second_prediction(result: str, first: str, second: str, text: str | None) -> Figures:
+    model = load_model(result)
+    model.predict(first, text)
+    started = time.perf_counter()
+    model.predict(second, text)
+    return {"seconds": time.perf_counter() - started}
+
+
 if __name__ == "__main__":
-    answer(training_step, calls, inference, epoch, texts, speech, pictures, transcription, whole_batch)
+    answer(
+        training_step, calls, inference, epoch, texts, speech, pictures, transcription, whole_batch, second_prediction
+    )

@@ -71,7 +71,4 @@ class Functionals(EGeMAPS):
 
 def whole_sound(source: Source, rate: int) -> np.ndarray:
     """`functionals` and `fluency` are given the same recording, so it is decoded once for both."""
-    analyses, key = source.recording.analyses, ("sound", rate)
-    if key not in analyses:
-        analyses[key] = np.concatenate(list(source.recording.audio(rate)))
-    return analyses[key]
+    return source.recording.analysis(("sound", rate), lambda: np.concatenate(list(source.recording.audio(rate))))

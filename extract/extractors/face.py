@@ -1,6 +1,7 @@
 """The speaker's face box in every frame, which all streams that need a crop share."""
 
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,14 +47,15 @@ class SpeakerFinder(LandmarkExtractor):
     version = 2  # finds small faces, and masks cuts to a listener
     cost = 0.35
 
+    @property
+    def analysis(self) -> tuple[str, float, int, int]:
+        """`face` and `blendshapes` are given the same recording, and under this key MediaPipe runs once for both."""
+        return "faces", self.settings.fps, self.settings.max_side, self.settings.max_faces
+
     def find_speaker(self, source: Source) -> tuple[list[Face | None], dict[str, Any]]:
         """The speaker's face in each frame, and the notes for the audit."""
-        settings, region = self.settings, region_of(source)
-        # `face` and `blendshapes` are given the same recording, so MediaPipe runs once for both.
-        analyses, key = source.recording.analyses, ("faces", settings.fps, settings.max_side, settings.max_faces)
-        if key not in analyses:
-            analyses[key] = find_speaker(source.recording, self.path_of(BUNDLE), *key[1:], region)
-        speaker, notes = analyses[key]
+        find = partial(find_speaker, source.recording, self.path_of(BUNDLE), *self.analysis[1:], region_of(source))
+        speaker, notes = source.recording.analysis(self.analysis, find)
         if not notes["faces"]:
             raise NothingThere("no face")
         return speaker, deepcopy(notes)

@@ -12,32 +12,33 @@ MAYBE_SOMEONE_ELSE = "Some frames may show someone other than the speaker. Look 
 _THUMBNAIL = 48  # pixels along the longer side
 _CUT_LEVELS, _CUT_RATIO = 3, 3  # at a cut, pixels change by this much on average, and by this many times the usual
 _LOOK_SECONDS = 0.3  # a look is averaged over this long, and a shorter shot is too short to judge
-# Distances between looks. Two takes of one person are about 0.35 apart, and two people 0.5 to 1.4.
+# A look is a vector that describes a face's colours (see `_looks`), and these are distances between looks.
+# Two takes of one person are about 0.35 apart, and two people 0.5 to 1.4.
 _ALIKE, _CHANGED, _UNLIKE = 0.35, 0.45, 0.5
 _USUAL_DRIFT, _DRIFTS = 0.2, 3  # from one look to the next; and how many of those make another person
 _PASSING_SECONDS = 0.75  # without a cut, a look that changes for less than this is passed over
 _STILLER = 2.5  # a listener's mouth is this many times less lively than the speaker's
-_MOST_LOOKS = 256  # of one stretch, for comparing
+_MOST_LOOKS = 256  # a longer stretch is thinned to this many looks before it is compared
 
 
-class CutFinder:
-    def __init__(self, fps: float) -> None:
-        self._reach = max(round(_LOOK_SECONDS * fps), 2)
+class Changes:
+    """How much each frame differs from the one before, in levels of a colour channel."""
+
+    def __init__(self) -> None:
         self._previous: np.ndarray | None = None
-        self._changes: list[float] = []
 
-    def watch(self, frame: np.ndarray) -> None:
+    def of(self, frame: np.ndarray) -> float:
         step = max(max(frame.shape) // _THUMBNAIL, 1)
-        thumbnail = frame[::step, ::step].astype(np.int16)
-        self._changes.append(0 if self._previous is None else float(np.abs(thumbnail - self._previous).mean()))
-        self._previous = thumbnail
+        previous, self._previous = self._previous, frame[::step, ::step].astype(np.int16)
+        return 0.0 if previous is None else float(np.abs(self._previous - previous).mean())
 
-    def found(self) -> np.ndarray:
-        """The first frames of the shots after the first."""
-        changes = np.array(self._changes)
-        around = np.lib.stride_tricks.sliding_window_view(np.pad(changes, self._reach), 2 * self._reach + 1)
-        usual = np.sort(around)[:, -3]  # the two largest may be this cut and the next
-        return np.flatnonzero((changes > _CUT_LEVELS) & (changes > _CUT_RATIO * usual))
+
+def find_cuts(changes: np.ndarray, fps: float) -> np.ndarray:
+    """The first frames of the shots after the first."""
+    reach = max(round(_LOOK_SECONDS * fps), 2)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(changes, reach), 2 * reach + 1)
+    usual = np.sort(around)[:, -3]  # the two largest may be this cut and the next
+    return np.flatnonzero((changes > _CUT_LEVELS) & (changes > _CUT_RATIO * usual))
 
 
 def mask_listeners(speaker: list[Face | None], cuts: np.ndarray, fps: float) -> tuple[list[Face | None], list[str]]:
@@ -61,7 +62,7 @@ def mask_listeners(speaker: list[Face | None], cuts: np.ndarray, fps: float) -> 
 
     looks = [_looks(stretch, span) for stretch in stretches]
     talkers = {index for index, stretch in enumerate(stretches) if len(stretch) >= span and not is_silent(stretch)}
-    # A stretch's first and last look may be half someone else's. They can spare a shot, but never quiet a doubt.
+    # A stretch's first and last look may be half someone else's, so they can prevent masking but never a warning.
     from_speaker, from_talkers = _distances(looks, {main}, trim=1), _distances(looks, {main, *talkers}, trim=0)
     masked: set[int] = set()
     doubt = False
@@ -122,7 +123,11 @@ def _steps(looks: np.ndarray) -> np.ndarray:
 
 
 def _distances(looks: list[np.ndarray], speakers: set[int], trim: int) -> np.ndarray:
-    """How unlike the speaker each stretch looks. `speakers` show the speaker, and so do those that look like them."""
+    """How unlike the speaker each stretch looks.
+
+    The stretches in `speakers` show the speaker, and so does any that looks like one of those. `trim` looks at each
+    end of such a stretch are not compared with.
+    """
     looks = [each[:: -(-len(each) // _MOST_LOOKS)] for each in looks]
     references = [each[trim : len(each) - trim] if len(each) > 2 * trim else each for each in looks]
     nearest = [np.full(len(each), np.inf) for each in looks]  # from each look to any of the speaker's

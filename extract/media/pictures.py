@@ -13,6 +13,7 @@ import numpy as np
 from extract.faults import ClipFailed, NothingThere
 from extract.media.decoder import Decoder
 from extract.media.descriptions import address
+from extract.media.programs import Program
 from extract.media.spans import Conversion, Filters, Span
 from underspeech.config import Runtime
 
@@ -44,7 +45,7 @@ class Pictures:
             return stream.filter("format", "rgb24").filter("crop", *sides, left, top)
 
         count = 0
-        for count, picture in enumerate(self._span.decode(self._as_images(cut, region), _read_images), 1):
+        for count, picture in enumerate(self._span.decode(self._as_images(cut, region), read_images), 1):
             self._span.check_progress((count - 1) / self._fps)
             yield picture
         self._span.check_end(count / self._fps, 1 / self._fps)
@@ -120,7 +121,7 @@ class Pictures:
         """Every picture at one size, between black bars if its shape is another, as when a phone is turned."""
         first = self._as_images(lambda stream: stream)
         with self._span.start(first) as decoder:
-            height, width = next(_read_images(decoder), np.zeros((1, 1))).shape[:2]
+            height, width = next(read_images(decoder), np.zeros((1, 1))).shape[:2]
         growth = min(self._growth, (self._max_side or math.inf) / max(width, height))
         width, height = round(width * growth), round(height * growth)
         self._check_size(width * height)
@@ -145,11 +146,13 @@ class Pictures:
             )
 
 
-def _read_images(decoder: Decoder) -> Iterator[np.ndarray]:
+def read_images(decoder: Decoder | Program) -> Iterator[np.ndarray]:
+    """The PPM pictures that FFmpeg writes, all of one size."""
     header = bytearray()
     while header.count(b"\n") < 3 and (byte := decoder.read(1)):  # "P6\nWIDTH HEIGHT\n255\n"
         header += byte
     width, height = map(int, header.split()[1:3]) if header else (0, 0)
-    size = width * height * 3
-    while size and len(content := decoder.read(size + len(header))) >= size:  # with the next one's header
-        yield np.frombuffer(content, np.uint8, size).reshape(height, width, 3)
+    size, skipped = width * height * 3, 0
+    while size and len(content := decoder.read(skipped + size)) == skipped + size:
+        yield np.frombuffer(content, np.uint8, size, skipped).reshape(height, width, 3)
+        skipped = len(header)  # read with the next picture, so that none waits for the one after it

@@ -1,7 +1,7 @@
 """Decoding on one clock: upright, square pixels, a constant frame rate, and the same zero for sound and picture."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
@@ -29,7 +29,13 @@ class Recording:
         self._heard: tuple[list[AudioTrack], list[str]] | None = None
         self._ahead: dict[int, Future[Iterator[np.ndarray]]] = {}  # by sample rate
         self.notes: dict[str, Any] = {}  # what the audit should know about the decoding
-        self.analyses: dict[Any, Any] = {}  # costly findings that several extractors share, such as the faces
+        self.analyses: dict[Any, Any] = {}  # see `analysis`
+
+    def analysis(self, key: Any, work_out: Callable[[], Any]) -> Any:
+        """A costly finding that several extractors share, such as the faces. It is worked out once."""
+        if key not in self.analyses:
+            self.analyses[key] = work_out()
+        return self.analyses[key]
 
     @property
     def seconds(self) -> float:

@@ -28,6 +28,7 @@ def imports():
                 named = (f"{node.module}.{alias.name}" for alias in node.names)
                 graph[module] |= {name if name in files else node.module for name in named} & files.keys()
     assert "extract.jobs.plan" in graph["underspeech.study.planner"]
+    graph["underspeech"] -= {"underspeech.study.loaded_model", "underspeech.study.study"}  # imported on first use
     return graph
 
 

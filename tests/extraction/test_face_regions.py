@@ -9,7 +9,7 @@ from extract.faces.regions import faces_within
 from extract.faces.tracks import Face
 from underspeech.datasets.faces import face_cell, face_region
 from underspeech.errors import UserError
-from underspeech.study.scorer import find_recordings
+from underspeech.study.new_recordings import find_recordings
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from underspeech.errors import UserError
+from underspeech.errors import UserError, counted
 from underspeech.jobs.runner import collect_seldom, explain
 from underspeech.study.running import snakemake_command
 
@@ -129,9 +129,11 @@ def export(
     embeddings: Annotated[bool, typer.Option("--embeddings", help="Keep embeddings in a .csv or .xlsx.")] = False,
 ) -> None:
     """Write word-aligned Zarr, an MMSA pickle, or a table of clips or words. Stale features are built first."""
+    from underspeech.display import progress_display
     from underspeech.study.export import export_set
 
-    written = export_set(dataset, streams, out, force, words, embeddings)
+    with progress_display():
+        written = export_set(dataset, streams, out, force, words, embeddings)
     print(f"Wrote {out}: {', '.join(written)}")
 
 
@@ -180,7 +182,38 @@ def predict(
     """Score new recordings with a trained model. A long one gets a score for each window."""
     from underspeech.cli.predict import predict_files
 
-    predict_files(result, media or [], text, as_json, face, one_speaker, participant, speakers, context or ())
+    options = {"face": face, "participant": participant, "speakers": speakers, "context": context or ()}
+    predict_files(result, media or [], text, as_json, one_speaker=one_speaker, **options)
+
+
+@app.command()
+def live(
+    result: Result,
+    recording: Annotated[
+        Path | None, typer.Option("--input", help="A recording to play at its own pace, in place of the devices.")
+    ] = None,
+    camera: Annotated[str | None, typer.Option(help="Such as /dev/video2, or on macOS 1:none.")] = None,
+    microphone: Annotated[str | None, typer.Option(help="A PulseAudio source, or on macOS none:1.")] = None,
+    window: Annotated[float | None, typer.Option(help="Seconds; by default, from the training clips' lengths.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each update.")] = False,
+) -> None:
+    """Score a camera and microphone twice a second, over a sliding window. Nothing is recorded. Ctrl-C ends it."""
+    from underspeech.cli.live import show_live
+
+    show_live(result, recording, camera, microphone, window, as_json)
+
+
+@app.command()
+def curves(
+    results: Annotated[list[Path], typer.Argument(help="Such as results/mine/*.json.", show_default=False)],
+) -> None:
+    """Write trained networks' learning curves in TensorBoard's format."""
+    from train.curves import FOLDER, write_trained_curves
+
+    count = sum(map(write_trained_curves, results))
+    if not count:
+        raise UserError("None of these is a network. `mean` and `linear` have no learning curves.")
+    print(f"Wrote {counted(count, 'curve')}. To see them: tensorboard --logdir {FOLDER}")
 
 
 @app.command()
@@ -201,9 +234,12 @@ def inspect(
 
     For an uncut recording: who speaks when, each face with its name, and the words.
     """
+    from underspeech.display import progress_display
     from underspeech.study.inspect import inspect_clip
 
-    print(inspect_clip(dataset, clip, out))
+    with progress_display():
+        page = inspect_clip(dataset, clip, out)
+    print(page)
 
 
 def main() -> None:
@@ -211,6 +247,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a clip's id may lie outside the terminal's alphabet
     try:
-        run() if sys.argv[1:2] == ["run"] and sys.argv[2:] != ["--help"] else app()
+        # Typer's own -h would also be found inside a clip's id, such as -hnBHBN8p5A.
+        arguments = ["--help" if argument == "-h" else argument for argument in sys.argv[1:]]
+        if arguments[:1] == ["run"] and "--help" not in arguments:
+            run()
+        app(["run", "--help"] if arguments[:1] == ["run"] else arguments)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")

@@ -5,18 +5,13 @@ from collections import defaultdict
 from train.report.text_tables import as_text
 from train.results import ResultRecord
 from train.scores import show
-from underspeech.errors import UserError
-from underspeech.paths import RESULTS
-from underspeech.study.planner import Planner
-from underspeech.study.status import check_results
+from underspeech.study.study import Study
 
 _MOST_COLUMNS = 4
 
 
 def show_scores(dataset: str) -> None:
-    results = check_results(Planner(), dataset)
-    if not results:
-        raise UserError(f"There are no results in {RESULTS / dataset}. Build one with `underspeech run`.")
+    results = Study().results(dataset)
     tables = defaultdict(list)  # by their metrics, since a stale result may be of another task
     for name, result in results.items():
         metrics = tuple(result.record.as_task().table_metrics[:_MOST_COLUMNS])

@@ -3,21 +3,16 @@
 import ctypes
 import os
 import platform
-import tempfile
-import time
 from functools import cache
-from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
 from underspeech.errors import UserError
+from underspeech.jobs.locks import claim_one_of
 from underspeech.jobs.machine import count_cards
-from underspeech.progress import tell
 
 MMAP_BYTES, TRIM_BYTES = 32 << 20, 2**31 - 1  # the most that glibc takes for either threshold
 _M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1
-_held: list[FileLock] = []  # released when the job ends
 
 
 @cache
@@ -53,24 +48,6 @@ def _claim_card() -> torch.device:
     torch.cuda.set_device(device)
     (torch.ones(2, device=device) * 2).sum().item()  # torch lists a card for which it has no kernels too
     return device
-
-
-def claim_one_of(cards: list[str]) -> int:
-    """The index in `cards` of one that no other job of this user holds."""
-    locks = [FileLock(Path(tempfile.gettempdir()) / f"underspeech-{os.getuid()}-{card}.lock") for card in cards]
-    waiting = False
-    while True:
-        for index, lock in enumerate(locks):
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                continue
-            _held.append(lock)
-            return index
-        if not waiting:
-            tell("Waiting for a free GPU")
-            waiting = True
-        time.sleep(0.2)
 
 
 def describe_device(device: torch.device) -> str:
