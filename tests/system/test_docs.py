@@ -1,25 +1,15 @@
 """The manual's snippets and commands, as written."""
 
 import re
-import shlex
 import shutil
 
 import pytest
+from support.manual import blocks, run_commands
 from support.media import write_tiny_bert
 from support.real_data import CHECKOUT, DEMO
 from support.studies import SPLITS
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
-
-
-def run_commands(folder, page):
-    for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("underspeech"):
-            folder.command(*shlex.split(line, comments=True)[1:])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,6 +20,7 @@ def test_links_lead_somewhere_and_configuration_is_valid(folder, page):
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
     folder.write("mine.py", blocks("docs/architecture.md", "python")[0])
+    folder.write("gated.py", blocks("docs/guide-architecture.md", "python")[0])
     for snippet in blocks(page, "yaml"):
         folder.write("config.yaml", snippet)
         folder.planner()
@@ -65,3 +56,20 @@ def test_the_example_of_adding_your_own(folder):
         shutil.copy(clip, target)
     run_commands(folder, "docs/architecture.md")
     assert folder.scores("sums_loudness", "sorted")["classes"] == ["high", "low"]
+
+
+@pytest.mark.system
+def test_the_guide_from_an_architecture_to_a_table(folder):
+    page = "docs/guide-architecture.md"
+    for name, content in zip(("gated.py", "table.py"), blocks(page, "python"), strict=True):
+        folder.write(name, content)
+    folder.write("config.yaml", blocks(page, "yaml")[0])
+    run_commands(folder, page)
+    table, gated = (folder / "table.tex").read_text(), folder.scores("gated_egemaps+bert", "demo")
+    assert re.findall(r"^(\w+) & \$", table, re.MULTILINE) == ["gated", "linear", "lmf", "tfn"]
+    assert f"gated & ${gated['metrics']['test']['mae']:.3f} \\pm" in table and "nan" not in table
+    assert gated["metrics"]["test"]["mae"] < 0.7 * gated["baseline"]["test"]["mae"]
+    assert (
+        list(folder.root.glob("logs/tensorboard/demo/gated*/events*"))
+        and (folder / "results/demo/report.html").exists()
+    )

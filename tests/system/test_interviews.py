@@ -1,14 +1,13 @@
-"""The README's example for one's own videos, with every real tool."""
+"""The guide from interviews to a report, whose first commands are the README's, with every real tool."""
 
 import csv
-import shlex
+import re
 
 import pytest
 from bs4 import BeautifulSoup
 from support.interviews import interview
+from support.manual import blocks, run_block
 from support.real_data import need_program
-
-from tests.system.test_docs import blocks
 
 INTERVIEWER = 1
 
@@ -26,9 +25,10 @@ def test_from_a_folder_of_interviews_to_behaviour_and_a_report(folder, landmarke
         )
         for number in range(1, 5)
     }
-    commands = next(block for block in blocks("README.md", "sh") if "underspeech init" in block)
-    for line in commands.splitlines():
-        folder.command(*shlex.split(line, comments=True)[1:])
+    *steps, withdrawal = blocks("docs/guide-interviews.md", "sh")
+    assert re.search(rf"{steps[0].strip()} +#.*\n{steps[1]}", "".join(blocks("README.md", "sh")))
+    for step in steps:
+        run_block(folder, step)
 
     for clip in folder.dataset("interviews").clips:
         truth, middle = truths[clip.source], (clip.start + clip.end) / 2
@@ -46,7 +46,7 @@ def test_from_a_folder_of_interviews_to_behaviour_and_a_report(folder, landmarke
     assert sorted(row["speaker"] for row in tested) == list(truths) and len({row["fold"] for row in tested}) == 4
     assert "linear_lite" in BeautifulSoup((folder / "results/interviews/report.html").read_text(), "html.parser").text
 
-    page_path = folder / folder.command("inspect", "interviews", "p02").stdout.strip()
+    page_path = folder / "results/interviews/inspect/p02.html"
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(page_path.as_uri())
@@ -57,3 +57,8 @@ def test_from_a_folder_of_interviews_to_behaviour_and_a_report(folder, landmarke
             "all => all.sort((a, b) => a.offsetLeft - b.offsetLeft).map(a => a.innerText)"
         )
         assert names == ["p02-interviewer", "p02"]
+
+    folder.write("interviews/people.csv", "\n".join([header, first, "p02,male,3", "p03,female,7"]))
+    run_block(folder, withdrawal)
+    assert folder.scores("linear_behaviour", "interviews")["people"]["test"] == 3
+    assert "p04" not in (folder / "results/interviews/behaviour.csv").read_text(encoding="utf-8-sig")
