@@ -6,6 +6,7 @@ scripts. So each call enters the folder and puts our packages in place, and leav
 
 import importlib.util
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import chdir, contextmanager, nullcontext
@@ -20,15 +21,19 @@ _STAGES = {name: Path(__file__).parents[1] / name / "__init__.py" for name in ("
 _set_aside: dict[str, ModuleType] = {}  # our modules, while the user's have their names
 _plugin_paths: dict[Path, list[str]] = defaultdict(list)  # what each folder's plug-ins added to `sys.path`
 _entered: list[Path] = []
+_one_thread = threading.RLock()  # a process has one working directory, and one `sys.modules`
 
 
 @contextmanager
 def working_in(folder: Path) -> Iterator[None]:
-    """`folder` is absolute. Calls may be nested, and the outermost gives up any GPU's lock at its end."""
-    if folder in _entered[-1:]:
+    """`folder` is absolute. Threads take turns. Calls may be nested, and the outermost gives up any GPU's lock."""
+    with _one_thread, nullcontext() if folder in _entered[-1:] else _entering(folder):
         yield
-        return
-    before = list(sys.path)
+
+
+@contextmanager
+def _entering(folder: Path) -> Iterator[None]:
+    before, wrote_no_bytecode = list(sys.path), sys.dont_write_bytecode  # importing a plug-in changes both
     with our_packages(), nullcontext() if folder == Path.cwd() else chdir(folder):
         _entered.append(folder)
         sys.path += _plugin_paths[folder]
@@ -38,6 +43,7 @@ def working_in(folder: Path) -> Iterator[None]:
             _entered.pop()
             _plugin_paths[folder] = [entry for entry in sys.path if entry not in before]
             sys.path[:] = [entry for entry in sys.path if entry in before]
+            sys.dont_write_bytecode = wrote_no_bytecode
             if not _entered:
                 release_gpus()
 
@@ -45,25 +51,26 @@ def working_in(folder: Path) -> Iterator[None]:
 @contextmanager
 def our_packages() -> Iterator[None]:
     """Within it, `extract` and `train` are ours, even where the user has modules of those names."""
-    taken = [name for name in _STAGES if _is_users(name)]
-    theirs = _take_out(sys.modules, taken)
-    sys.modules.update(_take_out(_set_aside, [name for name in _STAGES if name not in sys.modules]))
-    try:
-        for name in (name for name in taken if name not in sys.modules):
-            spec = importlib.util.spec_from_file_location(name, _STAGES[name])
-            assert spec and spec.loader
-            sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[name])
-        yield
-    finally:
-        _set_aside.update(_take_out(sys.modules, taken))
-        sys.modules.update(theirs)
+    with _one_thread:
+        taken = [name for name in _STAGES if _is_users(name)]
+        theirs = _take_out(sys.modules, taken)
+        sys.modules.update(_take_out(_set_aside, [name for name in _STAGES if name not in sys.modules]))
+        try:
+            for name in (name for name in taken if name not in sys.modules):
+                spec = importlib.util.spec_from_file_location(name, _STAGES[name])
+                assert spec and spec.loader
+                sys.modules[name] = importlib.util.module_from_spec(spec)
+                spec.loader.exec_module(sys.modules[name])
+            yield
+        finally:
+            _set_aside.update(_take_out(sys.modules, taken))
+            sys.modules.update(theirs)
 
 
 def _is_users(name: str) -> bool:
     """Whether `import name` would give something else than our package."""
     spec = sys.modules[name].__spec__ if name in sys.modules else PathFinder.find_spec(name)
-    return not (spec and spec.origin and _STAGES[name].samefile(spec.origin))
+    return not (spec and spec.origin and Path(spec.origin).resolve() == _STAGES[name].resolve())
 
 
 def _take_out(modules: dict[str, ModuleType], packages: Collection[str]) -> dict[str, ModuleType]:

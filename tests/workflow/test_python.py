@@ -2,6 +2,9 @@
 
 import json
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from underspeech import Study, UserError, load_model
 from underspeech.jobs import locks
+from underspeech.working_folder import working_in
 
 
 @pytest.fixture
@@ -103,7 +107,7 @@ def test_under_folds_a_torch_dataset_has_the_clips_that_our_models_were_tested_o
         Study().torch_dataset("d", "a", "test")
 
 
-def test_a_loaded_model_answers_as_the_command_and_loads_its_extractors_once(folder, elsewhere, tmp_path):
+def test_a_loaded_model_answers_as_the_command_and_loads_its_extractors_once(folder, elsewhere, tmp_path, monkeypatch):
     spoken_study(folder)
     folder.write("mine.py", LEVELS + "\n    def load(self):\n        print(end='x', file=open('loads.txt', 'a'))\n")
     folder.result("linear_levels+glove")
@@ -120,6 +124,49 @@ def test_a_loaded_model_answers_as_the_command_and_loads_its_extractors_once(fol
     (tmp_path / "empty.wav").touch()
     with pytest.raises(UserError, match="zero bytes"):
         model.predict("empty.wav", "fine")
+    monkeypatch.setenv("HOME", str(folder.root))
+    with pytest.raises(UserError, match="is a folder"):
+        model.predict("~/audio")
+
+
+def test_calls_from_several_threads_each_work_in_their_own_folder(folder):
+    def work(study):
+        with working_in(study):
+            time.sleep(0.1)
+            return Path.cwd()
+
+    studies = [folder.write(f"{name}/config.yaml", "").parent for name in "aab"]
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(work, studies)) == studies
+    assert folder.root.samefile(".")
+
+
+USERS_SCRIPT = """
+import logging, os, sys
+import underspeech
+import train
+
+sys.dont_write_bytecode = False
+os.remove("train.py")
+underspeech.load_model("results/d/linear_levels.json").predict("audio/3.wav")
+logging.getLogger("library").warning("said afterwards")
+print(sys.dont_write_bytecode)
+"""
+LOGS = """
+    def load(self):
+        import logging
+
+        logging.getLogger("library").addHandler(logging.StreamHandler())
+"""
+
+
+def test_a_prediction_leaves_a_scripts_logging_and_imports_as_they_were(folder):
+    spoken_study(folder)
+    folder.write("mine.py", LEVELS + LOGS)  # as transformers does when it is imported
+    folder.result("linear_levels")
+    folder.write("train.py", "")
+    run = folder.command("-c", USERS_SCRIPT, program=sys.executable)
+    assert run.output == "False\nsaid afterwards\n"
 
 
 USERS_TRAIN = """

@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import os
 import sys
 import traceback
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from underspeech.errors import UserError
 from underspeech.hashes import digest_text
@@ -71,17 +72,40 @@ def work_and_leave(work: Callable[[], None]) -> NoReturn:
     leave(0)
 
 
+class _StandardError(io.RawIOBase):
+    """Writes to wherever standard error is at the moment. A log handler keeps for good the stream that it first saw."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    def fileno(self) -> int:
+        return self.descriptor
+
+    def isatty(self) -> bool:
+        return os.isatty(self.descriptor)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        return os.write(self.descriptor, content)
+
+
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Outside a job there is no log: drop what native libraries print, and keep what Python does."""
     sys.stderr.flush()
-    with os.fdopen(os.dup(2), "w", buffering=1) as terminal, Path(os.devnull).open("w") as nowhere:
+    errors = _StandardError(kept := os.dup(2))
+    terminal = io.TextIOWrapper(io.BufferedWriter(errors), errors="backslashreplace", line_buffering=True)
+    with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
-        try:
-            with redirect_stderr(terminal if sys.stderr is sys.__stderr__ else sys.stderr):  # a notebook has its own
-                yield
-        finally:
-            os.dup2(terminal.fileno(), 2)
+    try:
+        with redirect_stderr(terminal if sys.stderr is sys.__stderr__ else sys.stderr):  # a notebook has its own
+            yield
+    finally:
+        errors.descriptor = os.dup2(kept, 2)
+        os.close(kept)
+        terminal.flush()
 
 
 def leave(status: int) -> NoReturn:

@@ -60,7 +60,7 @@ class LoadedModel:
         context: Sequence[str] = (),
     ) -> Answer:
         """One recording's entry of `underspeech predict --json`, with its options. Raises if it has no score."""
-        if media is not None and Path(media).is_dir():
+        if media is not None and self._from_folder(media).is_dir():
             raise UserError(f"{media} is a folder. Give it to `predict_many`.")
         answers = self.predict_many(
             [] if media is None else [media],
