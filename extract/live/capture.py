@@ -48,11 +48,11 @@ MICROPHONE = Device("avfoundation", "none:default") if _ON_MAC else Device("puls
 
 
 class Clock:
-    """Seconds since all sources had something to give."""
+    """Seconds since all sources had something to give. Until then, or if one fails, since it was made."""
 
     def __init__(self, sources: int) -> None:
         self.started = threading.Event()
-        self._sources, self._ready, self._zero = sources, count(1), 0.0
+        self._sources, self._ready, self._zero = sources, count(1), time.monotonic()
 
     def source_is_ready(self) -> None:
         if next(self._ready) == self._sources:

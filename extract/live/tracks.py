@@ -5,6 +5,7 @@ One thread may add to a track while another reads it.
 
 import math
 import threading
+import weakref
 from collections import deque
 from itertools import islice
 from pathlib import Path
@@ -65,6 +66,9 @@ class _FrameTrack(Generic[T]):
                 self._items.popleft()
                 self._first += 1
 
+    def _index_at(self, time: float) -> int:
+        return math.floor(time * self.fps + 0.5)
+
     def _between(self, start: float, end: float) -> list[T | None]:
         with self._lock:
             first, stop = (max(round(time * self.fps) - self._first, 0) for time in (start, end))
@@ -90,7 +94,7 @@ class PictureTrack(_FrameTrack[np.ndarray]):
     """As in a decoded file, a frame shows the last picture before the middle of its time."""
 
     def add(self, picture: np.ndarray, time: float) -> None:
-        self._put(math.floor(time * self.fps + 0.5), picture)
+        self._put(self._index_at(time), picture)
 
     def between(self, start: float, end: float) -> list[np.ndarray]:
         """Black where the feed had a gap."""
@@ -106,14 +110,20 @@ class FaceTrack(_FrameTrack[tuple[list[Face], float]]):
     def __init__(self, bundle: Path, fps: float, max_side: int, max_faces: int) -> None:
         super().__init__(fps, max_side)
         self._landmarker, self._changes = Landmarker(bundle, max_faces, fps), Changes()
+        self._finding = threading.Lock()  # MediaPipe must not be closed while it works
+        # For a track that is never closed: MediaPipe's own finaliser can hang if the garbage collector calls it.
+        self._close = weakref.finalize(self, self._landmarker.close)
+        self._close.atexit = False
 
     def close(self) -> None:
-        self._landmarker.close()
+        with self._finding:
+            self._close()
 
     def add(self, picture: np.ndarray, time: float) -> None:
-        if (index := math.floor(time * self.fps + 0.5)) >= self._count:
-            picture = fitted(picture, self.max_side)
-            self._put(index, (self._landmarker.find(picture, index), self._changes.of(picture)))
+        with self._finding:
+            if self._close.alive and (index := self._index_at(time)) >= self._count:
+                picture = fitted(picture, self.max_side)
+                self._put(index, (self._landmarker.find(picture, index), self._changes.of(picture)))
 
     def speaker_between(self, start: float, end: float) -> tuple[list[Face | None], dict[str, Any]]:
         """As `find_speaker`, but without its search for small faces, which needs a second pass."""

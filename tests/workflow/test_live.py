@@ -1,12 +1,16 @@
 """Scoring sound and pictures as they arrive."""
 
 import json
+import subprocess
+import sys
+import threading
 import time
 from contextlib import closing
 from itertools import islice
 
 import numpy as np
 import pytest
+from support.folders import COMMAND
 from support.media import recording, samples_of, tone, write_wav
 from support.real_data import grid_clips
 from support.studies import feature_study, spoken_study
@@ -14,6 +18,7 @@ from support.terminal import on_terminal
 
 from extract.faces.landmarker import Landmarker
 from extract.live.capture import Clock, Devices, PacedFile
+from extract.live.tracks import FaceTrack
 from underspeech import UserError, load_model
 from underspeech.config import load_config
 from underspeech.study.following import follow
@@ -70,6 +75,7 @@ def test_a_slow_model_skips_updates_and_does_not_fall_behind(folder, model):
         (lambda live: live.add_samples(np.zeros((2, 800)), 8000), r"\(samples, channels\)"),
         (lambda live: live.add_samples(np.full(800, 3000.0), 8000), "from -1 to 1"),
         (lambda live: [live.add_samples(np.zeros(800), rate) for rate in (8000, 16000)], "keep to it"),
+        (lambda live: live.end("pictures"), "'audio' or 'video'"),
     ],
 )
 def test_a_feed_that_would_be_misread_is_refused(model, feed, message):
@@ -101,6 +107,61 @@ def test_the_command_plays_a_file_at_its_own_pace_and_records_nothing(folder, mo
     assert plot.split()[1].startswith("▁") and plot.split()[1].endswith("█") and status.startswith("2.2 s, ")
     folder.write("empty.wav", b"")
     assert "zero bytes" in folder.command("live", RESULT, "--input", "empty.wav", fails=True).output
+
+
+def test_the_command_ends_quietly_when_its_reader_does(folder, model, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    write_wav(folder / "long.wav", tone(300, 4))
+    command = [COMMAND, "live", RESULT, "--input", "long.wav", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as live:
+        live.stdout.readline()
+        live.stdout.close()
+        assert "BrokenPipe" not in live.stderr.read()
+
+
+def test_a_microphone_is_not_padded_with_the_computers_uptime_when_the_camera_fails(folder, monkeypatch):
+    clock, padded = Clock(2), []
+    clock.started.set()  # as `follow` does, so that no source waits for the one that failed
+    monkeypatch.setattr(np, "pad", lambda block, widths: padded.append(widths[0] / 8000) or block)
+    with closing(Devices(None, "lavfi=sine", load_config().runtime).sound(8000, clock)) as sound:
+        next(sound)
+    assert sum(padded) < 20
+
+
+def test_faces_may_be_fed_from_a_thread_while_the_track_is_closed(folder, landmarker, monkeypatch):
+    events, is_finding, close = [], threading.Event(), Landmarker.close
+
+    def find(*_):
+        is_finding.set()
+        time.sleep(0.2)
+        events.append("found")
+        return []
+
+    monkeypatch.setattr(Landmarker, "find", find)
+    monkeypatch.setattr(Landmarker, "close", lambda self: events.append("closed") or close(self))
+    track, picture = FaceTrack(folder / "weights/face_landmarker.task", 30, 64, 1), np.zeros((8, 8, 3), np.uint8)
+    camera = threading.Thread(target=lambda: [track.add(picture, index / 30) for index in range(3)])
+    camera.start()
+    is_finding.wait()
+    track.close()
+    camera.join()
+    assert events[-1] == "closed"
+
+
+NEVER_CLOSED = """
+import gc, pathlib, numpy
+from extract.live.tracks import FaceTrack
+
+for _ in range(6):
+    track = FaceTrack(pathlib.Path("weights/face_landmarker.task"), 30, 64, 1)
+    track.add(numpy.zeros((8, 8, 3), numpy.uint8), 0)
+    track.itself = track  # as in a live scorer, only the garbage collector can free it
+    gc.collect()
+"""
+
+
+def test_a_track_that_is_never_closed_does_not_hang_the_process(folder, landmarker):
+    subprocess.run([sys.executable, "-c", NEVER_CLOSED], check=True, timeout=120)
 
 
 def test_devices_are_read_through_ffmpeg(model):

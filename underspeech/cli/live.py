@@ -44,7 +44,7 @@ def show_live(
     os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // 2 - _FEEDING_CORES, 1)))
     runtime = load_config().runtime
     source = PacedFile(recording, runtime) if recording else Devices(camera, microphone, runtime)
-    with suppress(KeyboardInterrupt, BrokenPipeError), working_in(Path.cwd()), quiet_libraries():
+    with suppress(KeyboardInterrupt), working_in(Path.cwd()), quiet_libraries():
         model = load_model(result, folder=".")
         with model.live(window) as live, closing(follow(live, source)) as updates:
             tell(f"Scoring the last {live.window:g} s, twice a second. Ctrl-C ends it.")

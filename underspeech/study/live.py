@@ -92,7 +92,7 @@ class Live:
             )
         if not 8000 <= rate <= 384_000 or (self.feed.sound and rate != self.feed.sound.rate):
             raise UserError(f"The sample rate is {rate}. Give the samples a second, 8000 or more, and keep to it.")
-        self._seconds_since_start()
+        self._seconds_since_start()  # starts the clock by which frames without a time are timed
         if self.feed.hears:
             sound = self.feed.sound = self.feed.sound or SoundTrack(int(rate))
             mono = samples.mean(axis=1) if samples.ndim == 2 else samples
@@ -101,6 +101,8 @@ class Live:
 
     def end(self, modality: Modality) -> None:
         """Says that no more `audio`, or no more `video`, will come, so that updates do not wait for it."""
+        if modality not in ("audio", "video"):
+            raise UserError(f"'{modality}' is not fed, so it cannot end. Give 'audio' or 'video'.")
         self._ended.add(modality)
         self._reach(modality, self._ends.get(modality, 0))
 
@@ -124,7 +126,8 @@ class Live:
         self._ends: dict[Modality, float] = {}  # seconds that have been fed
         self._ended: set[Modality] = set()
         self._due = 0.0, 0.0  # the end of the newest window, and the clock's time when the feed reached it
-        self._scored, self._needed_from = 0.0, math.inf
+        self._scored = 0.0  # the end of the last window that was scored
+        self._needed_from = math.inf  # the start of the window that is being scored, which the tracks must keep
         self._last_frame = None
         self._started: float | None = None
 
