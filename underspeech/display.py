@@ -5,6 +5,7 @@ A pipe takes the place of standard error. Its marked lines (progress.py) become 
 
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from rich.text import Text
 from underspeech.progress import DISPLAY, MARK
 
 _LAST_LINES_SECONDS = 1  # a process that outlives this one may hold the pipe open
+_UPDATE = re.compile(rf'{MARK}(\[\d+, "[^{MARK}]*"\])$')
 
 
 @contextmanager
@@ -72,14 +74,15 @@ class _Bars(Progress):
     def read(self, pipe: int) -> None:
         with os.fdopen(pipe, errors="replace", newline="") as lines:
             for line in lines:
-                text, is_marked, update = line.partition(MARK)
+                update = _UPDATE.search(line)
+                text = line[: update.start() if update else None].replace(MARK, " ")
                 if line.endswith("\r"):  # a library's own bar, such as a download's
                     self._draw(0, Text.from_ansi(text).plain.strip())
-                elif text.strip() or not is_marked:
+                elif text.strip() or not update:
                     self._remove(0)
                     self.console.print(Text.from_ansi(text.rstrip()), soft_wrap=True)
-                if is_marked:
-                    self._draw(*json.loads(update))
+                if update:
+                    self._draw(*json.loads(update[1]))
 
     def _draw(self, process: int, label: str, done: int = 0, total: int | None = None, unit: str = "") -> None:
         if self._by_process.get(process, ("",))[0] != label or done == total:

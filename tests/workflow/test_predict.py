@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from support.media import samples_of, tone, write_glove, write_wav
+from support.planted_conversations import plant, plant_interviews
 from support.real_data import DEMO
 from support.studies import SPLITS, spoken_study
 
@@ -81,6 +82,16 @@ def test_an_aligned_model_aligns_the_new_recording(folder, predict):
     folder.result("late_egemaps")
     (answer,) = predict(folder / "results/d/late_egemaps.json", DEMO / "s01-3.mp4", text=texts[3])
     assert answer["prediction"]["y"] == pytest.approx(stored(folder, "late_egemaps", "3"), abs=1e-5)
+
+
+def test_one_voice_is_taken_for_the_participants_with_a_warning(folder, predict):
+    plant_interviews(folder)
+    folder.result("linear_said")
+    plant(folder, "alone", [(7, 0.5, 2, "Well.")], seconds=2)
+    for path in list((folder / "talks").glob("alone.*")):
+        path.rename(folder / path.name)
+    (answer,) = predict(folder / "results/d/linear_said.json", folder / "alone.wav", text="Well.")
+    assert "If others speak, give --speakers" in answer["warnings"][0]
 
 
 def test_other_features_are_refused(folder, predict):

@@ -1,5 +1,7 @@
 """What the commands show."""
 
+import io
+import os
 import re
 
 import numpy as np
@@ -10,7 +12,9 @@ from support.terminal import on_terminal
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from underspeech.cli import main
+from underspeech.display import _Bars
 from underspeech.files import read_json
+from underspeech.progress import MARK
 from underspeech.study.planner import Planner
 from underspeech.study.status import stream_statuses
 
@@ -51,6 +55,14 @@ def test_on_a_terminal_one_display_shows_the_jobs_and_leaves_only_the_messages(f
     drawn, left = on_terminal("predict", RESULT, "long.wav")
     assert re.search(r"Scoring long.wav.* 4/16 windows", drawn)
     assert left[0].startswith("long.wav: y ") and len(left) == 17
+
+
+def test_a_message_that_holds_the_mark_of_progress_does_not_end_the_display():
+    (reading, writing), terminal = os.pipe(), io.StringIO()
+    os.write(writing, f"a clip's{MARK}id\nError: the cause\n".encode())
+    os.close(writing)
+    _Bars(terminal).read(reading)
+    assert terminal.getvalue() == "a clip's id\nError: the cause\n"
 
 
 def test_a_note_is_said_once_by_a_command_that_starts_a_run(folder):

@@ -21,9 +21,7 @@ from underspeech.errors import UserError
 from underspeech.progress import announce
 from underspeech.study.planner import Planner
 
-_ONE_VOICE = (
-    "One voice was heard, and taken for the participant's. If otchosen speak, give --speakers and --participant"
-)
+_ONE_VOICE = "One voice was heard, and taken for the participant's. If others speak, give --speakers and --participant"
 _NO_TURNS = ", so no participant is found. To score it whole, give --speakers 1, and --face if several are in view"
 _NOT_USED = "The given text or face is not used: each turn has the words and the face that go with its voice"
 
