@@ -14,11 +14,11 @@ import numpy as np
 from extract.extractors import build_extractor, stream_entry
 from extract.extractors.fabnet import FAbNet
 from extract.media.recording import Recording
-from extract.media.windows import in_groups
 from extract.outcomes import extract_outcomes
 from extract.source import Source
 from underspeech.clips import Clip
 from underspeech.config import load_config
+from underspeech.iterables import in_groups
 from underspeech.store.rows import Outcome, Rows
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from extract.media.recording import Recording
-from extract.media.windows import in_groups
 from extract.outcomes import extract_outcomes
 from extract.source import TRANSCRIPT, Source
 from extract.spec import Resolved
 from underspeech.clips import Clip
 from underspeech.config import Runtime
+from underspeech.iterables import in_groups
 from underspeech.store.rows import Outcome, Outcomes
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from underspeech.files import read_record, write_json
+from underspeech.iterables import in_groups
 from underspeech.paths import HASHES
 from underspeech.progress import Progress
 
@@ -106,9 +107,7 @@ class FileHashes:
         progress = Progress("hashing", len(unread), "files", announced=noted)
         pool = ThreadPoolExecutor(4)
         try:
-            paths = list(unread)
-            for first in range(0, len(paths), 1000):
-                group = paths[first : first + 1000]
+            for group in in_groups(unread, 1000):
                 for path, content in zip(group, pool.map(read, group), strict=True):
                     self._seen[path] = content
                     if content:

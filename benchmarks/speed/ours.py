@@ -28,7 +28,6 @@ from extract.jobs.batch import Batch, BatchPlan
 from extract.jobs.plan import DatasetPlan
 from extract.jobs.scheduling import Extraction
 from extract.media.recording import Recording
-from extract.media.windows import in_groups
 from extract.source import Source
 from train.fitting import Split, TrainingData
 from train.inputs import Input, Inputs
@@ -43,6 +42,7 @@ from underspeech import load_model, open_stream
 from underspeech.clips import Clip
 from underspeech.config import load_config
 from underspeech.datasets import layout_of
+from underspeech.iterables import in_groups
 from underspeech.jobs.devices import keep_freed_memory
 from underspeech.jobs.machine import Capacity
 from underspeech.paths import store_of

@@ -11,11 +11,11 @@ import torch
 from benchmarks.speed.cases import DEVICE, Figures, answer, quickest
 from extract.extractors import stream_entry
 from extract.media.recording import Recording
-from extract.media.windows import in_groups
 from extract.networks.fabnet import FAbNetNetwork
 from extract.networks.wav2vec import Wav2VecNetwork
 from underspeech.clips import Clip
 from underspeech.config import load_config
+from underspeech.iterables import in_groups
 from underspeech.weights import HubModel, require
 
 _BATCH_SIZES = (4, 8, 16, 32)  # the quickest counts

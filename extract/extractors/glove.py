@@ -10,11 +10,11 @@ import numpy as np
 
 from extract.extractor import Extractor, StreamSettings, numbered_columns
 from extract.languages import REMEDY, english_only_warning, is_english
-from extract.media.windows import in_groups
 from extract.source import Source
 from underspeech.errors import UserError
 from underspeech.files import replacing
 from underspeech.hashes import digest
+from underspeech.iterables import in_groups
 from underspeech.progress import Progress, tell
 from underspeech.store.rows import Rows
 from underspeech.weights import WeightFile, cache_folder, weight_hashes

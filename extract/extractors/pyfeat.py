@@ -10,9 +10,9 @@ from pydantic import PositiveFloat, PositiveInt
 
 from extract.extractor import Extractor, StreamSettings
 from extract.faces.crops import keep_to_track, speaker_crops
-from extract.media.windows import in_groups
 from extract.source import Source
 from underspeech.errors import UserError, some
+from underspeech.iterables import in_groups
 from underspeech.store.rows import Rows
 from underspeech.weights import WeightFile
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from extract.extractor import Extractor
 from extract.faults import NothingThere
-from extract.media.windows import in_groups
 from extract.source import Source
+from underspeech.iterables import in_groups
 from underspeech.store.rows import Rows
 
 Pictures = Generator[np.ndarray | None, None, None]  # None where a frame has no face

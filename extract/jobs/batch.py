@@ -13,7 +13,6 @@ from extract.extractors import build_extractor
 from extract.jobs.keys import files_read, recordings_read
 from extract.media.descriptions import expect
 from extract.media.recording import Recording
-from extract.media.windows import in_groups
 from extract.outcomes import extract_outcomes
 from extract.source import Source
 from extract.spec import describe
@@ -21,6 +20,7 @@ from underspeech.clips import Clip
 from underspeech.config import Runtime
 from underspeech.errors import UserError, counted
 from underspeech.hashes import FileHashes, digest, signature
+from underspeech.iterables import in_groups
 from underspeech.jobs.machine import job_threads
 from underspeech.jobs.plans import Plan
 from underspeech.paths import store_of

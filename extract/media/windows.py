@@ -1,12 +1,8 @@
 """Long recordings in bounded memory: overlapping windows whose middles are joined."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Callable, Iterable
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def encode_in_windows(
@@ -28,9 +24,3 @@ def encode_in_windows(
     assert waiting is not None
     parts.append(encode(waiting)[skip:])
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
-def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while group := list(islice(iterator, size)):
-        yield group

@@ -7,10 +7,10 @@ from itertools import cycle, product
 import numpy as np
 import pytest
 import torch
-from saved_runs import interrupt, relative_error, weights
 from support.architectures import COMPARED, TINY
 from support.media import write_glove
 from support.real_data import DEMO
+from support.saved_runs import interrupt, relative_error, weights
 from support.studies import SPLITS, feature_study
 
 from train.explain.changes import at_length

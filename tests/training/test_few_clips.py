@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from saved_runs import run_of
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support.architectures import CONFIG
 from support.people import people_study
+from support.saved_runs import run_of
 from support.studies import feature_study
 
 from train.neural.loop import Trainer

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
-from saved_runs import weights
 from support.networks import write_tiny_text_encoder
+from support.saved_runs import weights
 from support.studies import MOODS, SPLITS, feature_study
 
 from train.layers.blocks import Steps

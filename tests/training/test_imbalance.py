@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 import torch
-from saved_runs import epochs_of, weights
 from sklearn.utils.class_weight import compute_sample_weight
 from support.architectures import CONFIG
 from support.people import people_study
+from support.saved_runs import epochs_of, weights
 from support.studies import feature_study
 
 from train.neural import memory

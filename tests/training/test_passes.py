@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 import torch
-from saved_runs import epochs_of
 from support.architectures import CONFIG
+from support.saved_runs import epochs_of
 from support.studies import feature_study
 from torch.optim import SGD
 

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from saved_runs import weights
+from support.saved_runs import weights
 from support.studies import feature_study, spoken_study
 
 from train.scaling import Moments, Scaling

@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from saved_runs import epochs_of, interrupt, relative_error, weights
 from support.architectures import OTHERS
 from support.card import needs_card
+from support.saved_runs import epochs_of, interrupt, relative_error, weights
 from support.studies import feature_study
 
 from train.inputs import Inputs

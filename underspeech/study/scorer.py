@@ -12,7 +12,6 @@ import numpy as np
 from extract.faults import ClipFailed, NothingThere
 from extract.jobs.preflight import make_ready
 from extract.media.recording import Recording
-from extract.media.windows import in_groups
 from extract.source import WORDS
 from train.scaling import Scaling
 from train.speakers import SpeakerMoments
@@ -22,6 +21,7 @@ from underspeech.clips import PARTICIPANT, Clip
 from underspeech.config import Config
 from underspeech.datasets.layout import tidy_text
 from underspeech.errors import UserError
+from underspeech.iterables import in_groups
 from underspeech.progress import Progress
 from underspeech.study.participants import Participants
 from underspeech.study.window_scorer import Scored, WindowScorer
