@@ -248,10 +248,8 @@ class ResultRecord(Named):
     def remarks(self) -> list[str]:
         """What a reader of the scores must know of the labels and the predictions."""
         cases = self.people if self.unit == "speaker" else self.clips
-        remarks, settings = (
-            describe_missing(self.missing_labels.get("test", {}), cases["test"]),
-            self.provenance.settings,
-        )
+        remarks = describe_missing(self.missing_labels.get("test", {}), cases["test"])
+        settings = self.provenance.settings
         if names := some([f"'{name}'" for name in self.never_predicted], 20):
             remedy = (
                 "Raise the weight under `class_weights`, or label more such clips"

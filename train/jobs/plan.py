@@ -218,11 +218,8 @@ class ResultPlan:
     def training_fields(self, fold: Fold) -> LearningFields:
         """For a job that fits a model. It hears nothing of the test clips' labels."""
         fields, labels = self.fields([fold]), self._shown_labels(fold)
-        fields["digest"], fields["labels"], fields["task"] = (
-            fold.digest,
-            labels,
-            with_classes_in(self.task, labels.values()),
-        )
+        fields["digest"], fields["labels"] = fold.digest, labels
+        fields["task"] = with_classes_in(self.task, labels.values())
         fields["recipe"] = self.recipe.changed({**fold.settings, "by_fold": {}})
         return fields
 
@@ -347,7 +344,16 @@ def refuse_stale_starts(new: ResultPlan, earlier: Sequence[ResultPlan]) -> None:
 
 def refits(recipe: Recipe, fold: Fold) -> bool:
     """A single split's validation clips are the user's or a benchmark's, and are never trained on."""
-    return recipe.refit and fold.number is not None and not recipe.train_clips
+    return fold.number is not None and refits_in_folds(recipe)
+
+
+def refits_in_folds(recipe: Recipe) -> bool:
+    return recipe.refit and not recipe.train_clips
+
+
+def is_constant(recipe: Recipe) -> bool:
+    """Whether the model gives every clip the same prediction."""
+    return recipe.architecture == "mean"
 
 
 def rule_of(recipe: Recipe) -> str:

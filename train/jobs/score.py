@@ -10,7 +10,7 @@ from train.cases import Cases
 from train.classes import widened
 from train.folds import Fold, Run, training_subset
 from train.jobs.fit import HELD_OUT, WITHOUT, open_streams, split_of
-from train.jobs.plan import LearningPlan, ScorePlan, result_digest, run_digests
+from train.jobs.plan import LearningPlan, ScorePlan, is_constant, result_digest, run_digests
 from train.predictions import write_predictions
 from train.results import (
     FORMAT_VERSION,
@@ -85,7 +85,8 @@ def score_result(plan: ScorePlan) -> None:
         failed=sorted({clip for stream in streams.values() for clip in stream.failed}),
         provenance=_provenance(plan, [run.record for run in runs.values()], streams),
     )
-    result = result.model_copy(update={"never_predicted": _never_predicted(task, result)})
+    if not is_constant(plan.recipe):
+        result = result.model_copy(update={"never_predicted": _never_predicted(task, result)})
     seen = {split: Seen.of(ids[split], plan.identities, streams, people[split]) for split in ("train", "valid")}
     ModelRecord(
         **names,
@@ -212,11 +213,11 @@ def _scores(
 ) -> dict[str, Any]:
     """The fields of a ResultRecord that follow from the seeds' predictions."""
     # The folds' constants differ only by whom they leave out, which would pass for a negative correlation.
-    is_constant = plan.recipe.architecture == "mean" and len(plan.folds) > 1
+    is_unranked = is_constant(plan.recipe) and len(plan.folds) > 1
 
     def score(name: str, predicted: np.ndarray) -> Scores:
         scores = task.score(splits[name].labels, predicted)
-        return {metric: None if is_constant and _RANKINGS.search(metric) else value for metric, value in scores.items()}
+        return {metric: None if is_unranked and _RANKINGS.search(metric) else value for metric, value in scores.items()}
 
     every = list(predictions.values())
     seeds = {seed: {name: score(name, of_seed[name]) for name in splits} for seed, of_seed in predictions.items()}
@@ -238,7 +239,7 @@ def _never_predicted(task: Task, result: ResultRecord) -> list[str]:
     tests = [scores["test"] for scores in result.seeds.values()]
     return [
         name
-        for name in (task.weighable if result.provenance.settings["architecture"] != "mean" else ())
+        for name in task.weighable
         if all(test[f"{name}/precision"] is None and test[f"{name}/recall"] is not None for test in tests)
     ]
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from train.jobs.plan import refits_in_folds
 from train.recipe import NetworkRecipe
 from train.report.intervals import LEAST_UNITS, SHARED_TRAINING, Units
 from train.report.result import Result
@@ -113,7 +114,7 @@ def _describe_model(result: Result) -> str:
         if searched := sorted({name for fold in result.record.folds for name in fold.settings}):
             fitted += f", as were {', '.join(searched)}"
             settings = {name: value for name, value in settings.items() if name not in searched}
-        if recipe.refit and not recipe.train_clips:
+        if refits_in_folds(recipe):
             fitted += ", and it was then fitted again to the training and validation clips together"
     else:
         chosen = "" if result.is_constant else f", its {choice} chosen on {clips['valid']:,} others"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from train.jobs.plan import is_constant
 from train.predictions import read_folds, read_predictions
 from train.results import MODEL, ModelRecord, ResultRecord, RunRecord, finished_run
 from train.scores import show
@@ -25,7 +26,7 @@ class Result:
 
     @property
     def is_constant(self) -> bool:
-        return self.model.recipe.architecture == "mean"
+        return is_constant(self.model.recipe)
 
     @property
     def by_speaker(self) -> bool:
