@@ -86,7 +86,7 @@ class Extractor:
         return "audio" in self.reads or "video" in self.reads
 
     def threads(self, on_gpu: bool) -> int:
-        """How many CPUs a job should have. Decoding on one would leave a card waiting."""
+        """How many CPUs a job should have. Decoding on one would leave a GPU waiting."""
         return self.runtime.jobs.feed_threads if on_gpu and self.feeds_in_threads else 1
 
     def weights(self) -> Sequence[Weights]:

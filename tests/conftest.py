@@ -19,7 +19,7 @@ def own_locks(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def usual_kernels():
-    """`precision: exact` on a card asks torch for deterministic kernels, which would outlast the test."""
+    """`precision: exact` on a GPU asks torch for deterministic kernels, which would outlast the test."""
     yield
     if (torch := sys.modules.get("torch")) and torch.are_deterministic_algorithms_enabled():
         torch.use_deterministic_algorithms(False)

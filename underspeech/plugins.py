@@ -29,7 +29,7 @@ def find(kind: str, name: str, built_in: Mapping[str, str]) -> Any:
 
 
 def code_digest(name: str) -> str:
-    """Changes with the code in a user's file or in her files that it imports, but not with comments or layout."""
+    """Changes with the code in a user's file and in the user's files that it imports, not with comments or layout."""
     path = _file_of(name)
     helpers = {module: ast.unparse(_parse(file)) for module, file in _helpers(path).items()}
     return digest_text(ast.unparse(_parse(path))) + (f"+{digest(helpers)}" if helpers else "")

@@ -34,7 +34,7 @@ def random_clips(streams: str, clips: int, seconds: int) -> list[tuple[torch.Ten
 
 
 def quickest(work: Callable[[], object], enough: float = 4.0) -> float:
-    """Seconds of the quickest call, among as many as it takes to fill `enough` seconds. A card gets five at least."""
+    """Seconds of the quickest call, among as many as it takes to fill `enough` seconds. A GPU gets five at least."""
     times: list[float] = []
     while (sum(times) < enough) if DEVICE.type == "cpu" else (len(times) < 5 or sum(times[2:]) < 0.5):
         started = time.perf_counter()
@@ -54,7 +54,7 @@ def transcribed(write: Callable[[str], str], paths: list[str]) -> Figures:
 
 
 def count_calls(work: Callable[[], object]) -> int:
-    """Of torch's operators, views aside: each would launch a kernel on a card."""
+    """Of torch's operators, views aside: each would launch a kernel on a GPU."""
     work()
     with _Counter() as counter:
         work()

@@ -67,7 +67,7 @@ def _stepper(network: Any, precision: str, graphed: bool = False) -> Callable[[l
 
 
 def _as_graph(work: Callable[[], object]) -> Callable[[], None]:
-    """linmult has no such thing, and waits for the card at each mask. For clips of one length a user could add it."""
+    """linmult has no such thing, and waits for the GPU at each mask. For clips of one length a user could add it."""
     work()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

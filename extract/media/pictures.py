@@ -20,7 +20,7 @@ from underspeech.config import Runtime
 Region = tuple[int, int, int, int]  # left, top, right, bottom, in pixels
 
 _LOSSLESS_SECONDS = 120
-_WHITE_NITS, _PEAK_NITS = 203, 1000  # HDR's white paper (ITU-R BT.2408), and its brightest light
+_WHITE_NITS, _PEAK_NITS = 203, 1000  # HDR's reference white (ITU-R BT.2408), and its brightest light
 _KNEE = 0.5  # light up to this share of white is left as it is
 # Calls are saved in these containers, and begin small while the connection is tried out.
 _LIVE_CONTAINERS, _FULL_SIZE = ("matroska,webm", "flv", "mpegts"), 1280 * 720

@@ -1,4 +1,4 @@
-"""A user's own class, and the files of hers that it imports."""
+"""A user's own class, and the user's other files that it imports."""
 
 import pytest
 

@@ -1,7 +1,7 @@
-"""A stand-in for a CUDA card that needs no driver.
+"""A stand-in for a CUDA GPU that needs no driver.
 
 torch's fake tensors hold no values, so they cannot run code that looks at one, such as Whisper's decoding or the way
-back to numpy. Here the CPU does the arithmetic, and a mark on each tensor's storage says that it is on the card.
+back to numpy. Here the CPU does the arithmetic, and a mark on each tensor's storage says that it is on the GPU.
 """
 
 import pytest
@@ -31,9 +31,9 @@ def _moved(tensor, to_card):
 
 
 class SimulatedCard(TorchFunctionMode):
-    """Raises where CUDA would: for an operation on both devices' tensors, and for numpy's view of the card's."""
+    """Raises where CUDA would: for an operation on both devices' tensors, and for numpy's view of the GPU's."""
 
-    operations = 0  # that ran on the card
+    operations = 0  # that ran on the GPU
 
     def __torch_function__(self, function, types, arguments=(), named=None):
         named = dict(named or {})
@@ -48,8 +48,8 @@ class SimulatedCard(TorchFunctionMode):
             if function in answers:
                 return answers[function]
             if function in (torch.Tensor.numpy, torch.Tensor.__array__):
-                raise TypeError("a tensor on the card cannot be converted to numpy")
-            # Single numbers may be on the CPU, and so may the indices into a tensor on the card.
+                raise TypeError("a tensor on the GPU cannot be converted to numpy")
+            # Single numbers may be on the CPU, and so may the indices into a tensor on the GPU.
             checked = tensors[:1] if function in _INDEXING else tensors
             if function not in _MAY_MIX and any(tensor.dim() and not on_card(tensor) for tensor in checked):
                 raise RuntimeError(f"{function.__name__} got tensors on two devices")

@@ -29,7 +29,7 @@ class Interview:
     seats: list[tuple[float, list[int | None]]]  # from this time on, the voice in each tile
 
     def tile_of(self, voice, time=0):
-        """None while she is not in view."""
+        """None while that person is not in view."""
         seated = [seated for start, seated in self.seats if start <= time][-1]
         return self.tiles[seated.index(voice)] if voice in seated else None
 
@@ -49,7 +49,7 @@ def interview(
 ):
     """Writes a video of about `seconds` in which `actors` (1 to 10) take turns. Voice i is `actors[i]`.
 
-    shares: each voice's share of the talk; equal unless given. With 0 she only listens.
+    shares: each voice's share of the talk; equal unless given. A person with 0 only listens.
     seats: the voice in each tile, row by row; by default all, in order. None is an empty tile, and a voice that is
         left out is off camera. Or a function of a turn's start and its voice that gives such a list.
     lively: listeners smile and nod. Otherwise they only move as they did before and after their own lines.
@@ -123,7 +123,7 @@ def interview(
 
 
 def _next_voice(talked, shares, last, random):
-    """Whoever is furthest behind her share, other than the last speaker."""
+    """Whoever is furthest behind their share, other than the last speaker."""
     voices = [voice for voice in np.flatnonzero(shares).tolist() if voice != last] or [last]
     return min(voices, key=lambda voice: (talked[voice] + random.random()) / shares[voice])
 
@@ -154,7 +154,7 @@ _pictures = lru_cache(16)(_decode)
 
 @cache
 def _silences(video, actor, emotion):
-    """The pictures of her two longest silences, before or after a line, without the frames next to the speech."""
+    """The actor's two longest silences before or after a line, as pictures, without those next to the speech."""
     found = []
     for take in _takes(video, actor, emotion):
         first, stop = _speech(take)
@@ -165,7 +165,7 @@ def _silences(video, actor, emotion):
 
 
 def _view(video, actor, takes, lively, restless, random):
-    """Her pictures, without end: she speaks these takes, and then listens."""
+    """The actor's pictures, without end: the actor speaks these takes, and then listens."""
     for take in takes:
         pictures = _pictures(take)
         yield from (pictures[min(index, len(pictures) - 1)] for index in range(len(_sound(take)) // _STEP))

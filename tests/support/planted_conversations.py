@@ -63,7 +63,7 @@ def plant(folder, name, lines, seconds=8):
 
 
 def plant_interviews(folder, count=4, **settings):
-    """The interviewer speaks first in every other one. Participant n says n + 1 words in her last turn."""
+    """The interviewer speaks first in every other one. Participant n says n + 1 words in the last turn."""
     folder.write("stand_ins.py", _STAND_INS)
     for number in range(1, count + 1):
         first, second = (INTERVIEWER, number) if number % 2 else (number, INTERVIEWER)

@@ -56,7 +56,7 @@ def test_a_benchmark_as_downloaded(folder, landmarker, seeded_weights, monkeypat
     scores = folder.scores(result, dataset)
     assert scores["clips"]["train"] == 2
     assert len(scores["inputs"]) == (5 if dataset == "fi" else 3)
-    assert not any(own["clips_without_rows"] for stream in scores["inputs"].values() for own in stream.values())
+    assert not any(part["clips_without_rows"] for stream in scores["inputs"].values() for part in stream.values())
     assert all(abs(value or 0) < 1e6 for value in scores["metrics"]["test"].values())
 
 

@@ -98,7 +98,7 @@ def test_any_history_of_edits_equals_a_build_from_nothing(folder, seed):
 
     def edit(kind):
         row = draw.choice(rows)
-        if kind == "add" and (number := draw.randrange(4, 10)) not in [int(own["id"][1:]) for own in rows]:
+        if kind == "add" and (number := draw.randrange(4, 10)) not in [int(each["id"][1:]) for each in rows]:
             rows.append(spoken_row(folder, number))
         elif kind == "remove" and len(rows) > 4:
             rows.pop(draw.randrange(4, len(rows)))
@@ -152,7 +152,7 @@ def test_all_that_holds_or_learnt_from_a_removed_clip_is_listed_and_then_erased(
     partial = folder.write(f"tables/.{'0' * 32}.partial.pkl", "withdrawn")
     write_page(Path("talk.html"), "underspeech", "page.html", page_mark("d") + clip_mark("withdrawn"))
     pages = [folder.write(f"results/d/inspect/{clip}.html", "a page without a mark") for clip in ("withdrawn", "c1")]
-    hers = [folder.write(name, "hers") for name in ("tables/own.parquet", "notes.html", "results/d/my_notes.json")]
+    kept = [folder.write(name, "mine") for name in ("tables/own.parquet", "notes.html", "results/d/my_notes.json")]
 
     del rows[8]
     folder.write("words.csv", "\n".join(["id,word,start,end", *(f"{row['id']},take,0,0.2" for row in rows)]))
@@ -170,7 +170,7 @@ def test_all_that_holds_or_learnt_from_a_removed_clip_is_listed_and_then_erased(
     prune_features("d", [], erase=True)
     assert not any((folder / name).exists() for name in going)
     assert (files_holding(folder, "withdrawn"), list(folder.root.glob("results/d/mean_levels/seed*"))) == (set(), [])
-    assert all(path.exists() for path in (*hers, pages[1], folder / "tables/later.parquet"))
+    assert all(path.exists() for path in (*kept, pages[1], folder / "tables/later.parquet"))
     assert (folder.scores("linear_levels"), folder.graph().result("d", "linear_levels").why) == (rebuilt, None)
 
 
@@ -204,20 +204,20 @@ def test_a_removed_clip_is_erased_while_a_whole_import_is_away(folder):
     assert (folder.stored("a").ids, folder.planner().stream("d", "a").pending) == ([row["id"] for row in rows[1:]], {})
 
 
-def test_exports_are_known_by_their_dataset_and_her_outputs_are_not_ours(folder, capsys):
+def test_exports_are_known_by_their_dataset_and_a_users_outputs_are_not_ours(folder, capsys):
     rows = spoken_study(folder)
     folder.table(rows, "two")
     for name in ("d", "two"):
         folder.stream("levels", name)
         for suffix in (".parquet", ".xlsx", ".pkl"):
             export_set(name, "levels", Path(f"{name}{suffix}"))
-    hers = [f"{group}/zarr.json" for group in ("features/d/pca.zarr", "features/other/all.zarr")]
-    hers = [folder.write(name, "{}") for name in (*hers, "logs/features/d/hers.log")]
+    kept = [f"{group}/zarr.json" for group in ("features/d/pca.zarr", "features/other/all.zarr")]
+    kept = [folder.write(name, "{}") for name in (*kept, "logs/features/d/mine.log")]
     folder.table(rows[:2])
     prune_features(None, [], erase=True)
     assert "'two' also holds a clip that 'd' no longer has" in capsys.readouterr().out
     assert {path.stem for path in folder.root.glob("*.*") if path.suffix in (".parquet", ".xlsx", ".pkl")} == {"two"}
-    assert all(path.exists() for path in hers)
+    assert all(path.exists() for path in kept)
 
 
 def test_no_dataset_is_said_to_keep_a_clip_that_the_same_prune_erases(folder, capsys):

@@ -1,4 +1,4 @@
-"""What jobs ask of a cluster or a workstation, and how they share its cards."""
+"""What jobs ask of a cluster or a workstation, and how they share its GPUs."""
 
 import multiprocessing
 import re
@@ -33,7 +33,7 @@ def batches(graph, stream):
 
 def test_gpu_batches_are_sized_by_what_a_gpu_costs_and_fed_by_several_threads(folder):
     like_first_impressions(folder)
-    cluster, workstation = folder.graph(slots=100, on_cluster=True), folder.graph(slots=8, cards=1)
+    cluster, workstation = folder.graph(slots=100, on_cluster=True), folder.graph(slots=8, gpus=1)
     assert len(batches(cluster, "roberta")) == 1
     assert {(job.needs.threads, job.needs.gpus) for job in batches(workstation, "fabnet")} == {(4, 1)}
     assert {job.needs.threads for job in batches(folder.graph(slots=8), "fabnet")} == {1}
@@ -70,7 +70,7 @@ def test_no_attempt_asks_for_more_than_the_time_cap(folder):
     assert any(first < second for first, second, _ in asked)
 
 
-def mock_cards(patch, count):
+def mock_gpus(patch, count):
     real_ones = torch.ones
     patch.setattr(torch.cuda, "is_available", lambda: True)
     patch.setattr(torch.cuda, "init", lambda: None)
@@ -80,8 +80,8 @@ def mock_cards(patch, count):
     patch.setattr(torch, "ones", lambda *shape, device: real_ones(*shape))
 
 
-def test_four_jobs_in_one_allocation_take_four_cards(monkeypatch, tmp_path):
-    mock_cards(monkeypatch, 4)
+def test_four_jobs_in_one_allocation_take_four_gpus(monkeypatch, tmp_path):
+    mock_gpus(monkeypatch, 4)
     monkeypatch.setenv("SLURM_JOB_GPUS", "0,1,2,3")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     fork = multiprocessing.get_context("fork")
@@ -100,11 +100,11 @@ def test_four_jobs_in_one_allocation_take_four_cards(monkeypatch, tmp_path):
     assert sorted(taken.get() for _ in jobs) == [0, 1, 2, 3]
 
 
-def test_a_card_without_kernels_is_refused_with_the_remedy(monkeypatch):
+def test_a_gpu_without_kernels_is_refused_with_the_remedy(monkeypatch):
     def no_kernel(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nmore advice")
 
-    mock_cards(monkeypatch, 1)
+    mock_gpus(monkeypatch, 1)
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     monkeypatch.setattr(torch, "ones", no_kernel)
     with pytest.raises(UserError, match=r"no kernel image is available.*torch and torchaudio together"):

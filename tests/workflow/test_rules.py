@@ -113,13 +113,13 @@ def test_wavs_follow_the_table(folder):
     whole = (folder / first["files"]["../late"]).read_bytes()
     folder.write(first["files"]["../late"], whole[:-2] + b"ab")
     assert (folder / listed()["files"]["../late"]).read_bytes() == whole
-    hers = folder.write("features/d/audio/notes.json", "{}")
+    notes = folder.write("features/d/audio/notes.json", "{}")
     folder.table(rows[1:2])
-    assert {folder / listed()["files"]["video"], hers} == set((folder / "features/d/audio").iterdir())
+    assert {folder / listed()["files"]["video"], notes} == set((folder / "features/d/audio").iterdir())
 
 
 @pytest.mark.system
-def test_as_a_module_beside_her_own_rules(folder):
+def test_as_a_module_beside_a_users_own_rules(folder):
     rows = timed_study(folder)
     (snakefile,) = re.findall(r"```snakemake\n(.*?)```", (CHECKOUT / "docs/workflow.md").read_text(), re.DOTALL)
     folder.write("Snakefile", snakefile.replace("mine/", "d/").replace("lite", "levels+glove"))
@@ -154,7 +154,7 @@ def test_aligned_tensors_are_stale_only_when_what_they_hold_changes(folder):
     assert folder.graph().aligned("d", "levels").why
 
 
-HER_TABLE = """
+USERS_TABLE = """
 import underspeech
 rule all:
     input: {wanted}
@@ -169,13 +169,13 @@ use rule * from pipeline as us_*
 
 
 @pytest.mark.system
-def test_a_table_that_her_own_rule_makes(folder):
+def test_a_table_that_a_users_own_rule_makes(folder):
     spoken_study(folder, 4)
     folder.write("raw.csv", (folder / "d.csv").read_text().replace("c1,", "new,"))
-    folder.write("Snakefile", HER_TABLE.format(kind="rule", wanted='"d.csv", "features/d/glove.json"'))
+    folder.write("Snakefile", USERS_TABLE.format(kind="rule", wanted='"d.csv", "features/d/glove.json"'))
     assert "is about to make d.csv" in folder.command("-c2", program=SNAKEMAKE, fails=True).output
     after = 'lambda _: checkpoints.table.get() and "features/d/glove.json"'
-    folder.write("Snakefile", HER_TABLE.format(kind="checkpoint", wanted=after))
+    folder.write("Snakefile", USERS_TABLE.format(kind="checkpoint", wanted=after))
     folder.command("-c2", program=SNAKEMAKE)
     assert "new" in folder.stored("glove")
     assert len(list(folder.root.glob(".underspeech/locks/*"))) == 2

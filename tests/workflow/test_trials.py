@@ -86,8 +86,8 @@ def test_an_image_asks_for_two_cpus_and_the_published_one_refuses_one(folder, mo
         carry_out(batch.plan())
 
 
-def test_an_unusable_card_stops_a_thousand_clips_at_its_trial(folder, monkeypatch):
-    """The driver lists a card, and torch itself cannot start it."""
+def test_an_unusable_gpu_stops_a_thousand_clips_at_its_trial(folder, monkeypatch):
+    """The driver lists a GPU, and torch itself cannot start it."""
     if torch.cuda.is_available():
         pytest.skip("needs a machine without a usable GPU")
     thousand_clips(folder)

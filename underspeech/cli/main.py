@@ -96,7 +96,7 @@ def doctor(
         list[str] | None, typer.Argument(metavar="[SET]...", help="By default, the sets in `experiments`.")
     ] = None,
 ) -> None:
-    """Try each program, image, checkpoint and card on one bundled clip, and say what works and how to mend the rest.
+    """Try each program, image, checkpoint and GPU on one bundled clip, and say what works and how to mend the rest.
 
     Options go to Snakemake: with --profile slurm, each is tried on the kind of node that would run it.
     """

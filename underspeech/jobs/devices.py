@@ -9,7 +9,7 @@ import torch
 
 from underspeech.errors import UserError
 from underspeech.jobs.locks import claim_one_of
-from underspeech.jobs.machine import count_cards
+from underspeech.jobs.machine import count_nvidia_gpus
 
 MMAP_BYTES, TRIM_BYTES = 32 << 20, 2**31 - 1  # the most that glibc takes for either threshold
 _M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1
@@ -17,21 +17,21 @@ _M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1
 
 @cache
 def claim_device(wanted: str) -> torch.device:
-    """CUDA or MPS when present. Jobs on one machine take a card each, and wait when all are taken."""
+    """CUDA or MPS when present. Jobs on one machine take a GPU each, and wait when all are taken."""
     if wanted in ("auto", "mps") and torch.backends.mps.is_available():
         claim_one_of(["mps"])
         return torch.device("mps")
-    # A card that the driver lists has had jobs queue for it, so they must not fall back to the CPU in silence.
-    if wanted in ("auto", "cuda") and (torch.cuda.is_available() or count_cards()):
+    # A GPU that the driver lists has had jobs queue for it, so they must not fall back to the CPU in silence.
+    if wanted in ("auto", "cuda") and (torch.cuda.is_available() or count_nvidia_gpus()):
         try:
-            return _claim_card()
+            return _claim_cuda()
         except (RuntimeError, AssertionError) as error:  # the second is what a torch without CUDA raises
             if "out of memory" in str(error):
                 raise
             raise UserError(
                 f"This machine has a GPU that torch {torch.__version__} cannot use: "
                 f"{str(error).strip().partition(chr(10))[0].rstrip('.')}. Install torch and torchaudio together from "
-                "a CUDA index that suits the card and its driver (an older one for an older card; see "
+                "a CUDA index that suits the GPU and its driver (an older one for an older GPU; see "
                 "https://pytorch.org/get-started/locally/), or set `device: cpu`."
             ) from None
     if wanted not in ("auto", "cpu"):
@@ -39,14 +39,14 @@ def claim_device(wanted: str) -> torch.device:
     return torch.device("cpu")
 
 
-def _claim_card() -> torch.device:
+def _claim_cuda() -> torch.device:
     torch.cuda.init()
-    cards = [str(torch.cuda.get_device_properties(index).uuid) for index in range(torch.cuda.device_count())]
-    # A single card from Slurm is this job's to use, even if the site lets jobs share it.
-    is_given = len(cards) == 1 and ("SLURM_JOB_GPUS" in os.environ or "SLURM_STEP_GPUS" in os.environ)
-    device = torch.device("cuda", 0 if is_given else claim_one_of(cards))
+    gpus = [str(torch.cuda.get_device_properties(index).uuid) for index in range(torch.cuda.device_count())]
+    # A single GPU from Slurm is this job's to use, even if the site lets jobs share it.
+    is_given = len(gpus) == 1 and ("SLURM_JOB_GPUS" in os.environ or "SLURM_STEP_GPUS" in os.environ)
+    device = torch.device("cuda", 0 if is_given else claim_one_of(gpus))
     torch.cuda.set_device(device)
-    (torch.ones(2, device=device) * 2).sum().item()  # torch lists a card for which it has no kernels too
+    (torch.ones(2, device=device) * 2).sum().item()  # torch lists a GPU for which it has no kernels too
     return device
 
 

@@ -22,16 +22,16 @@ class Capacity:
 
     slots: int = 1  # this machine's cores, or the jobs that a cluster takes at once
     on_cluster: bool = False
-    cards: int = 0  # this machine's
+    gpus: int = 0  # this machine's
 
     def has_gpu(self, device: str) -> bool:
         """On a cluster, a job that asks for a GPU gets one."""
-        return device != "cpu" and (self.on_cluster or self.cards > 0)
+        return device != "cpu" and (self.on_cluster or self.gpus > 0)
 
     def parallel_jobs(self, threads: int, on_gpu: bool) -> int:
         if self.on_cluster:
             return self.slots
-        return self.cards if on_gpu else max(self.slots // threads, 1)
+        return self.gpus if on_gpu else max(self.slots // threads, 1)
 
 
 def job_threads() -> int:
@@ -57,20 +57,20 @@ def memory_mb() -> int:
 
 
 def count_gpus() -> int:
-    return 1 if (sys.platform, platform.machine()) == ("darwin", "arm64") else count_cards()
+    return 1 if (sys.platform, platform.machine()) == ("darwin", "arm64") else count_nvidia_gpus()
 
 
-def count_cards() -> int:
-    """NVIDIA cards in sight."""
+def count_nvidia_gpus() -> int:
+    """Those that the driver lists and CUDA_VISIBLE_DEVICES allows."""
     count = sum(line.startswith("GPU ") for line in _ask_driver().stdout.splitlines())
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return count
-    return min(count, sum(card not in ("", "-1") for card in visible.split(",")))
+    return min(count, sum(gpu not in ("", "-1") for gpu in visible.split(",")))
 
 
 def driver_fault() -> str | None:
-    """A sentence on why no card is in sight, where NVIDIA's tools are installed and fail."""
+    """A sentence on why no GPU is listed, where NVIDIA's tools are installed and fail."""
     if not (answer := _ask_driver()).returncode:
         return None
     said = (answer.stdout + answer.stderr).strip().partition("\n")[0].rstrip(".")

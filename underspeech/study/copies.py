@@ -20,7 +20,7 @@ _HOLDS = "it holds a removed clip"
 class Copies:
     def __init__(self, planner: Planner, datasets: list[str]) -> None:
         """`datasets` are all that have features here."""
-        self._study, self._datasets = planner, datasets
+        self._planner, self._datasets = planner, datasets
         self._exported = cache(read_export)
         self.notes: list[str] = []
         paths = list(_walk())
@@ -30,8 +30,8 @@ class Copies:
         self._pages = [path for path in whole if path.suffix.lower() == ".html"]
 
     def of_removed_clips(self, dataset: str) -> Iterator[tuple[list[Path], str]]:
-        ids = {clip.id for clip in self._study.dataset(dataset).dataset.clips}
-        shown = inspectable(self._study, dataset)
+        ids = {clip.id for clip in self._planner.dataset(dataset).dataset.clips}
+        shown = inspectable(self._planner, dataset)
         current_pages = {page_of(dataset, clip) for clip in shown}
         current_marks = {page_mark(dataset) + clip_mark(clip) for clip in shown}
         for page in self._pages:
@@ -53,7 +53,7 @@ class Copies:
                 yield [export], _HOLDS
 
     def _inputs(self) -> set[Path]:
-        config = self._study.config
+        config = self._planner.config
         streams = (stream_entry(config, name, dataset) for name in config.streams for dataset in config.datasets)
         paths = (entry.get(key) for entry in (*config.datasets.values(), *streams) for key in ("path", "timings"))
         return {Path(path).expanduser().resolve() for path in paths if isinstance(path, str)}

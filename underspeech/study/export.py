@@ -74,7 +74,7 @@ def _token_ids(plans: list[StreamPlan]) -> Callable[[str], list[int]] | None:
     for plan in plans:
         if isinstance(plan.extractor, TextEncoder) and not plan.owner.resolver.transcribe:
             make_ready([plan.resolved], plan.owner.config)
-            on_cpu = plan.extractor.runtime.model_copy(update={"device": "cpu"})  # a tokenizer needs no card
+            on_cpu = plan.extractor.runtime.model_copy(update={"device": "cpu"})  # a tokenizer needs no GPU
             encoder = TextEncoder(plan.extractor.settings, on_cpu)
             encoder.load()
             return encoder.token_ids

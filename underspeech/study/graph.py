@@ -125,7 +125,7 @@ class Outline(JobGraph):
         model, stream_set = split_name(name)
         recipe = recipe_for(self.planner.config, model, dataset)
         names = recipe.streams(
-            self.planner.config, stream_set, lambda own: self._resolver(dataset).stream(own).extractor
+            self.planner.config, stream_set, lambda stream: self._resolver(dataset).stream(stream).extractor
         )
         features = [self.stream(dataset, stream) for stream in names]
         fitting = _step(fitting_rule(recipe), dataset, name, features)

@@ -93,8 +93,8 @@ class Jobs:
         atexit.register(shutil.rmtree, (PLANS / self._run).absolute(), ignore_errors=True)
         config = load_config(snakemake.overrides(self._config))
         planner = Planner(config, None if snakemake.draws_rules else self._await)
-        cards = count_gpus() if snakemake.is_local and planner.config.device != "cpu" else 0
-        capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, cards)
+        gpus = count_gpus() if snakemake.is_local and planner.config.device != "cpu" else 0
+        capacity = Capacity(snakemake.parallel_jobs, not snakemake.is_local, gpus)
         return (Outline if snakemake.draws_rules else JobGraph)(planner, capacity, snakemake.targets)
 
     def _await(self, dataset: str, streams: Sequence[str]) -> None:
@@ -243,8 +243,8 @@ class Jobs:
                 self._write_plan(job)
         if self._snakemake.is_local:  # unless the user gave limits, jobs that run together must fit the machine
             self._memory_mb = self._snakemake.limit_resource("mem_mb", memory_mb())
-            if cards := self._graph.capacity.cards:
-                self._snakemake.limit_resource("gpu", cards)
+            if gpus := self._graph.capacity.gpus:
+                self._snakemake.limit_resource("gpu", gpus)
             elif self._graph.planner.config.device != "cpu" and (fault := driver_fault()):
                 note(f"Note: {fault}")
 

@@ -165,7 +165,7 @@ def _choose_targets(draft: _Draft, table: Table, taken: list[str], wanted: Seque
     for clip in clips:
         labels[clip.speaker].add(tuple(clip.labels.items()))
     has_several = draft.entry["layout"] == "recordings" or len(labels) < len(clips)
-    if has_several and None not in labels and all(len(hers) == 1 for hers in labels.values()):
+    if has_several and None not in labels and all(len(distinct) == 1 for distinct in labels.values()):
         draft.entry["unit"] = "speaker"
         draft.comments["unit"] = "each person counts once"
     if not any("split" in each for each in (table, *_clip_table(draft))):

@@ -1,6 +1,7 @@
 # From the sound.
 # A job takes one batch of a stream's stale clips, and adds their rows to features/DATASET/STREAM.zarr.
-# In a large run each tool first has a trial job, on one bundled clip. `jobs.gpus` is one card, or none under `device: cpu`.
+# In a large run each tool first has a trial job, on one bundled clip.
+# `jobs.gpus` is one GPU, or none under `device: cpu`.
 
 
 rule audio:
