@@ -1,6 +1,8 @@
 """Scoring sound and pictures as they arrive."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -11,7 +13,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from support.folders import COMMAND
-from support.media import recording, samples_of, tone, write_wav
+from support.media import ffmpeg, recording, samples_of, tone, write_wav
 from support.real_data import grid_clips
 from support.studies import feature_study, spoken_study
 from support.terminal import on_terminal
@@ -74,7 +76,7 @@ def test_a_slow_model_skips_updates_and_does_not_fall_behind(folder, model):
         (lambda live: [live.add_frame(np.zeros((side, 8, 3), np.uint8)) for side in (8, 9)], "Keep to one size"),
         (lambda live: live.add_samples(np.zeros((2, 800)), 8000), r"\(samples, channels\)"),
         (lambda live: live.add_samples(np.full(800, 3000.0), 8000), "from -1 to 1"),
-        (lambda live: [live.add_samples(np.zeros(800), rate) for rate in (8000, 16000)], "keep to it"),
+        (lambda live: [live.add_samples(np.zeros(800), rate) for rate in (8000, 16000)], "was 8000, and is now 16000"),
         (lambda live: live.end("pictures"), "'audio' or 'video'"),
     ],
 )
@@ -105,6 +107,8 @@ def test_the_command_plays_a_file_at_its_own_pace_and_records_nothing(folder, mo
 
     *_, plot, status = on_terminal("live", RESULT, "--input", "long.wav")[1]
     assert plot.split()[1].startswith("▁") and plot.split()[1].endswith("█") and status.startswith("2.2 s, ")
+    ffmpeg("-f lavfi -i color=black:64x48:30:d=1", folder / "mute.mp4")
+    assert "has no sound" in folder.command("live", RESULT, "--input", "mute.mp4", fails=True).output
     folder.write("empty.wav", b"")
     assert "zero bytes" in folder.command("live", RESULT, "--input", "empty.wav", fails=True).output
 
@@ -164,6 +168,15 @@ def test_a_track_that_is_never_closed_does_not_hang_the_process(folder, landmark
     subprocess.run([sys.executable, "-c", NEVER_CLOSED], check=True, timeout=120)
 
 
+def test_an_interrupt_ends_the_command_quietly(folder, model):
+    command = [COMMAND, "live", RESULT, "--json", "--microphone", "lavfi=sine,arealtime"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as live:
+        assert json.loads(live.stdout.readline())["prediction"]
+        os.killpg(live.pid, signal.SIGINT)  # as a terminal does: to FFmpeg too
+        said = live.communicate(timeout=60)[1].decode()
+    assert (live.returncode, said) == (0, "Scoring the last 0.5 s, twice a second. Ctrl-C ends it.\n")
+
+
 def test_devices_are_read_through_ffmpeg(model):
     runtime = load_config().runtime
     devices = Devices("lavfi=color=red:1280x720:30,realtime", f"lavfi=aevalsrc={LOUD}*sin(1885*t),arealtime", runtime)
@@ -203,5 +216,8 @@ def test_on_a_clip_of_one_window_the_last_update_is_the_prediction(folder, landm
     with model.live(window=1) as live:  # a camera that is covered, and no microphone
         for index in range(15):
             live.add_frame(np.zeros((72, 128, 3), np.uint8), index / 30)
+        assert live.update() is None  # the sound may yet come
+        live.end("audio")
         update = live.update()
+        assert live.finish() == update
     assert update["prediction"] is None and update["absent"]["blendshapes"] == "no face"

@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
@@ -46,7 +48,9 @@ def show_live(
     source = PacedFile(recording, runtime) if recording else Devices(camera, microphone, runtime)
     with suppress(KeyboardInterrupt), working_in(Path.cwd()), quiet_libraries():
         model = load_model(result, folder=".")
-        with model.live(window) as live, closing(follow(live, source)) as updates:
+        stop = threading.Event()
+        with model.live(window) as live, closing(follow(live, source, stop)) as updates:
+            signal.signal(signal.SIGINT, lambda *_: stop.set())  # openSMILE's callbacks would swallow an exception
             tell(f"Scoring the last {live.window:g} s, twice a second. Ctrl-C ends it.")
             if sys.stdout.isatty() and not as_json:
                 return _plot(updates, model.task)

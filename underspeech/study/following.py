@@ -18,28 +18,34 @@ _WAITING_FRAMES = 8  # when more wait for their faces, the oldest is dropped
 _POLL_SECONDS = 0.05
 
 
-def follow(live: Live, source: Devices | PacedFile) -> Generator[Update, None, None]:
-    """The updates, until the source ends. Their `delay` counts from the moment when their window ended."""
-    feeder = _Feeder(live, source)
+def follow(
+    live: Live, source: Devices | PacedFile, stop: threading.Event | None = None
+) -> Generator[Update, None, None]:
+    """The updates, until the source ends or `stop` is set. `delay` counts from the moment when a window ended."""
+    feeder, stop, given = _Feeder(live, source), stop or threading.Event(), None
     with ThreadPoolExecutor(len(feeder.tasks), "live") as threads:
         running = [threads.submit(task) for task in feeder.tasks]
         try:
-            while not all(task.done() for task in running):
+            while True:
                 live.is_due.wait(_POLL_SECONDS)
-                for task in filter(Future.done, running):
+                ended = list(filter(Future.done, running))
+                if stop.is_set():  # Ctrl-C also ends FFmpeg, which is then no fault
+                    return
+                for task in ended:
                     task.result()
-                yield from _timed(live.update(), feeder.clock)
-            for task in running:
-                task.result()
-            yield from _timed(live.finish(), feeder.clock)
+                update = live.finish() if ended == running else live.update()
+                if update and update is not given:
+                    given = update
+                    yield update | {"delay": round(max(feeder.clock.now() - update["time"], 0), 3)}
+                if ended == running:
+                    break
         except ClipFailed as error:
             raise UserError(f"{error}.") from None
         finally:
             feeder.stop()
-
-
-def _timed(update: Update | None, clock: Clock) -> list[Update]:
-    return [update | {"delay": round(max(clock.now() - update["time"], 0), 3)}] if update else []
+    if not given:
+        lacking = " and ".join(["no sound"] * live.feed.hears + ["no pictures"] * bool(live.feed.frame_tracks))
+        raise UserError(f"The recording has {lacking}, and so nothing that the model reads. Name another.")
 
 
 class _Feeder:

@@ -84,14 +84,18 @@ class Live:
     def add_samples(self, samples: ArrayLike, rate: int) -> None:
         """The next samples, without a gap: (samples,) or (samples, channels), as floats from -1 to 1 or as int16."""
         samples = np.asarray(samples)
-        is_known = samples.dtype == np.int16 or (samples.dtype.kind == "f" and (abs(samples) <= _LOUDEST).all())
+        is_known = samples.dtype == np.int16 or samples.dtype.kind == "f"
         if not is_known or samples.ndim not in (1, 2) or samples.shape[1:] > (8,):
             raise UserError(
-                "Samples must be (samples,) or (samples, channels), of floats from -1 to 1 or of int16, "
-                f"not {samples.shape} of {samples.dtype}."
+                f"Samples must be (samples,) or (samples, channels) of floats or int16, not {samples.shape} of "
+                f"{samples.dtype}."
             )
-        if not 8000 <= rate <= 384_000 or (self.feed.sound and rate != self.feed.sound.rate):
-            raise UserError(f"The sample rate is {rate}. Give the samples a second, 8000 or more, and keep to it.")
+        if samples.dtype.kind == "f" and not (peak := np.abs(samples).max(initial=0)) <= _LOUDEST:
+            raise UserError(f"A sample is {peak:g}. Floats must lie from -1 to 1.")
+        if not 8000 <= rate <= 384_000:
+            raise UserError(f"The sample rate is {rate}. Give the samples a second, from 8000 to 384000.")
+        if self.feed.sound and rate != self.feed.sound.rate:
+            raise UserError(f"The sample rate was {self.feed.sound.rate}, and is now {rate}. Keep to one rate.")
         self._seconds_since_start()  # starts the clock by which frames without a time are timed
         if self.feed.hears:
             sound = self.feed.sound = self.feed.sound or SoundTrack(int(rate))
@@ -104,7 +108,8 @@ class Live:
         if modality not in ("audio", "video"):
             raise UserError(f"'{modality}' is not fed, so it cannot end. Give 'audio' or 'video'.")
         self._ended.add(modality)
-        self._reach(modality, self._ends.get(modality, 0))
+        if modality in self._ends:
+            self._reach(modality, self._ends[modality])
 
     def update(self) -> Update | None:
         """The score of the window that ends at the latest half second which has been fed. None if that has been given.
@@ -118,17 +123,19 @@ class Live:
         return self._score(end, reached)
 
     def finish(self) -> Update | None:
-        """The last update, whose window ends where the feed does."""
-        return self._score(max(self._ends.values(), default=0), clock.monotonic())
+        """The last update, whose window ends where the feed does. None if nothing that the model reads was fed."""
+        return self._score(max(self._ends.values()), clock.monotonic()) or self._latest
 
     def _begin(self) -> None:
         self.feed = Feed(stream.extractor for stream in self._scorer.needed)
-        self._ends: dict[Modality, float] = {}  # seconds that have been fed
+        reads: dict[Modality, bool] = {"audio": self.feed.hears, "video": bool(self.feed.frame_tracks)}
+        self._ends = {modality: 0.0 for modality in reads if reads[modality]}  # seconds that have been fed
         self._ended: set[Modality] = set()
         self._due = 0.0, 0.0  # the end of the newest window, and the clock's time when the feed reached it
         self._scored = 0.0  # the end of the last window that was scored
         self._needed_from = math.inf  # the start of the window that is being scored, which the tracks must keep
         self._last_frame = None
+        self._latest: Update | None = None
         self._started: float | None = None
 
     def _warm_up(self) -> None:
@@ -168,7 +175,8 @@ class Live:
             self._needed_from = math.inf
         warnings = {"warnings": scored.warnings} if scored.warnings else {}
         delay = round(clock.monotonic() - reached, 3)
-        return {"time": round(end, 3), **self._scorer.describe(scored), **warnings, "delay": delay}
+        self._latest = {"time": round(end, 3), **self._scorer.describe(scored), **warnings, "delay": delay}
+        return self._latest
 
 
 def usual_window(model: TrainedModel) -> float:
