@@ -44,7 +44,8 @@ def test_from_a_folder_of_interviews_to_behaviour_and_a_report(folder, landmarke
     assert (people["p01"]["score"], people["p01-interviewer"]["score"]) in (("12", "NA"), ("12.0", "NA"))
     tested = [row for row in folder.predictions("linear_behaviour", "interviews") if row["split"] == "test"]
     assert sorted(row["speaker"] for row in tested) == list(truths) and len({row["fold"] for row in tested}) == 4
-    assert "linear_lite" in BeautifulSoup((folder / "results/interviews/report.html").read_text(), "html.parser").text
+    report = BeautifulSoup((folder / "results/interviews/report.html").read_text(), "html.parser").text
+    assert "linear_lite" in report and "Whisper" in report and "CAM++" in report
 
     page_path = folder / "results/interviews/inspect/p02.html"
     with sync_playwright() as playwright:

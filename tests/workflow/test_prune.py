@@ -44,7 +44,7 @@ def test_a_removed_clip_is_really_erased(folder):
     before = contents(folder.stored("levels"))
     traces = [b"withdrawn", b"audio/8.wav", before.pop("withdrawn")[0]]
     folder.table(rows[:8])
-    assert "levels.zarr: 1 unused clips" in folder.command("prune").stdout
+    assert "levels.zarr: 1 unused clip," in folder.command("prune").stdout
     assert all(trace in everything_kept(folder) for trace in traces)
     assert "mean_levels+glove" in folder.command("prune", "--yes").stdout
     assert not any(trace in everything_kept(folder) for trace in [*traces, b"secret"])
@@ -52,13 +52,14 @@ def test_a_removed_clip_is_really_erased(folder):
     assert folder.run("features/d/levels.json").extracted == {}
 
 
-def test_rows_are_kept_while_their_files_or_weights_are_away(folder):
+def test_rows_are_kept_while_their_files_or_weights_are_away(folder, capsys):
     spoken_study(folder)
     folder.stream("levels"), folder.stream("glove")
     (folder / "audio/2.wav").rename(folder / "away.wav")
     (folder / "weights").rename(folder / "unmounted")
     folder.stream("levels")
     prune_features("d", [], erase=True)
+    assert "NOT erased: 1 clip of 'd' with a missing recording (c2)" in capsys.readouterr().out
     (folder / "away.wav").rename(folder / "audio/2.wav")
     (folder / "unmounted").rename(folder / "weights")
     assert not any(folder.planner().stream("d", name).pending for name in ("levels", "glove"))

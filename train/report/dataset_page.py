@@ -31,7 +31,7 @@ def write_report(plan: ReportPlan) -> None:
     shared = [leak.field for leak in of_test if len(leak.shared) == leak.total]
     comparison = Comparison(results, clips, shared) if results else None
     figures, ranked = Figures(), comparison.results if comparison else []
-    recipes = {name: stream.recipe for name, stream in streams.items()}
+    recipes = plan.cutting | {name: stream.recipe for name, stream in streams.items()}
     write_page(
         plan.output,
         "train.report",
@@ -62,7 +62,7 @@ def write_report(plan: ReportPlan) -> None:
             *(describe_evaluation(comparison.best, comparison.units) if comparison else ()),
         ],
     )
-    tell(f"Wrote {plan.output}")
+    tell(f"Wrote {plan.output}" + (f": {comparison.conclusion.verdict}" if comparison else ""))
 
 
 def _table(comparison: Comparison, benchmark: str) -> dict[str, Any]:

@@ -23,6 +23,8 @@ _TOOLS = {
     "glove": "GloVe",
     "whisper": "Whisper",
     "dialogue": "Whisper",
+    "voices": "pyannote's segmentation and CAM++ voice embeddings",
+    "people": "MediaPipe's face landmarker",
 }
 _LOSS_SETTINGS = {"loss", "bell_scale", "label_smoothing"}
 _BY_SPEAKER = (

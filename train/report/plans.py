@@ -1,6 +1,7 @@
 """What the jobs that write pages are told."""
 
 from pathlib import Path
+from typing import Any
 
 from train.explain.records import RECORDS, Kind
 from train.folds import Fold
@@ -41,6 +42,7 @@ class ReportPlan(PagePlan):
     results: list[Path]
     explanations: dict[Kind, str]  # the basis of those that are current
     streams: dict[str, StreamKeys]
+    cutting: dict[str, dict[str, Any]]  # the recipes of the streams that cut its recordings into turns
     clips: dict[str, ClipFacts]
     folds: list[Fold]  # none for a single split
 

@@ -70,6 +70,7 @@ def plan_report(planner: Planner, name: str, targets: Collection[str] = ()) -> R
         results=results,
         explanations={kind: planner.explainer(name).basis(kind) for kind in RECORDS} if results else {},
         streams=dict(sorted(shown.items())),
+        cutting={stream: plan.spec.to_json() for stream, plan in cutting.streams.items()} if cutting else {},
         clips={clip.id: _facts(clip, owner) for clip in dataset.clips},
         folds=folds,
     )

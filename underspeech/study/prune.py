@@ -101,6 +101,7 @@ def plan_erasure(planner: Planner, dataset: str | None, discarded: list[str]) ->
         if name in planner.config.datasets:
             erasure.steps += [_removal(*found) for found in _derived(planner, name, copies)]
             erasure.steps += _unused_rows(planner, name, erasure)
+            erasure.notes += _still_listed(planner, name)
         else:
             erasure.steps += _whole_dataset(name)
             if (RESULTS / name).exists():
@@ -168,13 +169,28 @@ def _unused_rows(planner: Planner, dataset: str, erasure: Erasure) -> Iterator[S
         if not planner.config.has_stream(name):
             yield _whole(store, "it is not in config.yaml")
         elif (pruning := _pruning(planner, dataset, name, ids)).is_needed:
-            yield Step(f"{store}: {pruning.entries} unused clips, {pruning.megabytes:.1f} MB", pruning.carry_out)
+            yield Step(
+                f"{store}: {counted(pruning.entries, 'unused clip')}, {pruning.megabytes:.1f} MB", pruning.carry_out
+            )
             for other, clip in _other_holders(pruning, name, set(map(clip_mark, ids))):
                 holders.setdefault(other, set()).add(clip)
     for other in sorted(other for other, clips in holders.items() if not _are_erased(erasure, other, clips)):
         erasure.notes.append(
             f"The dataset '{other}' also holds a clip that '{dataset}' no longer has. Prune it there too."
         )
+
+
+def _still_listed(planner: Planner, dataset: str) -> list[str]:
+    """A missing recording may only be on a disk that is away. But the user may have deleted it in order to erase it."""
+    table = planner.dataset(dataset).dataset
+    missing = [clip.id for clip in table.clips if clip.media and not Path(clip.media).exists()]
+    indexes = filter(None, (read_index(store_of(dataset, name)) for name in stored_streams(dataset)))
+    if not (missing and any("decoder" in index["recipe"] for index in indexes)):  # texts alone need none
+        return []
+    return [
+        f"NOT erased: {counted(len(missing), 'clip')} of '{dataset}' with a missing recording ({some(missing)}). "
+        f"To erase a clip, first delete its row in {table.path}."
+    ]
 
 
 def _are_erased(erasure: Erasure, dataset: str, ids: set[str]) -> bool:
