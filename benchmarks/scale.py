@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from underspeech.clips import SPLITS
 from underspeech.study.running import snakemake_command
 
 STREAMS = [f"s{number}" for number in range(8)]
@@ -21,6 +22,7 @@ from underspeech import Rows
 class Cheap(Extractor):
     class Settings(StreamSettings):
         number: int
+    modality = "audio"
     reads = ("audio",)
     cost = 0.0001
     def extract(self, source):
@@ -48,15 +50,23 @@ def lay_out(folder: Path, clips: int) -> None:
     (folder / "config.yaml").write_text(json.dumps({"datasets": {"d": {"path": "clips.csv"}}, "streams": streams}))
 
 
+def idle_for_a_result(folder: Path, clips: int) -> float:
+    """Labels the clips, trains `mean` on one stream, and gives the seconds of a second run."""
+    rows = (f"c{clip},media/{clip}.wav,{clip % 7},{SPLITS[clip % 3]}" for clip in range(clips))
+    (folder / "clips.csv").write_text("\n".join(["id,media,y,split", *rows]))
+    config = json.loads((folder / "config.yaml").read_text())
+    config["datasets"]["d"] |= {"task": "regression", "targets": ["y"]}
+    (folder / "config.yaml").write_text(json.dumps(config))
+    return min(measure(snakemake_command(["--cores", "2", "results/d/mean_s0.json"]), folder)[0] for _ in range(3))
+
+
 def main(folder: Path, sizes: list[int]) -> None:
     (folder / "plain").mkdir(parents=True)
     (folder / "plain/Snakefile").write_text('rule one:\n    output: touch("done")\n')
     plain = min(measure([sys.executable, "-m", "snakemake", "--cores", "2"], folder / "plain")[0] for _ in range(4))
     print(f"A one-rule Snakefile with nothing to do: {plain:.2f} s\n")
-    print(
-        "| clips | first run, s | its peak memory, MB | nothing to do, s | times the one rule | files in the stores |"
-    )
-    print("|--:|--:|--:|--:|--:|--:|")
+    print("| clips | first run, s | its peak MB | nothing to do, s | times the one rule | for a result, s | files |")
+    print("|--:|--:|--:|--:|--:|--:|--:|")
     command = snakemake_command(["--cores", "2", *(f"features/d/{name}.json" for name in STREAMS)])
     for clips in sizes:
         sized = folder / str(clips)
@@ -64,7 +74,9 @@ def main(folder: Path, sizes: list[int]) -> None:
         seconds, memory = measure(command, sized)
         idle = min(measure(command, sized)[0] for _ in range(2))
         files = sum(path.is_file() for path in (sized / "features").rglob("*"))
-        print(f"| {clips:,} | {seconds:.0f} | {memory:.0f} | {idle:.1f} | {idle / plain:.1f} | {files:,} |", flush=True)
+        result = idle_for_a_result(sized, clips)
+        figures = f"{seconds:.0f} | {memory:.0f} | {idle:.1f} | {idle / plain:.1f} | {result:.1f}"
+        print(f"| {clips:,} | {figures} | {files:,} |", flush=True)
 
 
 if __name__ == "__main__":
