@@ -166,8 +166,9 @@ def read_model(path: Path) -> tuple[Path, ModelRecord]:
     """A trained model's folder and record."""
     folder = model_folder(path)
     if not (about := ModelRecord.read(folder / MODEL)):
-        trained = [f"{record.parent}.json" for record in RESULTS.glob(f"*/*/{MODEL}")]
-        raise UserError(f"{path} is not a trained model, which comes first. {suggest(str(path), trained)}")
+        records = {*RESULTS.glob(f"*/*/{MODEL}"), *folder.glob(f"*/{MODEL}"), *folder.parent.glob(f"*/{MODEL}")}
+        trained = [f"{record.parent}.json" for record in records]
+        raise UserError(f"{path} is not a trained model. {suggest(str(path), trained)}")
     return folder, about
 
 
@@ -240,9 +241,9 @@ class ResultRecord(Named):
         task = self.as_task()
         return task.headline_from(self.metrics["valid"][task.headline] or 0)
 
-    def shown(self, metric: str) -> str:
-        """The test score as the mean and deviation over seeds."""
-        return with_spread(metric, [scores["test"][metric] for scores in self.seeds.values()])
+    def shown(self, metric: str, split: str = "test") -> str:
+        """The score as the mean and deviation over seeds."""
+        return with_spread(metric, [scores[split][metric] for scores in self.seeds.values()])
 
     @property
     def remarks(self) -> list[str]:

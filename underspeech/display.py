@@ -18,7 +18,7 @@ from rich.progress import BarColumn, Progress, Task, TaskID, TextColumn, TimeEla
 from rich.table import Column
 from rich.text import Text
 
-from underspeech.progress import DISPLAY, MARK
+from underspeech.progress import DISPLAY, JOBS, MARK
 
 _LAST_LINES_SECONDS = 1  # a process that outlives this one may hold the pipe open
 _UPDATE = re.compile(rf'{MARK}(\[\d+, "[^{MARK}]*"\])$')
@@ -49,8 +49,7 @@ def progress_display() -> Iterator[None]:
 
 class _TimeLeft(TimeRemainingColumn):
     def render(self, task: Task) -> Text:
-        """Jobs differ too much in length for an estimate."""
-        return Text() if task.fields["count"].endswith(" jobs") else super().render(task)
+        return Text() if task.fields["count"].endswith(JOBS) else super().render(task)
 
 
 class _Bars(Progress):

@@ -13,6 +13,7 @@ from typing import Any
 from underspeech.errors import UserError, look_up
 from underspeech.hashes import digest, digest_text
 
+PLUGIN_MODULE = "underspeech_plugin_"  # begins the name under which a user's file is imported
 _OUR_PACKAGES = ("underspeech", "extract", "train")
 _helpers_in_use: dict[tuple[Path, str], Path] = {}  # by working folder and module name, which can mean one file only
 
@@ -107,7 +108,7 @@ def _folders_added(tree: ast.Module, file: Path) -> Iterator[Path]:
 @cache
 def _import_file(path: Path, code: str) -> ModuleType:
     """`code` is its digest, so that a process which lives through an edit imports the file again."""
-    name = f"underspeech_plugin_{digest_text(f'{path}{code}')}"
+    name = f"{PLUGIN_MODULE}{digest_text(f'{path}{code}')}"
     for module, file in _helpers(path).items():
         other = _helpers_in_use.setdefault((Path.cwd(), module), file)
         if other != file and not module.startswith("."):  # a relative import is private to its plug-in

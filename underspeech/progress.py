@@ -3,6 +3,7 @@
 Where a display (display.py) reads the lines, progress is sent to it as marked lines, from which it draws bars.
 """
 
+import hashlib
 import json
 import os
 import sys
@@ -14,7 +15,9 @@ from typing import TextIO
 
 DISPLAY = "UNDERSPEECH_DISPLAY"  # the variable that holds the inode of the pipe which a display reads
 ERRORS_FILE = "UNDERSPEECH_ERRORS"  # the variable that names a file in which a run leaves its errors for its caller
+MENTIONS = "UNDERSPEECH_MENTIONS"  # the variable that names a folder with a file for each thing that a run has said
 MARK = "\x1e"  # begins a line that holds [process id, label, done, total, unit] as JSON
+JOBS = "jobs"  # a unit whose items differ too much in length for an estimate of the time left
 
 _LINE_SECONDS, _BAR_SECONDS = 15.0, 0.2  # between updates
 _terminals: list[TextIO] = []
@@ -36,6 +39,17 @@ def note(message: str) -> None:
     if (key := (Path.cwd(), message)) not in _noted:
         _noted.add(key)
         tell(message)
+
+
+def is_first_mention(message: str) -> bool:
+    """For jobs, several of which may have the same thing to say: true in just one job of a run."""
+    if not (folder := os.environ.get(MENTIONS)):
+        return True
+    try:
+        Path(folder, hashlib.sha256(message.encode(errors="replace")).hexdigest()).touch(exist_ok=False)
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True
 
 
 def tell_error(message: str) -> None:
@@ -81,8 +95,9 @@ class Progress:
         if now - self._told >= _LINE_SECONDS and not is_over:
             self._told = now
             left = timedelta(seconds=round((now - self._started) / self._done * (self._total - self._done)))
+            estimate = "" if self._unit == JOBS else f", about {left} left"
             for stream in (stream for stream in (sys.stderr, *_terminals) if not is_displayed(stream)):
-                _write(stream, f"{self._label}: {self._done}/{self._total} {self._unit}, about {left} left{remark}")
+                _write(stream, f"{self._label}: {self._done}/{self._total} {self._unit}{estimate}{remark}")
 
 
 def _marked(label: str, done: int = 0, total: int | None = None, unit: str = "") -> str:

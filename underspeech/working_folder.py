@@ -5,6 +5,7 @@ scripts. So each call enters the folder and puts our packages in place, and leav
 """
 
 import importlib.util
+import os
 import sys
 import threading
 from collections import defaultdict
@@ -14,6 +15,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
+from underspeech.errors import UserError
 from underspeech.jobs.locks import release_gpus
 
 _STAGES = {name: Path(__file__).parents[1] / name / "__init__.py" for name in ("extract", "train")}
@@ -22,6 +24,12 @@ _set_aside: dict[str, ModuleType] = {}  # our modules, while the user's have the
 _plugin_paths: dict[Path, list[str]] = defaultdict(list)  # what each folder's plug-ins added to `sys.path`
 _entered: list[Path] = []
 _one_thread = threading.RLock()  # a process has one working directory, and one `sys.modules`
+
+
+def existing_folder(given: str | os.PathLike[str]) -> Path:
+    if not (folder := Path(given).expanduser().resolve()).is_dir():
+        raise UserError(f"{folder} is not a folder. Name the one that holds your config.yaml.")
+    return folder
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from underspeech.jobs.plans import Needs, cut_into_batches
 
 _MOST_CLIPS = 10_000  # in one batch
 _CLIP_SECONDS = 0.002  # what storing any clip costs
-_GPU_SPEEDUP = 25  # over one core; low for a recent card, which keeps time requests safe
-_GPU_QUEUE_SECONDS = 100  # what a further job costs on a cluster, where cards are waited for
+_GPU_SPEEDUP = 25  # over one core; low for a recent GPU, which keeps time requests safe
+_GPU_QUEUE_SECONDS = 100  # what a further job costs on a cluster, where GPUs are waited for
 _CHARACTERS_A_SECOND = 15
 _BYTES_A_SECOND = 60_000  # low for video, which makes estimates of its length safely high
 

@@ -44,7 +44,7 @@ def conversation(folder):
     spans = [("ann", 0, 2, 4), ("bo", 3, 6, 5), ("ann", 3.2, 3.6, 1), ("bo", 8, 10, 9), ("ann", 10.5, 12.5, 2)]
     rows = [
         {"id": f"c{start}", "media": "talk.wav", "start": start, "end": end, "speaker": who, "text": "w " * words}
-        | {"age": {"ann": 31, "bo": 58}[who], "turns": "hers", "y": start}
+        | {"age": {"ann": 31, "bo": 58}[who], "turns": "own", "y": start}
         for who, start, end, words in [*spans, ("bo", 14, 16, 2)]
     ]
     folder.table(rows, task="regression", targets=["y"])
@@ -66,7 +66,7 @@ def test_a_conversation_by_turn_and_by_person(folder):
     having(bo, turns=2, turn_length=4.5, response_delay=1.25, interruptions=0, interrupted=0, speech_rate=16 / 9 * 60)
     having(bo, pause_rate=2 / 9 * 60, pause_length=1.5, smile=None, face_share=None, **{PITCH: 24})
     assert bo[PITCH] == pytest.approx((5 * turns[1][PITCH] + 2 * turns[4][PITCH]) / 7)
-    assert [bo[name] for name in ("speaker", "recording", "age", "turns_own")] == ["bo", "talk.wav", 58, "hers"]
+    assert [bo[name] for name in ("speaker", "recording", "age", "turns_own")] == ["bo", "talk.wav", 58, "own"]
     assert bo["y"] == pytest.approx(25 / 3)
     for level, row in (("person", bo), ("turn", turns[0])):
         assert {entry["name"] for entry in codebook if level in entry["level"]} == set(row)

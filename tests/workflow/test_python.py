@@ -33,7 +33,7 @@ def test_a_study_is_built_and_read_from_another_folder(folder, elsewhere, tmp_pa
     folder.configure(train={"seeds": [0, 1], "epochs": 2})
     study = elsewhere()
     assert study.status("d", "levels").loc["levels", "stale"] == 8
-    study.run("results/d/linear_levels.json", folder / "results/d/pool_levels.json", "--cores", "2")
+    study.run("results/d/linear_levels.json", folder / "results/d/pool_levels.json", ["--cores", 2])
     assert tmp_path.samefile(".") and not (tmp_path / "results").exists()
 
     scores, stored = study.scores("d"), folder.scores("pool_levels")
@@ -125,7 +125,7 @@ def test_a_loaded_model_answers_as_the_command_and_loads_its_extractors_once(fol
     with pytest.raises(UserError, match="zero bytes"):
         model.predict("empty.wav", "fine")
     monkeypatch.setenv("HOME", str(folder.root))
-    with pytest.raises(UserError, match="is a folder"):
+    with pytest.raises(UserError, match="to `predict_many`"):
         model.predict("~/audio")
 
 
@@ -211,3 +211,17 @@ def test_a_loaded_model_keeps_no_gpu_from_a_later_job(folder, monkeypatch):
     with pytest.raises(pytest.fail.Exception):  # whereas a job does hold it
         locks.claim_one_of(["the only one"])
     locks.release_gpus()
+
+
+def test_a_loaded_model_and_a_table_say_when_they_may_be_out_of_date(folder, capsys):
+    spoken_study(folder)
+    folder.result("linear_levels")
+    model = load_model("results/d/linear_levels.json")
+    (folder / "results/d/linear_levels/model.json").touch()
+    before = model.predict("audio/1.wav")
+    assert "Note" not in capsys.readouterr().err and np.isnan(Study().scores("d")["mae_sd"]).all()
+    folder.configure(streams={"levels": {"gain": 2}})
+    folder.result("linear_levels")
+    assert model.predict("audio/1.wav") == before and "has been trained again" in capsys.readouterr().err
+    folder.configure(models={"linear": {"max_rate": 5}}, datasets={"d": {"path": "away.csv"}})
+    assert len(Study().predictions("d", "linear_levels")) and "may be stale" in capsys.readouterr().err

@@ -12,6 +12,7 @@ from support.terminal import on_terminal
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from underspeech.cli import main
+from underspeech.cli.scores import show_scores
 from underspeech.display import _Bars
 from underspeech.files import read_json
 from underspeech.progress import MARK
@@ -29,7 +30,7 @@ def with_an_unread_column(folder):
 def test_a_run_says_only_its_own_lines_and_ends_with_the_result(folder):
     spoken_study(folder)
     lines = folder.run(RESULT).output.splitlines()
-    ending = f"{RESULT}: test mae {folder.scores('linear_levels')['metrics']['test']['mae']:.5f} (a constant: "
+    ending = f"{RESULT}: test mae {folder.scores('linear_levels')['metrics']['test']['mae']:.5f} (the training"
     assert lines[-1].startswith(ending) and lines[-2].startswith("Done in 0:0")
     assert all(line.startswith(("d/", "The whole run", " ")) for line in lines[:-3]), lines
     assert "Finished jobid" in folder.logs().pop().read_text()
@@ -120,3 +121,23 @@ def test_learning_curves_reach_tensorboard_while_training_or_afterwards(folder):
     folder.configure(train={"epochs": 2})
     folder.result("linmult_a")
     assert drawn() == recorded() and len(drawn()) == 2
+
+
+def test_what_several_jobs_have_to_say_is_said_once(folder):
+    feature_study(folder)
+    said = folder.run("results/d/linear_a.json", "results/d/linear_v.json").output
+    assert said.count("No clip names its speaker") == 1 and said.count(": test mae") == 4
+    folder.write("net.py", "class Net:\n    def __init__(self, streams, outputs, **settings):\n        self.absent")
+    folder.configure(models={"net": {"architecture": "net.py:Net", "seeds": [0, 1]}})
+    said = folder.run("results/d/net_a.json", fails=True).output
+    assert said.count("has no attribute 'absent', in net.py, line 3.") == 2  # when it happens, and as the last line
+
+
+def test_validation_scores_are_shown_on_request(folder, capsys):
+    feature_study(folder)
+    scores = folder.result("linear_a")["metrics"]
+    capsys.readouterr()
+    show_scores("d", "valid")
+    header, row = capsys.readouterr().out.splitlines()
+    assert header.startswith("d, valid clips") and float(row.split()[1]) == round(scores["valid"]["mae"], 3)
+    assert round(scores["valid"]["mae"], 3) != round(scores["test"]["mae"], 3)

@@ -34,7 +34,7 @@ from train.starting import start_of
 from train.tasks import Task
 from underspeech.clips import SPLITS
 from underspeech.errors import UserError, some
-from underspeech.progress import tell
+from underspeech.progress import is_first_mention, tell
 from underspeech.store.reader import Stream
 from underspeech.store.segment import clip_mark
 
@@ -110,7 +110,8 @@ def score_result(plan: ScorePlan) -> None:
         for stream, columns in of_first_seed[0].constant_columns.items()
         if columns
     ]
-    tell("\n  ".join([describe(result), *result.cuts, *result.remarks, *ignored, *plan.warnings]))
+    warnings = filter(is_first_mention, plan.warnings)  # they are about the dataset, and so the same for other results
+    tell("\n  ".join([describe(result), *result.cuts, *result.remarks, *ignored, *warnings]))
 
 
 def describe(result: ResultRecord) -> str:

@@ -51,12 +51,13 @@ def init(
 
 
 @app.command()
-def run() -> None:
+def run(arguments: Annotated[list[str] | None, typer.Argument(metavar="[TARGET]...", hidden=True)] = None) -> None:
     """Build targets, such as results/mine/pool_lite.json, features/mine/bert.json or results/mine/report.html.
 
+    Without a target, it builds what `experiments` in config.yaml lists.
     All arguments go to Snakemake: -n shows what would run, --cores N limits it, --profile slurm sends it to a cluster.
     """
-    command = snakemake_command(sys.argv[2:])
+    command = snakemake_command(arguments or [])
     os.execv(command[0], command)
 
 
@@ -73,11 +74,14 @@ def status(
 
 
 @app.command()
-def scores(dataset: Dataset) -> None:
+def scores(
+    dataset: Dataset,
+    valid: Annotated[bool, typer.Option("--valid", help="The validation scores, for choosing among models.")] = False,
+) -> None:
     """Print the test scores of the results that have been built, and mark the stale ones."""
     from underspeech.cli.scores import show_scores
 
-    show_scores(dataset)
+    show_scores(dataset, "valid" if valid else "test")
 
 
 @app.command()
@@ -250,7 +254,7 @@ def main() -> None:
         # Typer's own -h would also be found inside a clip's id, such as -hnBHBN8p5A.
         arguments = ["--help" if argument == "-h" else argument for argument in sys.argv[1:]]
         if arguments[:1] == ["run"] and "--help" not in arguments:
-            run()
+            run(arguments[1:])
         app(["run", "--help"] if arguments[:1] == ["run"] else arguments)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")

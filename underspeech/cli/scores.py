@@ -10,18 +10,18 @@ from underspeech.study.study import Study
 _MOST_COLUMNS = 4
 
 
-def show_scores(dataset: str) -> None:
+def show_scores(dataset: str, split: str = "test") -> None:
     results = Study().results(dataset)
     tables = defaultdict(list)  # by their metrics, since a stale result may be of another task
     for name, result in results.items():
         metrics = tuple(result.record.as_task().table_metrics[:_MOST_COLUMNS])
         mark = "may be stale" if result.unchecked else "stale" if result.is_stale else ""
         cases = "people" if result.record.unit == "speaker" else "clips"
-        tables[cases, metrics].append([name, *map(result.record.shown, metrics), mark])
+        tables[cases, metrics].append([name, *(result.record.shown(metric, split) for metric in metrics), mark])
     for (cases, metrics), rows in tables.items():
-        print(as_text([f"{dataset}, test {cases}", *metrics, ""], rows))
+        print(as_text([f"{dataset}, {split} {cases}", *metrics, ""], rows))
     current = (result.record for result in results.values() if not result.is_stale)
-    for line in dict.fromkeys(_pooling(record) for record in current if record.folds):
+    for line in dict.fromkeys(_pooling(record, split) for record in current if record.folds):
         print(line)
     for name, result in results.items():
         for remark in (*result.record.cuts, *result.record.remarks):
@@ -32,7 +32,7 @@ def show_scores(dataset: str) -> None:
         print(f"Not every result could be checked. {reason}")
 
 
-def _pooling(record: ResultRecord) -> str:
+def _pooling(record: ResultRecord, split: str) -> str:
     metric = record.as_task().headline
-    constant = show(metric, record.baseline["test"][metric])
+    constant = show(metric, record.baseline[split][metric])
     return f"Pooled over {len(record.folds)} folds. A constant has {metric} {constant}."

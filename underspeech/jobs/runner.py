@@ -16,7 +16,10 @@ from typing import Any, NoReturn
 from underspeech.errors import UserError
 from underspeech.hashes import digest_text
 from underspeech.paths import ERRORS
-from underspeech.progress import also_tell, tell
+from underspeech.plugins import PLUGIN_MODULE
+from underspeech.progress import also_tell, is_first_mention, tell
+
+_DETAILS = " The details are in "
 
 
 @dataclass
@@ -60,16 +63,21 @@ def work_and_leave(work: Callable[[], None]) -> NoReturn:
     except KeyboardInterrupt:
         leave(130)
     except Exception as error:
-        message = explain(error)
+        message = cause = explain(error)
         with suppress(OSError):  # the disk may be what failed
             if not isinstance(error, UserError):
-                message += f" The details are in {current.log}."
+                message += f"{_DETAILS}{current.log}."
                 traceback.print_exc()
             ERRORS.mkdir(parents=True, exist_ok=True)
             note.write_text(message, encoding="utf-8")
-        tell(f"Error: {message}")
+        (tell if is_first_mention(cause) else _log)(f"Error: {message}")
         leave(1)
     leave(0)
+
+
+def _log(message: str) -> None:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
 
 
 class _StandardError(io.RawIOBase):
@@ -123,13 +131,19 @@ def explain(error: Exception) -> str:
         return "The disk is full. Make room and run the same command again; finished work is kept."
     if isinstance(error, MemoryError) or "out of memory" in str(error) or "allocate memory" in str(error):
         return "Out of memory. Run fewer jobs at once or lower `batch_size`; finished work is kept."
-    return f"{type(error).__name__}: {error}."
+    in_plugins = (
+        f", in {Path(frame.f_code.co_filename).name}, line {line}"
+        for frame, line in reversed(list(traceback.walk_tb(error.__traceback__)))
+        if frame.f_globals.get("__name__", "").startswith(PLUGIN_MODULE)
+    )
+    return f"{type(error).__name__}: {error}{next(in_plugins, '')}."
 
 
 def take_errors() -> list[str]:
-    """The messages that failed jobs have left, on this machine or on a cluster node."""
-    messages = set()
+    """The messages that failed jobs have left, on this machine or on a cluster node; one for each cause."""
+    messages = {}
     for note in ERRORS.glob("*"):
-        messages.add(note.read_text(encoding="utf-8"))
+        message = note.read_text(encoding="utf-8")
+        messages[message.partition(_DETAILS)[0]] = message
         note.unlink()
-    return sorted(messages)
+    return sorted(messages.values())

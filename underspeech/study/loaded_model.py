@@ -6,19 +6,21 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from train.results import model_folder
+from train.results import MODEL, model_folder
 from train.trained import TrainedModel
 from underspeech.config import LOCAL, load_config
 from underspeech.datasets.recordings import RecordingSettings
 from underspeech.errors import UserError
+from underspeech.files import read_record
+from underspeech.hashes import signature
 from underspeech.jobs.runner import quiet_libraries
 from underspeech.paths import RESULTS
-from underspeech.progress import note
+from underspeech.progress import note, tell
 from underspeech.study.live import Live
 from underspeech.study.new_recordings import find_recordings
 from underspeech.study.participants import Participants, TurnFinder
 from underspeech.study.scorer import Answer, Scorer, as_one_person, raise_failures
-from underspeech.working_folder import working_in
+from underspeech.working_folder import existing_folder, working_in
 
 PathLike = str | os.PathLike[str]
 
@@ -36,11 +38,13 @@ def load_model(path: PathLike, folder: PathLike | None = None) -> "LoadedModel":
 
 class LoadedModel:
     def __init__(self, path: PathLike, folder: PathLike) -> None:
-        self._folder = Path(folder).expanduser().resolve()
+        self._folder = existing_folder(folder)
         path = self._from_folder(path)
         with working_in(self._folder):
             self._config = config = load_config()
             self._model = model = TrainedModel(path, config.runtime)
+            self._record = (model.folder / MODEL).absolute()
+        self._signature = signature(self._record)
         self.task, self.streams = model.task, list(model.about.streams)
         self._scorer = cache(lambda transcribe: Scorer(model, config, transcribe))
         self._turn_finder = TurnFinder(model.about.dataset, config)
@@ -60,8 +64,8 @@ class LoadedModel:
         context: Sequence[str] = (),
     ) -> Answer:
         """One recording's entry of `underspeech predict --json`, with its options. Raises if it has no score."""
-        if media is not None and self._from_folder(media).is_dir():
-            raise UserError(f"{media} is a folder. Give it to `predict_many`.")
+        if isinstance(media, list | tuple) or (media is not None and Path(media).expanduser().is_dir()):
+            raise UserError("`predict` takes one recording. Give a list or a folder to `predict_many`.")
         answers = self.predict_many(
             [] if media is None else [media],
             text,
@@ -88,6 +92,7 @@ class LoadedModel:
         paths = list(map(self._from_folder, [media] if isinstance(media, str | os.PathLike) else media))
         context, about = [context] if isinstance(context, str) else context, self._model.about
         with working_in(self._folder), quiet_libraries():
+            self._note_if_outdated()
             recordings = find_recordings(paths, text, self._config, face)
             if context and recordings[1:]:
                 raise UserError("--context is for one recording. Give each in a call of its own.")
@@ -113,7 +118,13 @@ class LoadedModel:
     def live(self, window: float | None = None) -> Live:
         """A scorer of the last `window` seconds of the frames and samples that it is fed. Close it afterwards."""
         with working_in(self._folder), quiet_libraries():
+            self._note_if_outdated()
             return Live(self._model, self._config, self._folder, window)
+
+    def _note_if_outdated(self) -> None:
+        is_touched = signature(self._record) not in (self._signature, None)
+        if is_touched and read_record(self._record).get("digest") != self._model.about.digest:
+            tell(f"Note: {self._record.parent} has been trained again. This is the earlier model; load it again.")
 
     def _from_folder(self, path: PathLike) -> Path:
         """The same file, as it is named from the model's working folder."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from train.results import ResultRecord
 from train.scores import show
 from underspeech.paths import RESULTS
-from underspeech.progress import Progress, tell
+from underspeech.progress import JOBS, Progress, tell
 
 
 class Narration:
@@ -29,7 +29,7 @@ class Narration:
     def count(self, done: int, total: int) -> None:
         """The total grows after a checkpoint."""
         if not self._progress or total != self._total:
-            self._progress, self._done, self._total = Progress("The whole run", total, "jobs"), 0, total
+            self._progress, self._done, self._total = Progress("The whole run", total, JOBS), 0, total
         self._progress.advance(done - self._done)
         self._done = done
 
@@ -50,4 +50,5 @@ def _score_of(target: Path) -> str:
     if not result:
         return ""
     metric = result.as_task().headline
-    return f": test {metric} {result.shown(metric)} (a constant: {show(metric, result.baseline['test'][metric])})"
+    constant = show(metric, result.baseline["test"][metric])
+    return f": test {metric} {result.shown(metric)} (the training labels' constant: {constant})"

@@ -149,7 +149,7 @@ class Planner:
             names = [f"{model}_{streams}.json" for model in experiment.models for streams in experiment.sets]
             names += [BEHAVIOUR] * experiment.behaviour + ["report.html"] * experiment.report
             targets += [RESULTS / dataset / name for dataset in experiment.datasets for name in names]
-        if {target.parent.name for target in targets} == {"demo"}:
+        if self.config.experiments == load_config(local=None).experiments:
             note(
                 "No target was named, so this is the demo. For your data, name one such as results/mine/pool_lite.json."
             )

@@ -27,7 +27,7 @@ from underspeech.jobs.machine import Capacity, count_gpus, driver_fault, memory_
 from underspeech.jobs.plans import Job, Needs, read_needs, write_plan
 from underspeech.jobs.runner import collect_seldom, explain, take_errors
 from underspeech.paths import LOGS, PLANS, summary_of
-from underspeech.progress import note, tell_error
+from underspeech.progress import MENTIONS, note, tell_error
 from underspeech.study.doctor import trial_jobs
 from underspeech.study.graph import JobGraph, Outline
 from underspeech.study.narration import Narration
@@ -235,6 +235,8 @@ class Jobs:
                 "Build that first, or make the rule a checkpoint (docs/workflow.md)."
             )
         take_errors()
+        (mentions := (PLANS / self._run / "mentions").absolute()).mkdir(parents=True, exist_ok=True)
+        os.environ[MENTIONS] = str(mentions)
         self._started = True
         due = [self._jobs[output] for output in outputs if output in self._jobs]
         self._prepare(due)

@@ -9,6 +9,7 @@ from typing import Any
 
 from underspeech.config import LOCAL
 from underspeech.errors import UserError, suggest
+from underspeech.progress import tell
 from underspeech.study.narration import Narration
 
 _CHATTER = (None, "run_info", "resources_info", "progress", "job_started", "job_finished")  # events
@@ -94,10 +95,12 @@ class SnakemakeRun:
                 narration.count(vars(record)["done"], vars(record)["total"])
             elif message.startswith(("Nothing to be done", "Elapsed time")) and self._has_succeeded():
                 narration.succeed(self._target_files())
+            elif message.startswith("Terminating"):
+                tell("Stopping. Finished work is kept, and the same command carries on.")
             if record.levelno > logging.INFO:
                 return not any(part in message for part in _AFTER_FAILURE)
             is_executors = "snakemake_executor_plugin" in record.pathname  # such as Slurm's job numbers
-            return event not in _CHATTER or is_executors or message.startswith(("Nothing to be", "Terminating"))
+            return event not in _CHATTER or is_executors or message.startswith("Nothing to be")
 
         for handler in workflow.logger_manager.logger.handlers:
             if handler.name == "DefaultStreamHandler":
@@ -109,7 +112,8 @@ class SnakemakeRun:
 
     def _target_files(self) -> list[str]:
         jobs = self._workflow.dag.targetjobs
-        return sorted({str(path) for job in jobs for path in job.output[:1] or job.input})
+        files = {str(path) for job in jobs for path in job.output[:1] or job.input}
+        return sorted(files, key=lambda file: (file.endswith(".html"), file))  # a report is what to read first
 
     def refuse_unknown_rules(self) -> None:
         """Snakemake passes over them in silence."""

@@ -1,21 +1,24 @@
 """A working folder from Python: building targets, and reading what they hold."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 from statistics import stdev
 from typing import TYPE_CHECKING, Any
 
 from train.tasks import task_of
 from underspeech.clips import SPLITS, has_classes
+from underspeech.config import LOCAL
 from underspeech.errors import UserError, look_up
 from underspeech.paths import RESULTS, store_of, stored_results
+from underspeech.progress import tell
 from underspeech.store.reader import Stream
 from underspeech.study.planner import Planner
 from underspeech.study.running import build_streams, run_workflow
 from underspeech.study.status import StoredResult, check_results, stream_statuses
-from underspeech.working_folder import working_in
+from underspeech.working_folder import existing_folder, working_in
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,28 +30,27 @@ class Study:
     """The folder that holds a config.yaml. Every call reads that file, the data and any plug-ins as they are then."""
 
     def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
-        self.folder = Path(folder).expanduser().resolve()
-        if not self.folder.is_dir():
-            raise UserError(f"{self.folder} is not a folder. Name the one that holds your config.yaml.")
+        self.folder = existing_folder(folder)
 
     def __repr__(self) -> str:
         return f"Study({str(self.folder)!r})"
 
-    def run(self, *targets: str | os.PathLike[str]) -> None:
+    def run(self, *targets: object) -> None:
         """As `underspeech run`, with the same arguments. Without a target, it builds what `experiments` lists."""
         with working_in(self.folder):
-            run_workflow([os.fspath(target) for target in targets])
+            run_workflow(_flattened(targets))
 
-    def status(self, dataset: str, *streams: str) -> "DataFrame":
+    def status(self, dataset: str, *streams: str | list[str]) -> "DataFrame":
         """A row a stream, with its numbers of fresh, stale, empty and failed clips."""
         with self._planning(builds=False) as planner:
-            statuses = stream_statuses(planner, dataset, list(streams))
+            statuses = stream_statuses(planner, dataset, _flattened(streams))
         return _frame([{"stream": name, **status.counts} for name, status in statuses.items()], "stream")
 
     def clips(self, dataset: str) -> "DataFrame":
         """A row a clip, by id, with its labels and groups. Under `folds`, `split` names the fold that tests it."""
         with self._planning() as planner:
             clips = planner.exported(dataset).clips
+        clips = [replace(clip, media=clip.media and str(self.folder / clip.media)) for clip in clips]
         fields = ("id", "split", "speaker", "role", "source", "media", "start", "end", "text")
         rows = [{**clip.groups, **clip.labels, **{name: getattr(clip, name) for name in fields}} for clip in clips]
         return _frame(rows, "id").dropna(axis="columns", how="all")
@@ -58,6 +60,8 @@ class Study:
         with self._planning(builds=False) as planner:
             if results := check_results(planner, dataset):
                 return results
+            if dataset not in planner.config.datasets and not LOCAL.exists():
+                raise UserError(f"There is no {LOCAL} in {self.folder}. Use the folder that holds yours.")
             look_up("dataset", dataset, planner.config.datasets)
         raise UserError(f"There are no results in {RESULTS / dataset}. Build one with `underspeech run`.")
 
@@ -70,7 +74,8 @@ class Study:
             by_seed = {metric: [scores[split][metric] for scores in record.seeds.values()] for metric in means}
             row = {"result": name, "model": record.model, "set": record.set, "seeds": len(record.seeds)}
             row["stale"] = result.is_stale or bool(result.unchecked)
-            rows.append(row | means | {f"{metric}_sd": _deviation(values) for metric, values in by_seed.items()})
+            row |= {metric: math.nan if mean is None else mean for metric, mean in means.items()}
+            rows.append(row | {f"{metric}_sd": _deviation(values) for metric, values in by_seed.items()})
         return _frame(rows, "result")
 
     def predictions(self, dataset: str, result: str) -> "DataFrame":
@@ -82,6 +87,8 @@ class Study:
             stored = check_results(planner, dataset, [result]).get(result)
         if not stored or stored.is_stale:
             raise UserError(f"{RESULTS / dataset / result}.json is stale. Run it again.")
+        if stored.unchecked:
+            tell(f"Note: {result} may be stale, since it cannot be checked. {stored.unchecked}")
         return pandas.read_parquet(self.folder / RESULTS / dataset / f"{result}.parquet")
 
     def stream(self, dataset: str, name: str) -> Stream:
@@ -118,8 +125,13 @@ def _current_streams(planner: Planner, dataset: str, names: list[str]) -> dict[s
     return {name: Stream(store_of(dataset, name)) for name in names}
 
 
-def _deviation(values: list[Any]) -> float | None:
-    return stdev(values) if len(values) > 1 and None not in values else None
+def _flattened(arguments: Iterable[object]) -> list[str]:
+    """Lists are taken apart, and paths and numbers become text."""
+    return [str(each) for given in arguments for each in (given if isinstance(given, list | tuple) else [given])]
+
+
+def _deviation(values: list[Any]) -> float:
+    return stdev(values) if len(values) > 1 and None not in values else math.nan
 
 
 def _frame(rows: list[dict[str, Any]], index: str) -> "DataFrame":
