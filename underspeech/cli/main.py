@@ -255,6 +255,7 @@ def main() -> None:
         arguments = ["--help" if argument == "-h" else argument for argument in sys.argv[1:]]
         if arguments[:1] == ["run"] and "--help" not in arguments:
             run(arguments[1:])
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch's threads would spin, which on busy cores is slow
         app(["run", "--help"] if arguments[:1] == ["run"] else arguments)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")
