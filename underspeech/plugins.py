@@ -60,9 +60,8 @@ def _helpers(plugin: Path) -> dict[str, Path]:
 
     They are found without running anything, because an architecture's file imports torch and planning must not.
     """
-    installed = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix, site.getuserbase())]
     on_path = (Path(entry).resolve() for entry in sys.path)
-    roots = [plugin.parent, Path.cwd(), *(path for path in on_path if not any(map(path.is_relative_to, installed)))]
+    roots = [plugin.parent, Path.cwd(), *(folder for folder in on_path if not _holds_libraries(folder))]
     found: dict[str, Path] = {}
     waiting = [("", plugin)]
     while waiting:
@@ -78,6 +77,13 @@ def _helpers(plugin: Path) -> dict[str, Path]:
                 found[module] = helper
                 waiting.append((module, helper))
     return found
+
+
+def _holds_libraries(folder: Path) -> bool:
+    """Python's own folders, and any other that pip has installed into, as a cluster's modules put on PYTHONPATH."""
+    pythons = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix, site.getuserbase()))
+    is_named_so = folder.name in ("site-packages", "dist-packages")
+    return is_named_so or any(map(folder.is_relative_to, pythons)) or any(folder.glob("*.dist-info"))
 
 
 def _imports(tree: ast.Module) -> Iterator[tuple[int, str]]:

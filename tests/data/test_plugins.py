@@ -52,3 +52,18 @@ def test_a_users_file_shadows_none_of_ours(folder):
     folder.write("mine.py", "from extract import Extractor as Mine")
     assert "+" not in code_digest("mine.py:Mine")
     assert find("extractor", "mine.py:Mine", {}).__module__ == "extract.extractor"
+
+
+@pytest.mark.parametrize(
+    ("where", "is_library"), [("module/site-packages", True), ("installed", True), ("my-toolbox", False)]
+)
+def test_a_library_on_the_path_is_no_part_of_a_plug_ins_code(folder, tmp_path, monkeypatch, where, is_library):
+    (tmp_path / "installed/tools-1.dist-info").mkdir(parents=True)
+    (tmp_path / where).mkdir(parents=True, exist_ok=True)
+    monkeypatch.syspath_prepend(tmp_path / where)
+    folder.write("mine.py", "import tools")
+    digests = set()
+    for version in (1, 2):
+        (tmp_path / where / "tools.py").write_text(f"VERSION = {version}")
+        digests.add(code_digest("mine.py:Mine"))
+    assert len(digests) == (1 if is_library else 2)
