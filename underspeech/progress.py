@@ -29,8 +29,8 @@ def also_tell(terminal: TextIO) -> None:
     _terminals[:] = [terminal]
 
 
-def tell(message: str) -> None:
-    for stream in (sys.stderr, *_terminals):
+def tell(message: str, log_only: bool = False) -> None:
+    for stream in [sys.stderr] if log_only else [sys.stderr, *_terminals]:
         _write(stream, message)
 
 

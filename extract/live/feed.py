@@ -49,6 +49,7 @@ class Feed:
         finders = {each.analysis: each for each in extractors if isinstance(each, SpeakerFinder)}
         self.faces = {key: FaceTrack(finder.path_of(BUNDLE), *key[1:]) for key, finder in finders.items()}
         self.frame_tracks: list[PictureTrack | FaceTrack] = [*self.pictures.values(), *self.faces.values()]
+        self.sees = bool(self.frame_tracks)
 
     def close(self) -> None:
         for track in self.faces.values():

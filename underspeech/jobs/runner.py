@@ -70,14 +70,9 @@ def work_and_leave(work: Callable[[], None]) -> NoReturn:
                 traceback.print_exc()
             ERRORS.mkdir(parents=True, exist_ok=True)
             note.write_text(message, encoding="utf-8")
-        (tell if is_first_mention(cause) else _log)(f"Error: {message}")
+        tell(f"Error: {message}", log_only=not is_first_mention(cause))
         leave(1)
     leave(0)
-
-
-def _log(message: str) -> None:
-    with suppress(OSError):
-        print(message, file=sys.stderr)
 
 
 class _StandardError(io.RawIOBase):

@@ -44,7 +44,7 @@ def follow(
         finally:
             feeder.stop()
     if not given:
-        lacking = " and ".join(["no sound"] * live.feed.hears + ["no pictures"] * bool(live.feed.frame_tracks))
+        lacking = " and ".join(["no sound"] * live.feed.hears + ["no pictures"] * live.feed.sees)
         raise UserError(f"The recording has {lacking}, and so nothing that the model reads. Name another.")
 
 
@@ -56,7 +56,7 @@ class _Feeder:
         self._frames: deque[tuple[float, np.ndarray] | None] = deque(maxlen=_WAITING_FRAMES)  # None ends them
         self._has_frame = threading.Condition()
         self._is_stopped = False
-        hears, sees = live.feed.hears, bool(live.feed.frame_tracks)
+        hears, sees = live.feed.hears, live.feed.sees
         self.clock = Clock(hears + sees)
         self.tasks = [self._listen] * hears + [self._watch, self._find_faces] * sees
 

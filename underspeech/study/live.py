@@ -128,7 +128,7 @@ class Live:
 
     def _begin(self) -> None:
         self.feed = Feed(stream.extractor for stream in self._scorer.needed)
-        reads: dict[Modality, bool] = {"audio": self.feed.hears, "video": bool(self.feed.frame_tracks)}
+        reads: dict[Modality, bool] = {"audio": self.feed.hears, "video": self.feed.sees}
         self._ends = {modality: 0.0 for modality in reads if reads[modality]}  # seconds that have been fed
         self._ended: set[Modality] = set()
         self._due = 0.0, 0.0  # the end of the newest window, and the clock's time when the feed reached it

@@ -45,7 +45,7 @@ class LoadedModel:
             self._model = model = TrainedModel(path, config.runtime)
             self._record = (model.folder / MODEL).absolute()
         self._signature = signature(self._record)
-        self.task, self.streams = model.task, list(model.about.streams)
+        self.task = model.task
         self._scorer = cache(lambda transcribe: Scorer(model, config, transcribe))
         self._turn_finder = TurnFinder(model.about.dataset, config)
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from underspeech.errors import UserError
@@ -60,7 +60,8 @@ def run_workflow(arguments: Sequence[str]) -> None:
             try:
                 for line in lines:
                     last.append(line)
-                    (note if line.startswith("Note") else tell)(line.rstrip("\n"))
+                    say: Callable[[str], None] = note if line.startswith("Note") else tell
+                    say(line.rstrip("\n"))
             except KeyboardInterrupt:  # the run has had it too, and its jobs are saving their work
                 lines.read()
                 raise

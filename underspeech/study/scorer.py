@@ -28,7 +28,7 @@ from underspeech.study.window_scorer import Scored, WindowScorer
 
 Answer = dict[str, Any]  # for one recording, as `predict --json` prints it
 
-_WINDOWS_AT_ONCE = 4  # more would be no quicker, and progress would show less often
+_WINDOWS_AT_ONCE = 4  # few, so that progress shows often
 _NO_CONTEXT = "The model also reads what was said just before a clip. If anything was, give it with --context"
 
 
